@@ -1,0 +1,181 @@
+"""Finds and checks a record's images, so that nothing but a whole image is ever uploaded."""
+
+import base64
+import hashlib
+import io
+import re
+import stat
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, unquote_to_bytes
+
+from judge._core import Image, RecordError, is_blank
+from judge._records import limits
+from judge._records.values import as_list, data_url, plain, png_bytes
+
+_ACCEPTED = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp"}
+"""What endpoints take as it is. The rest is sent as PNG."""
+_READABLE = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000", "ICO")
+"""Leaves out formats such as EPS, which Pillow hands to another program."""
+_DATA_URL = re.compile(r"\s*data:[\w.+/-]*(?:;[\w=.-]+)*,", re.IGNORECASE)
+# A path can be valid base64 too, so short text must also begin as PNG, JPEG, GIF, WebP, BMP or TIFF do.
+_BASE64 = re.compile(
+    r"\s*(?:(?:iVBORw0K|/9j/|R0lGOD|UklGR|Qk..AAAA|SUkqA|TU0AK)[\w+/=\s-]{24}|[\w+/=\r\n-]{512})"
+)
+_INLINE = "the inline image"
+
+
+@dataclass(frozen=True, slots=True)
+class _Checked:
+    digest: str
+    size: tuple[int, int]
+    media_type: str | None
+    """None if it must be converted."""
+
+
+def find_images(value: Any, folder: Path) -> tuple[Image, ...]:
+    """The images that a cell names or holds. Raises RecordError if any cannot be used."""
+    value = as_list(plain(value))
+    return tuple(_find(item, folder) for item in _items(value))
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return [item for each in value for item in _items(each)]
+    return [] if is_blank(value) else [value]
+
+
+def without_inline(value: Any) -> Any:
+    """The value with digests in place of inline images; the same object if it holds none."""
+    if isinstance(value, list):
+        items = [without_inline(item) for item in value]
+        return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+    if not _is_inline(value):
+        return value
+    try:
+        return _digest(_decode(value))
+    except RecordError:
+        return _digest(value.encode())
+
+
+def _is_inline(value: Any) -> bool:
+    if not isinstance(value, str):
+        return False
+    return bool(
+        _DATA_URL.match(value) or (_BASE64.match(value) and "." not in value and " " not in value[1:60])
+    )
+
+
+def _find(item: Any, folder: Path) -> Image:
+    if not isinstance(item, str):
+        raise RecordError(f"the image is not a path, a URL or base64: {item!r:.60}")
+    item = item.strip()
+    if item.lower().startswith(("http://", "https://")):
+        return Image(item, partial(str, item))
+    if _is_inline(item):
+        data = _decode(item)
+        checked = _check(data, _INLINE)
+        return Image(checked.digest, partial(_url, data, checked), checked.size)
+    what = f"image {item:.300}"
+    try:
+        path = _locate(item, folder)
+        status = path.stat()
+    except (OSError, ValueError, RuntimeError):
+        raise RecordError(f"{what} was not found (paths are relative to the file that names them)") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise RecordError(f"{what} is not a file")
+    return _from_file(path, what, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+
+
+def _locate(written: str, folder: Path) -> Path:
+    if written.startswith("file://"):
+        written = unquote(written.removeprefix("file://"))
+    path = folder / (Path(written).expanduser() if written.startswith("~/") else written)
+    if "\\" in written and not path.exists():  # written on Windows
+        return folder / written.replace("\\", "/")
+    return path
+
+
+@lru_cache(maxsize=4096)
+def _from_file(path: Path, what: str, version: tuple[int, ...]) -> Image:
+    """`version` is only part of the cache's key, so that a changed file is checked again."""
+    checked = _check(_read(path, what), what)
+    return Image(checked.digest, partial(_file_url, path, what, checked), checked.size)
+
+
+def _read(path: Path, what: str) -> bytes:
+    try:
+        _check_size(path.stat().st_size, what)
+        return path.read_bytes()
+    except OSError as error:
+        raise RecordError(f"{what} cannot be read: {error.strerror}") from None
+
+
+def _check_size(size: int, what: str) -> None:
+    if size > limits.MAX_IMAGE:
+        raise RecordError(f"{what} is larger than {limits.MAX_IMAGE // limits.MB} MB")
+
+
+def _decode(text: str) -> bytes:
+    if start := _DATA_URL.match(text):
+        text = text[start.end() :]
+        if not start[0].lower().endswith(";base64,"):
+            return unquote_to_bytes(text)
+    try:
+        return base64.b64decode(text + "==", altchars=b"-_" if "-" in text or "_" in text else None)
+    except ValueError:
+        raise RecordError(f"{_INLINE} is not valid base64, or is cut off") from None
+
+
+def _digest(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def _open(data: bytes) -> Any:
+    import PIL.Image
+
+    with warnings.catch_warnings(action="ignore"):  # about size, which has a limit of ours
+        try:
+            return PIL.Image.open(io.BytesIO(data), formats=_READABLE)
+        except KeyError:  # this build of Pillow lacks a format
+            raise PIL.UnidentifiedImageError from None
+
+
+def _check(data: bytes, what: str) -> _Checked:
+    import PIL.Image
+
+    _check_size(len(data), what)
+    too_large = RecordError(f"{what} has more than {limits.MAX_PIXELS // 1_000_000} million pixels")
+    try:
+        with _open(data) as picture:
+            size, media_type = picture.size, _ACCEPTED.get(picture.format)
+            if size[0] * size[1] > limits.MAX_PIXELS:
+                raise too_large
+            picture.draft(None, (1, 1))  # a JPEG is then read to its end at a fraction of the cost
+            picture.load()
+    except RecordError:
+        raise
+    except PIL.Image.DecompressionBombError:
+        raise too_large from None
+    except PIL.UnidentifiedImageError:
+        raise RecordError(f"{what} is not an image (PNG, JPEG, WebP, GIF, BMP, TIFF or AVIF)") from None
+    except Exception:  # Pillow's decoders raise many kinds
+        raise RecordError(f"{what} is damaged or cut off") from None
+    return _Checked(_digest(data), size, media_type)
+
+
+def _file_url(path: Path, what: str, checked: _Checked) -> str:
+    data = _read(path, what)
+    if _digest(data) != checked.digest:
+        raise RecordError(f"{what} changed during the run")
+    return _url(data, checked)
+
+
+def _url(data: bytes, checked: _Checked) -> str:
+    if checked.media_type:
+        return data_url(data, checked.media_type)
+    with _open(data) as picture:
+        return data_url(png_bytes(picture), "image/png")

@@ -1,0 +1,109 @@
+"""Tells what each input is, and picks its reader. Content decides, since extensions are often wrong."""
+
+import io
+import os
+import re
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from judge._core import InputError
+from judge._json import Json
+from judge._records.charsets import find_encoding
+from judge._records.csv_files import read_csv
+from judge._records.excel_files import read_excel
+from judge._records.json_files import read_json, records_in
+from judge._records.python_objects import is_frame, read_dicts, read_frame, read_parquet
+from judge._records.streams import STDIN, check_exists, describe, head, open_bytes
+
+_UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected Excel file. Save it as plain xlsx or CSV",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
+    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
+    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
+    b"\x80\x04\x95": "a pickle, which can run code when it is loaded. Save the records as JSONL",
+    b"\x80\x05\x95": "a pickle, which can run code when it is loaded. Save the records as JSONL",
+    b"%PDF-": "a PDF. Give a JSONL, JSON, CSV, TSV, xlsx or Parquet file",
+    b"version https://git-lfs": "a Git LFS pointer. Fetch the data with: git lfs pull",
+}
+_JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*([\[{\]]|$))""")
+
+
+@dataclass(slots=True)
+class Input:
+    """One source of rows, not yet read."""
+
+    name: str
+    folder: Path
+    rows: Iterator[Json]
+    has_null: bool = True
+    """False for CSV, Excel and DataFrames, where an empty text and a missing value look the same."""
+
+
+def find_inputs(given: Any) -> list[Input]:
+    here = Path.cwd()
+    if isinstance(given, str | os.PathLike):
+        return [file_input(given)]
+    if is_frame(given):
+        return [Input("DataFrame", here, read_frame(given, "DataFrame"), has_null=False)]
+    if isinstance(given, Mapping):
+        given = records_in(next(read_dicts([given], "records")), "records")
+    if not isinstance(given, Iterable) or isinstance(given, bytes | io.IOBase):
+        kind = type(given).__name__
+        raise InputError(f"The input is a path, a list of paths, dicts or a DataFrame; not of type {kind}.")
+    items = iter(given)
+    first = next(items, None)
+    if first is None and not (isinstance(given, list | tuple) and given):
+        raise InputError("There are no records to read.")
+    if not isinstance(first, str | os.PathLike):
+        return [Input("records", here, read_dicts(chain([first], items), "records"))]
+    paths = [first, *items]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("The input mixes paths with other things. Give only paths, or only dicts.")
+    inputs = [file_input(path) for path in paths]
+    seen = set()
+    for each in inputs:
+        if (real := os.path.realpath(each.name)) in seen:
+            raise InputError(f"{describe(each.name)} is given twice, so its records would count twice.")
+        seen.add(real)
+    return inputs
+
+
+def file_input(path: str | os.PathLike[str]) -> Input:
+    name = os.fspath(path)
+    check_exists(name)
+    is_file = name != STDIN and Path(name).expanduser().is_file() and not name.startswith("/dev/")
+    source = Input(name, Path(name).expanduser().absolute().parent if is_file else Path.cwd(), iter(()))
+    source.rows = _read_file(source)
+    return source
+
+
+def _read_file(source: Input) -> Generator[Json, None, None]:
+    name = describe(source.name)
+    with open_bytes(source.name) as stream:
+        start = head(stream, 32)
+        for mark, problem in _UNREADABLE.items():
+            if start.startswith(mark):
+                raise InputError(f"{name} is {problem}.")
+        if start.startswith(b"PAR1\x15"):
+            yield from read_parquet(stream, name)
+        elif start.startswith(b"PK\x03\x04"):
+            source.has_null = False
+            yield from read_excel(stream, name)
+        else:
+            encoding = find_encoding(stream, name)
+            stream.seek(0)
+            with io.TextIOWrapper(stream, encoding, newline="") as text:
+                source.has_null = _is_json(text.read(4096).lstrip("\ufeff"), name)
+                yield from read_json(text, name) if source.has_null else read_csv(text, name)
+
+
+def _is_json(start: str, name: str) -> bool:
+    if _JSON_START.match(start):
+        return True
+    if not name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
+        return False
+    # Under such a name, only a plain header is CSV. All else is broken JSON, and gets that error.
+    return not re.match(r'"?[\w ]*"?[,;\t|][^{\n]*\n', start)

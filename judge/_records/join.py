@@ -1,0 +1,148 @@
+"""Adds the columns of a second file to records, by key and never by position."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+from judge._core import InputError, Record, as_text, fold, is_blank, log
+from judge._records.hints import missing_column, missing_field
+from judge._records.inputs import file_input
+from judge._records.layout import Layout, field_name
+from judge._records.spool import Spool
+from judge._records.values import as_list
+
+KEYS = ("id", "system", "level")
+JOINED = "joined."
+"""`--map NAME=joined.COLUMN` takes the joined file's column under another name, which settles a clash."""
+
+Key = tuple[str, ...]
+
+
+class Join:
+    """Only the keys stay in memory: the joined file may be large, and may hold images."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], selection_map: Mapping[str, str] = MappingProxyType({})
+    ) -> None:
+        source = file_input(path)
+        self._spool = Spool()
+        self._stored = self._spool.store(source)
+        renamed = {field: column for field, column in selection_map.items() if column.startswith(JOINED)}
+        wanted = {field: column.removeprefix(JOINED) for field, column in selection_map.items()}
+        self.layout = layout = Layout(source, self._spool, self._stored, wanted)
+        for field in renamed.keys() - layout.mapped:
+            raise missing_column(field, wanted[field], [layout])
+        if "id" not in layout.bindings:
+            raise missing_field(["id"], "--join", [layout])
+        layout.announce()
+        self._overriding = set(map(field_name, renamed)).difference(KEYS)
+        moved = {fold(wanted[field]) for field in renamed if fold(wanted[field]) != fold(field)}
+        self._left_out = moved | {
+            field
+            for field, binding in layout.bindings.items()
+            if fold(binding.spellings[0]) in moved and field not in self._overriding
+        }
+        added = layout.record(dict.fromkeys(layout.examples), 0).fields
+        self._folded = {name: fold(name) for name in added if fold(name) not in self._left_out}
+        self._indexes: dict[Key, dict[Key, int]] = {}
+
+    def names(self) -> Iterable[str]:
+        """The fields and columns that it adds."""
+        return self._folded.keys()
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def apply(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Each record, with its partner's columns. At the end, says how many had no partner."""
+        total = alone = 0
+        example = ""
+        for record in records:
+            partner = self._partner(record)
+            total += 1
+            if partner is None:
+                alone += 1
+                example = example or self._describe(record)
+            yield self._merge(record, partner)
+        name = self.layout.name
+        if alone and alone == total:
+            theirs = self._describe(self._record_at(self._stored.start))
+            raise InputError(
+                f"--join: no record has a partner in {name}. The first record has {example}; the first row "
+                f"there has {theirs}. If another column holds the key, name it with --map id=COLUMN."
+            )
+        if alone:
+            log.warning(f"--join: {alone} of {total} records have no partner in {name} (first: {example}).")
+
+    def extend(self, record: Record) -> Record:
+        """One record with its partner's columns, and no counting."""
+        return self._merge(record, self._partner(record))
+
+    def _key_names(self, record: Record) -> Key:
+        return tuple(name for name in KEYS if name in self.layout.bindings and name in record.fields)
+
+    def _describe(self, record: Record) -> str:
+        if is_blank(record.fields.get("id")):
+            return "no id (row numbers are never joined)"
+        return ", ".join(f"{name} `{as_text(record.fields[name])}`" for name in self._key_names(record))
+
+    def _record_at(self, offset: int) -> Record:
+        return self.layout.record(self._spool.row_at(offset)[0], 0)
+
+    def _partner(self, record: Record) -> Record | None:
+        if is_blank(record.fields.get("id")):
+            return None
+        names = self._key_names(record)
+        if names not in self._indexes:
+            self._indexes[names] = self._index(names)
+        offset = self._indexes[names].get(tuple(_comparable(record.fields[name]) for name in names))
+        return None if offset is None else self._record_at(offset)
+
+    def _index(self, names: Key) -> dict[Key, int]:
+        index: dict[Key, int] = {}
+        for number, (offset, row) in enumerate(self._spool.rows(self._stored), 1):
+            key = tuple(_comparable(self.layout.bindings[name].value(row)) for name in names)
+            if key[0] and index.setdefault(key, offset) != offset:
+                shared = ", ".join(f"{name} `{value}`" for name, value in zip(names, key, strict=True))
+                raise InputError(
+                    f"--join: {self.layout.name}, record {number}: an earlier row also has {shared}. "
+                    "Keep one row for each key, or give both files the system or level that tells them apart."
+                )
+        return index
+
+    def _merge(self, record: Record, partner: Record | None) -> Record:
+        fields = dict(record.fields)
+        spelling = {fold(name): name for name in fields}
+        merged = replace(record, fields=fields)
+        clashes = {}
+        for name, folded in self._folded.items():
+            ours = spelling.get(folded, name)
+            theirs = partner.fields.get(name) if partner else None
+            mine = fields.get(ours)
+            # An empty response is data, where any other blank is a gap to fill.
+            if mine is None or name in self._overriding or (is_blank(mine) and theirs and name != "response"):
+                if name not in KEYS or partner:
+                    fields[ours] = theirs
+                if name == "image" and partner and record.seen_images is None:
+                    merged.find_images = partner.find_images
+            elif mine != theirs and not is_blank(theirs) and _comparable(mine) != _comparable(theirs):
+                clashes[ours] = f"`{ours}` ({as_text(mine)!r:.40} against {as_text(theirs)!r:.40})"
+        if clashes:
+            column = next(iter(clashes))
+            raise InputError(
+                f"--join: both sides have {', '.join(clashes.values())}, at {self._describe(record)}. "
+                f"Rename or remove each in {self.layout.name}, or take it under another name: "
+                f"--map 'other_{fold(column)}={JOINED}{column}'"
+            )
+        return merged
+
+
+def _comparable(value: Any) -> str:
+    """Text that is the same whichever format the value came from. `007` and `7` still differ."""
+    text = as_text(as_list(value, numbers=True)).strip().replace("\r\n", "\n")
+    if text in ("True", "TRUE", "False", "FALSE"):
+        return text.lower()
+    return text.partition(".")[0] if text.endswith("0") and re.fullmatch(r"-?\d+\.0+", text) else text

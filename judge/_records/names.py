@@ -1,0 +1,76 @@
+"""The fields that rubrics know, and the column names under which they are found."""
+
+from collections.abc import Iterable
+
+from judge._core import fold
+
+ALIASES: dict[str, tuple[str, ...]] = {
+    "id": ("question_id", "index"),
+    "question": ("prompt", "query", "input", "user_input"),
+    "response": (
+        "prediction",
+        "model_answer",
+        "model_prediction",
+        "output",
+        "actual_output",
+        "generated_answer",
+    ),
+    "reference": (
+        "references",
+        "expected_answer",
+        "expected_output",
+        "ground_truth",
+        "gt_answer",
+        "best_answer",
+        "correct_answers",
+    ),
+    "context": ("contexts", "knowledge", "retrieved_contexts", "retrieval_context"),
+    "image": ("image_file", "image_path"),
+    "target": ("absent_object",),
+    "level": ("tone",),
+    "system": ("model", "model_id", "method"),
+    "samples": (),
+    "choices": (),
+    "category": (),
+    "visible_text": (),
+    "label": (),
+}
+
+LMMS_EVAL_MARKS = frozenset({"doc_id", "filtered_resps"})
+LMMS_EVAL_ALIASES: dict[str, tuple[str, ...]] = {
+    "id": ("doc_id",),
+    "question": ("doc.question",),
+    "response": ("filtered_resps",),
+    "reference": ("target",),
+}
+
+# These mean different things in different tools, so errors suggest them and nothing guesses them.
+AMBIGUOUS: dict[str, tuple[str, ...]] = {
+    "response": ("answer", "text", "caption", "completion", "generation", "pred", "resps", "content"),
+    "reference": ("answer", "answers", "target", "gold", "gt", "label", "captions"),
+    "question": ("text", "instruction"),
+    "context": ("document", "documents", "passage", "passages", "source"),
+    "image": ("img", "images", "image_url", "file_name", "filename"),
+    "label": ("answer",),
+    "id": ("uid", "key", "qid", "idx", "image_id"),
+}
+
+_KNOWN = frozenset({"answer", "text", *ALIASES, *(alias for group in ALIASES.values() for alias in group)})
+_CONTENT = frozenset({"question", "response", *ALIASES["question"], *ALIASES["response"]})
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+
+
+def tidy(name: str) -> str:
+    """A column's name without outer spaces, or the invisible marks that pasting leaves."""
+    return name.translate(_INVISIBLE).strip()
+
+
+def count_known(names: Iterable[object]) -> int:
+    """How many familiar column names there are: the sign of a header, or of a record."""
+    short = (name for name in names if isinstance(name, str) and len(name) < 100)
+    return len(_KNOWN.intersection(fold(tidy(name)) for name in short))
+
+
+def names_content(names: Iterable[str]) -> bool:
+    """Whether a question or a response is among these names."""
+    return any(fold(name) in _CONTENT for name in names)

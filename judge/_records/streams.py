@@ -1,0 +1,79 @@
+"""Opens a path or standard input as bytes that can be read more than once, and then as lines."""
+
+import gzip
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from judge._core import InputError
+from judge._records import limits
+
+STDIN = "-"
+
+
+def describe(name: str) -> str:
+    return "standard input" if name == STDIN else name
+
+
+def check_exists(name: str) -> None:
+    if name == STDIN:
+        return
+    if name.startswith(("http://", "https://")):
+        raise InputError(f"{name} is a URL. Download the file and give its path.")
+    try:
+        path = Path(name).expanduser()
+        if path.is_dir():
+            raise InputError(f"{name} is a folder. Name the files in it, such as {Path(name, '*.jsonl')}")
+        if not path.exists():
+            raise InputError(f"{name}: there is no such file.")
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{name[:200]} cannot be read: {getattr(error, 'strerror', error)}.") from None
+
+
+@contextmanager
+def open_bytes(name: str) -> Iterator[IO[bytes]]:
+    """The content, seekable and with any gzip undone. A failure to read it becomes an InputError."""
+    if name == STDIN and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError("`-` reads standard input, but nothing is piped in. Name a file instead.")
+    try:
+        with ExitStack() as stack:
+            stream: IO[bytes]
+            stream = (
+                sys.stdin.buffer if name == STDIN else stack.enter_context(Path(name).expanduser().open("rb"))
+            )
+            if name == STDIN or not stream.seekable():
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(stream, copy)
+                stream = copy
+            if head(stream, 2) == b"\x1f\x8b":
+                stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
+            yield stream
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{describe(name)} is a damaged or cut-off gzip file ({error}).") from None
+    except OSError as error:
+        raise InputError(f"{describe(name)} cannot be read: {error.strerror or error}.") from None
+
+
+def head(stream: IO[bytes], size: int) -> bytes:
+    """The first bytes. Leaves the stream at its start."""
+    stream.seek(0)
+    start = stream.read(size)
+    stream.seek(0)
+    return start
+
+
+def lines(text: IO[str], name: str) -> Iterator[str]:
+    """Every line from the start, refusing an endless one before it is all in memory."""
+    text.seek(0)
+    number = 0
+    while line := text.readline(limits.MAX_RECORD + 1):
+        number += 1
+        if len(line) > limits.MAX_RECORD:
+            raise InputError(f"{name}, line {number}: {limits.RECORD_TOO_LARGE}.")
+        if line != "\x1a":  # how DOS tools end a file
+            yield line

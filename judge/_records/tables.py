@@ -1,0 +1,96 @@
+"""Rows of cells to dicts: finds the header under any title, and names the columns. For CSV and Excel."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from judge._core import InputError, as_text, fold, is_blank, log
+from judge._json import Json
+from judge._records.names import count_known, tidy
+
+Line = tuple[int, list[Any]]
+"""A row's number in its file, and its cells."""
+
+HEADER_WITHIN = 40
+
+
+def find_header(rows: Sequence[list[Any]]) -> int:
+    """Which of the first rows that are not blank is the header.
+
+    Titles and notes are narrower than the table, and a header tends to hold familiar names.
+    """
+    widths = [_width(row) for row in rows]
+    best = next(i for i, width in enumerate(widths) if width > max(widths) / 2)
+    if count_known(rows[0]) and widths[0] == 1 and widths.count(1) > len(rows) / 2:
+        return 0  # one column, with a separator in some of its text
+    for i, row in enumerate(rows):
+        known = count_known(row)
+        if known > count_known(rows[best]) and (known > 1 or (i < best and widths[i] > 1)):
+            best = i
+    return best
+
+
+def _width(cells: list[Any]) -> int:
+    return next((len(cells) - i for i, cell in enumerate(reversed(cells)) if not is_blank(cell)), 0)
+
+
+def column_names(header: Iterable[Any], place: str) -> list[str]:
+    """A distinct name for each column, or "" where it has none."""
+    names, seen = [], set()
+    for cell in header:
+        name = original = tidy(as_text(cell))
+        copies = 1
+        while name and fold(name) in seen:
+            if count_known([name]):
+                raise InputError(f"{place}: two columns are called `{name}`. Rename or remove one.")
+            copies += 1
+            name = f"{original}_{copies}"
+        if copies > 1:
+            log.warning(f"{place}: several columns are called `{original}`. Number {copies} is now `{name}`.")
+        seen.add(fold(name))
+        names.append(name)
+    return names
+
+
+def table_rows(lines: Iterable[Line], name: str, *, delimited: bool) -> Iterator[Json]:
+    """In `delimited` text, a row of another length means that cells have shifted, and is refused."""
+    unit = "line" if delimited else "row"
+    # A lone "" is how a one-column CSV writes an empty cell.
+    filled = (line for line in lines if not is_blank(line[1]) or line[1] == [""])
+    first = list(islice(filled, HEADER_WITHIN))
+    if all(is_blank(cells) for _, cells in first):
+        return
+    at = find_header([cells for _, cells in first])
+    start, header = first[at]
+    if at:
+        log.info(f"{name}: the header is on {unit} {start}; what stands above it is left out")
+    names = column_names(header, f"{name}, {unit} {start}")
+    width, named = len(names), _width(header)
+    complete = all(names)
+    # Some writers end every row, or only the header, with a separator.
+    usual = len(first[at + 1][1]) if at + 1 < len(first) else width
+    for number, cells in chain(first[at + 1 :], filled):
+        if cells == header or (width > 1 and cells == [""]):  # files were glued together
+            continue
+        if complete and len(cells) == width:
+            yield dict(zip(names, cells, strict=True))
+            continue
+        shifted = len(cells) != width and (len(cells) != usual or len(cells) < named or _width(cells) > width)
+        if delimited and shifted:
+            raise _ragged(f"{name}, line {number}", len(cells), width)
+        row = dict.fromkeys(filter(None, names))
+        for i, cell in enumerate(cells):
+            if i < width and names[i]:
+                row[names[i]] = cell
+            elif not is_blank(cell):
+                row.setdefault(f"column_{i + 1}", cell)
+        yield row
+
+
+def _ragged(place: str, found: int, width: int) -> InputError:
+    advice = (
+        "Put double quotes around text that holds the separator"
+        if found > width
+        else "Add the missing cells, put double quotes around text with line breaks, or remove the line"
+    )
+    return InputError(f"{place}: the header has {width} cells, but this row has {found}. {advice}.")
