@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from types import MappingProxyType
@@ -57,17 +58,22 @@ class Join:
         self._spool.close()
 
     def apply(self, records: Iterable[Record]) -> Iterator[Record]:
-        """Each record, with its partner's columns. At the end, says how many had no partner."""
+        """Each record, with its partner's columns. Read it to the end: that is where faults are raised."""
         total = alone = 0
         example = ""
+        clashes: dict[str, str] = {}
         for record in records:
             partner = self._partner(record)
             total += 1
             if partner is None:
                 alone += 1
                 example = example or self._describe(record)
-            yield self._merge(record, partner)
+            merged = self._merge(record, partner, clashes)
+            if not clashes:
+                yield merged
         name = self.layout.name
+        if clashes:
+            raise self._clash(clashes)
         if alone and alone == total:
             theirs = self._describe(self._record_at(self._stored.start))
             raise InputError(
@@ -78,8 +84,8 @@ class Join:
             log.warning(f"--join: {alone} of {total} records have no partner in {name} (first: {example}).")
 
     def extend(self, record: Record) -> Record:
-        """One record with its partner's columns, and no counting."""
-        return self._merge(record, self._partner(record))
+        """One record with its partner's columns, for records that `apply` has already checked."""
+        return self._merge(record, self._partner(record), {})
 
     def _key_names(self, record: Record) -> Key:
         return tuple(name for name in KEYS if name in self.layout.bindings and name in record.fields)
@@ -113,31 +119,47 @@ class Join:
                 )
         return index
 
-    def _merge(self, record: Record, partner: Record | None) -> Record:
+    def _merge(self, record: Record, partner: Record | None, clashes: dict[str, str]) -> Record:
+        """Notes in `clashes` the first disagreement in each column."""
         fields = dict(record.fields)
         spelling = {fold(name): name for name in fields}
         merged = replace(record, fields=fields)
-        clashes = {}
         for name, folded in self._folded.items():
             ours = spelling.get(folded, name)
             theirs = partner.fields.get(name) if partner else None
             mine = fields.get(ours)
             # An empty response is data, where any other blank is a gap to fill.
-            if mine is None or name in self._overriding or (is_blank(mine) and theirs and name != "response"):
+            if (
+                mine is None
+                or name in self._overriding
+                or (is_blank(mine) and theirs is not None and name != "response")
+            ):
                 if name not in KEYS or partner:
                     fields[ours] = theirs
                 if name == "image" and partner and record.seen_images is None:
                     merged.find_images = partner.find_images
             elif mine != theirs and not is_blank(theirs) and _comparable(mine) != _comparable(theirs):
-                clashes[ours] = f"`{ours}` ({as_text(mine)!r:.40} against {as_text(theirs)!r:.40})"
-        if clashes:
-            column = next(iter(clashes))
-            raise InputError(
-                f"--join: both sides have {', '.join(clashes.values())}, at {self._describe(record)}. "
-                f"Rename or remove each in {self.layout.name}, or take it under another name: "
-                f"--map 'other_{fold(column)}={JOINED}{column}'"
-            )
+                if name not in clashes:
+                    clashes[name] = f"{_difference(mine, theirs)} at {self._describe(record)}"
         return merged
+
+    def _clash(self, clashes: dict[str, str]) -> InputError:
+        columns: dict[str, str] = {}
+        for name, difference in clashes.items():
+            binding = self.layout.bindings.get(name)
+            columns.setdefault(binding.spellings[0] if binding else name, difference)
+        listed = "".join(f"\n  `{column}`: {difference}" for column, difference in columns.items())
+        maps = " ".join(f"--map {shlex.quote(f'other_{fold(name)}={JOINED}{name}')}" for name in columns)
+        return InputError(
+            f"--join: the records and {self.layout.name} hold different values in the same column:{listed}\n"
+            f"Rename or remove each in that file, or take it under another name: {maps}"
+        )
+
+
+def _difference(mine: Any, theirs: Any) -> str:
+    texts = [as_text(mine), as_text(theirs)]
+    start = max(len(os.path.commonprefix(texts)) - 15, 0)
+    return " against ".join(repr("..." * bool(start) + text[start : start + 40]) for text in texts)
 
 
 def _comparable(value: Any) -> str:
