@@ -22,7 +22,7 @@ _ZEROS = (
     (rb"(\0[^\0]){2}", "utf-16-be"),
 )
 _WESTERN = ("cp1252", "mac_roman", "cp850", "cp1250")
-_OTHER_SCRIPTS = ["gb18030", "cp932", "cp949", "big5", "cp1251", "cp1253", "cp1255", "cp1256", "cp874"]
+_OTHER_SCRIPTS = ["gb18030", "cp932", "euc_kr", "big5", "cp1251", "cp1253", "cp1255", "cp1256", "cp874"]
 _COMMON_IN_THE_WEST = frozenset("àáâãäåæçèéêëíîïñóôõöøùúûüßÄÉÖÜ‘’“”–—…€£°«»¿¡\xa0")
 _CHUNK = 1 << 20
 

@@ -37,7 +37,7 @@ def _open(stream: IO[bytes], *, computed: bool) -> Any:
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it does not know
         book = openpyxl.load_workbook(stream, read_only=True, data_only=computed)
     for sheet in book.worksheets:
-        sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers state too small a size
+        sheet.reset_dimensions()  # some writers state too small a size
     return book
 
 

@@ -18,13 +18,12 @@ from judge._records.values import as_list, data_url, plain, png_bytes
 
 _ACCEPTED = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp"}
 """What endpoints take as it is. The rest is sent as PNG."""
-_READABLE = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM", "JPEG2000", "ICO")
+_READABLE = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "ICO", "AVIF")
 """Leaves out formats such as EPS, which Pillow hands to another program."""
-_DATA_URL = re.compile(r"\s*data:[\w.+/-]*(?:;[\w=.-]+)*,", re.IGNORECASE)
+_DATA_URL = re.compile(r"\s*data:([\w.+-]+/[\w.+-]+|(?=;))(;[\w=.-]+)*,", re.IGNORECASE)
 # A path can be valid base64 too, so short text must also begin as PNG, JPEG, GIF, WebP, BMP or TIFF do.
-_BASE64 = re.compile(
-    r"\s*(?:(?:iVBORw0K|/9j/|R0lGOD|UklGR|Qk..AAAA|SUkqA|TU0AK)[\w+/=\s-]{24}|[\w+/=\r\n-]{512})"
-)
+_BASE64_PICTURE = re.compile(r"\s*(iVBORw0K|/9j/|R0lGOD|UklGR|Qk.{6}AAAA|SUkqA|TU0AK)[\w+/=-]{24}", re.ASCII)
+_LONG_BASE64 = re.compile(r"[\w+/=\r\n-]{512}", re.ASCII)
 _INLINE = "the inline image"
 
 
@@ -61,12 +60,18 @@ def without_inline(value: Any) -> Any:
         return _digest(value.encode())
 
 
+def holds_picture(value: Any) -> bool:
+    """Whether a value from a column of unknown meaning is plainly an inline image, or a list with one."""
+    texts = (item for item in _items(value) if isinstance(item, str))
+    return any(_DATA_URL.match(text) or _BASE64_PICTURE.match(text) for text in texts)
+
+
 def _is_inline(value: Any) -> bool:
     if not isinstance(value, str):
         return False
-    return bool(
-        _DATA_URL.match(value) or (_BASE64.match(value) and "." not in value and " " not in value[1:60])
-    )
+    if "." not in value and (_BASE64_PICTURE.match(value) or _LONG_BASE64.match(value)):
+        return True
+    return _DATA_URL.match(value) is not None
 
 
 def _find(item: Any, folder: Path) -> Image:
@@ -140,7 +145,7 @@ def _open(data: bytes) -> Any:
     with warnings.catch_warnings(action="ignore"):  # about size, which has a limit of ours
         try:
             return PIL.Image.open(io.BytesIO(data), formats=_READABLE)
-        except KeyError:  # this build of Pillow lacks a format
+        except KeyError:  # it came to AVIF, which older versions of Pillow lack
             raise PIL.UnidentifiedImageError from None
 
 

@@ -1,10 +1,10 @@
 """Adds the columns of a second file to records, by key and never by position."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import takewhile
 from types import MappingProxyType
 from typing import Any
 
@@ -13,7 +13,7 @@ from judge._records.hints import missing_column, missing_field
 from judge._records.inputs import file_input
 from judge._records.layout import Layout, field_name
 from judge._records.spool import Spool
-from judge._records.values import as_list
+from judge._records.values import as_list, without_point
 
 KEYS = ("id", "system", "level")
 JOINED = "joined."
@@ -138,9 +138,8 @@ class Join:
                     fields[ours] = theirs
                 if name == "image" and partner and record.seen_images is None:
                     merged.find_images = partner.find_images
-            elif mine != theirs and not is_blank(theirs) and _comparable(mine) != _comparable(theirs):
-                if name not in clashes:
-                    clashes[name] = f"{_difference(mine, theirs)} at {self._describe(record)}"
+            elif name not in clashes and _disagree(mine, theirs):
+                clashes[name] = f"{_difference(mine, theirs)} at {self._describe(record)}"
         return merged
 
     def _clash(self, clashes: dict[str, str]) -> InputError:
@@ -156,9 +155,14 @@ class Join:
         )
 
 
+def _disagree(mine: Any, theirs: Any) -> bool:
+    return mine != theirs and not is_blank(theirs) and _comparable(mine) != _comparable(theirs)
+
+
 def _difference(mine: Any, theirs: Any) -> str:
     texts = [as_text(mine), as_text(theirs)]
-    start = max(len(os.path.commonprefix(texts)) - 15, 0)
+    alike = takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False))
+    start = max(sum(1 for _ in alike) - 15, 0)
     return " against ".join(repr("..." * bool(start) + text[start : start + 40]) for text in texts)
 
 
@@ -167,4 +171,4 @@ def _comparable(value: Any) -> str:
     text = as_text(as_list(value, numbers=True)).strip().replace("\r\n", "\n")
     if text in ("True", "TRUE", "False", "FALSE"):
         return text.lower()
-    return text.partition(".")[0] if text.endswith("0") and re.fullmatch(r"-?\d+\.0+", text) else text
+    return without_point(text)

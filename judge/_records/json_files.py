@@ -15,6 +15,8 @@ from judge._records.names import count_known, names_content
 from judge._records.streams import lines
 from judge._records.values import plain
 
+# Older versions of orjson write 1e30. With them, most lines take the slow path, which is still right.
+_EXPONENT = b"e+" if b"e+" in orjson.dumps(1e30) else b"e"
 _GAP = re.compile(r"[\s\ufeff\x1a]*")
 
 
@@ -33,7 +35,7 @@ def read_json(text: IO[str], name: str) -> Iterator[Json]:
         raise InputError(f"{name} is one JSON value of over {size} MB. Save it as JSONL, a record a line.")
     values = _parse(document, name, None)
     del document
-    if len(values) == 1 and isinstance(values[0], dict):
+    if len(values) == 1 and isinstance(values[0], dict) and not _is_lone_line(values[0], name):
         values = records_in(values[0], name)
     items = chain.from_iterable(value if isinstance(value, list) else [value] for value in values)
     for number, item in enumerate(items, 1):
@@ -56,6 +58,12 @@ def _is_line_by_line(text: IO[str], name: str) -> bool:
     return True
 
 
+def _is_lone_line(value: Json, name: str) -> bool:
+    """Whether this is the one record of a JSONL file, so that the lists in it are its own."""
+    named_jsonl = name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    return named_jsonl and not all(isinstance(item, list | dict) for item in value.values())
+
+
 def _not_a_record(value: Any, place: str) -> InputError:
     found = as_text(value)[:40] or "null"
     return InputError(f'{place}: a record is an object such as {{"response": "..."}}, but this is: {found}')
@@ -68,7 +76,7 @@ def _parse(text: str, name: str, line: int | None) -> list[Any]:
         # orjson silently drops a repeated key, and turns an integer past 64 bits into a float. Writing the
         # value again shows both: quotes go missing, or an exponent appears.
         again = orjson.dumps(value)
-        if again.count(b'"') == text.count('"') and b"e+" not in again:
+        if again.count(b'"') == text.count('"') and _EXPONENT not in again:
             return [value]
     except (ValueError, TypeError):
         pass
@@ -114,6 +122,8 @@ def _malformed(error: json.JSONDecodeError, name: str, line: int | None) -> Inpu
         advice = "It is cut off: finish or remove that record"
     elif rest.startswith(("'", "True", "False", "None")):
         advice = "This is how Python prints values: write the file with json.dumps"
+    elif rest.startswith("```"):
+        advice = "Remove the lines of the Markdown fence"
     elif rest.startswith(("//", "/*", "#")):
         advice = "JSON has no comments: remove it"
     elif rest.startswith(",") or (before.endswith(",") and rest.startswith(("}", "]"))):

@@ -1,7 +1,7 @@
 """Decides, once for a file, which column is which field, and turns its rows into Records."""
 
 import string
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -9,13 +9,13 @@ from typing import Any
 
 from judge._core import Record, as_text, fold, is_blank, log
 from judge._json import Json
-from judge._records.images import find_images, without_inline
+from judge._records.images import find_images, holds_picture, without_inline
 from judge._records.inputs import Input
 from judge._records.names import ALIASES, LMMS_EVAL_ALIASES, LMMS_EVAL_MARKS
 from judge._records.paths import Steps, find_column, follow, replaced
 from judge._records.spool import Spool, Stored
 from judge._records.streams import describe
-from judge._records.values import as_list
+from judge._records.values import as_list, without_point
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +55,20 @@ def _text_or_empty(value: Any) -> Any:
     return "" if value is None else _text(value)
 
 
+def _name(value: Any) -> Any:
+    """A stray space must not split a group in two."""
+    return value.strip() if type(value) is str else value
+
+
+def _level(value: Any) -> Any:
+    return without_point(value.strip()) if type(value) is str else value
+
+
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "question": _text,
     "response": _text,
+    "level": _level,
+    **dict.fromkeys(("system", "category", "label"), _name),
     **dict.fromkeys(("reference", "context", "image"), as_list),
     **dict.fromkeys(("samples", "choices", "visible_text"), partial(as_list, numbers=True)),
 }
@@ -73,7 +84,7 @@ class Layout:
         self.mapped: set[str] = set()
         self.constants: Json = {}
         self.bindings: dict[str, Binding] = {}
-        self._rows = lambda: (row for _, row in spool.rows(stored))
+        self._spool, self._stored = spool, stored
         for field, path in wanted.items():
             if binding := self._bind(path):
                 self.bindings[field_name(field)] = binding
@@ -98,8 +109,11 @@ class Layout:
         self._other_pictures = [
             column
             for column, example in self.examples.items()
-            if (column not in bound or column in self._displaced) and without_inline(example) is not example
+            if (column not in bound or column in self._displaced) and holds_picture(example)
         ]
+
+    def _rows(self) -> Iterator[Json]:
+        return (row for _, row in self._spool.rows(self._stored))
 
     def _bind(self, path: str) -> Binding | None:
         found = find_column(path, self.examples)

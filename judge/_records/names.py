@@ -56,7 +56,7 @@ AMBIGUOUS: dict[str, tuple[str, ...]] = {
 }
 
 _KNOWN = frozenset({"answer", "text", *ALIASES, *(alias for group in ALIASES.values() for alias in group)})
-_CONTENT = frozenset({"question", "response", *ALIASES["question"], *ALIASES["response"]})
+_CONTENT = frozenset({"question", "response", "filtered_resps", *ALIASES["question"], *ALIASES["response"]})
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 

@@ -1,17 +1,20 @@
 """Rows of cells to dicts: finds the header under any title, and names the columns. For CSV and Excel."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from judge._core import InputError, as_text, fold, is_blank, log
 from judge._json import Json
-from judge._records.names import count_known, tidy
+from judge._records.names import count_known, names_content, tidy
 
 Line = tuple[int, list[Any]]
 """A row's number in its file, and its cells."""
 
 HEADER_WITHIN = 40
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?|avg:?", re.IGNORECASE)
+_UNIT = re.compile(r"[-:=]+|\(.*\)|\[\w*%?\]")
 
 
 def find_header(rows: Sequence[list[Any]]) -> int:
@@ -69,7 +72,7 @@ def table_rows(lines: Iterable[Line], name: str, *, delimited: bool) -> Iterator
     complete = all(names)
     # Some writers end every row, or only the header, with a separator.
     usual = len(first[at + 1][1]) if at + 1 < len(first) else width
-    for number, cells in chain(first[at + 1 :], filled):
+    for number, cells in _without_margins(chain(first[at + 1 :], filled), names, f"{name}, {unit}"):
         if cells == header or (width > 1 and cells == [""]):  # files were glued together
             continue
         if complete and len(cells) == width:
@@ -77,7 +80,7 @@ def table_rows(lines: Iterable[Line], name: str, *, delimited: bool) -> Iterator
             continue
         shifted = len(cells) != width and (len(cells) != usual or len(cells) < named or _width(cells) > width)
         if delimited and shifted:
-            raise _ragged(f"{name}, line {number}", len(cells), width)
+            raise _ragged(f"{name}, line {number}", cells, width)
         row = dict.fromkeys(filter(None, names))
         for i, cell in enumerate(cells):
             if i < width and names[i]:
@@ -87,10 +90,38 @@ def table_rows(lines: Iterable[Line], name: str, *, delimited: bool) -> Iterator
         yield row
 
 
-def _ragged(place: str, found: int, width: int) -> InputError:
+def _without_margins(lines: Iterator[Line], names: list[str], place: str) -> Iterator[Line]:
+    """Leaves out a first row of units and a last row of totals, which would count as empty responses."""
+
+    def beside_content(cells: list[Any]) -> list[str]:
+        """The row's texts, if it has gaps and holds no question or response."""
+        filled = {i: as_text(cell).strip() for i, cell in enumerate(cells) if not is_blank(cell)}
+        has_content = names_content(names[i] for i in filled if i < len(names))
+        return [] if has_content or len(filled) >= len(names) else list(filled.values())
+
+    held = next(lines, None)
+    if held and (texts := beside_content(held[1])) and all(map(_UNIT.fullmatch, texts)):
+        log.warning(f"{place} {held[0]} looks like a row of units, and is left out.")
+        held = next(lines, None)
+    if held is None:
+        return
+    for line in lines:
+        yield held
+        held = line
+    if (texts := beside_content(held[1])) and _TOTAL.fullmatch(texts[0]):
+        log.warning(f"{place} {held[0]} looks like a row of totals, and is left out.")
+    else:
+        yield held
+
+
+def _ragged(place: str, cells: list[Any], width: int) -> InputError:
+    found = len(cells)
     advice = (
         "Put double quotes around text that holds the separator"
         if found > width
         else "Add the missing cells, put double quotes around text with line breaks, or remove the line"
     )
-    return InputError(f"{place}: the header has {width} cells, but this row has {found}. {advice}.")
+    return InputError(
+        f"{place}: the header has {width} cells, but this row has {found} (it starts {cells[0][:30]!r}). "
+        f"{advice}."
+    )

@@ -71,7 +71,7 @@ def _simpler(value: Any) -> Any:
         return value.tolist()
     if hasattr(value, "getbands"):
         return png_bytes(value)
-    if type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__:
+    if str(value) == object.__repr__(value):
         # Its text would be an address in memory, which differs from run to run.
         raise ValueError(f"a value of type {name} has no text form. Convert it or leave it out")
     return str(value)
@@ -97,6 +97,11 @@ def png_bytes(picture: Any) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "PNG")
     return buffer.getvalue()
+
+
+def without_point(text: str) -> str:
+    """`3.0` as `3`: pandas writes whole numbers that way once a column has a gap."""
+    return text.partition(".")[0] if "." in text and re.fullmatch(r"-?\d+\.0+", text) else text
 
 
 def as_list(value: Any, *, numbers: bool = False) -> Any:
