@@ -1,0 +1,101 @@
+"""Loads a Hugging Face model for inference. torch and transformers are imported only when one is loaded."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from judge._core import Stopped, log, missing_extra
+
+RELATIVE_WINDOW = 2048
+"""The cap for relative positions (T5), which have no limit of their own: attention is quadratic."""
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """A model in evaluation mode on its device, with its tokenizer."""
+
+    model: Any
+    tokenizer: Any
+    window: int
+    """The most tokens that it takes at once."""
+    revision: str | None
+    """The hub commit, where it is known."""
+
+
+def require(purpose: str) -> None:
+    """Raises InputError unless the `local` extra is installed. Imports nothing."""
+    if not all(map(find_spec, ("torch", "transformers"))):
+        raise missing_extra("local", purpose)
+
+
+def load(hub_id: str, architecture: Callable[[Any], str]) -> Loaded:
+    """Loads a hub id or a folder, never with remote code. Raises Stopped if it cannot.
+
+    `architecture` is given the model's config, and names the transformers class to load it with.
+    """
+    log.info("Loading %s (a hub model is downloaded on first use).", hub_id)
+    try:
+        return _load(os.path.expanduser(hub_id), architecture)
+    except Exception as error:  # the hub, the tokenizers and each architecture raise their own kinds
+        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        raise Stopped(
+            f"Cannot load the model {hub_id}: {cause.rstrip('.')}. Check its name and the network (a gated "
+            "model needs HF_TOKEN), or name a folder that holds a copy. Code in a model's files is never run."
+        ) from error
+
+
+def device() -> str:
+    """A GPU if there is one."""
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def _load(source: str, architecture: Callable[[Any], str]) -> Loaded:
+    if (os.path.isabs(source) or source.startswith(".")) and not os.path.isdir(source):
+        raise FileNotFoundError("there is no such folder")
+    transformers = _quiet_transformers()
+    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    where = device()
+    model, report = getattr(transformers, architecture(config)).from_pretrained(
+        source,
+        trust_remote_code=False,
+        dtype="auto" if where == "cuda" else "float32",  # half precision is emulated, slowly, on most CPUs
+        output_loading_info=True,
+    )
+    if report["missing_keys"]:  # transformers fills them at random, and would only have logged it
+        raise ValueError(
+            f"it has no weights for {min(report['missing_keys'])}, so it is made for another task"
+        )
+    folder = Path(transformers.utils.cached_file(source, "config.json", local_files_only=True)).parent
+    revision = folder.name if folder.parent.name == "snapshots" else None
+    return Loaded(model.to(where).eval(), tokenizer, _window(config, tokenizer), revision)
+
+
+def _quiet_transformers() -> Any:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault(
+        "DISABLE_SAFETENSORS_CONVERSION", "1"
+    )  # else it asks the hub to convert old weights
+    import transformers
+
+    if "TRANSFORMERS_VERBOSITY" not in os.environ:
+        transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def _window(config: Any, tokenizer: Any) -> int:
+    if hasattr(config, "relative_attention_num_buckets") and config.is_encoder_decoder:
+        return RELATIVE_WINDOW
+    limits = (getattr(config.get_text_config(), "max_position_embeddings", None), tokenizer.model_max_length)
+    return int(min(limit for limit in limits if limit))
