@@ -21,9 +21,9 @@ _ZEROS = (
     (rb"([^\0]\0){2}", "utf-16-le"),
     (rb"(\0[^\0]){2}", "utf-16-be"),
 )
-_WESTERN = ("cp1252", "mac_roman", "cp850", "cp1250")
+_EUROPEAN = ("cp1252", "mac_roman", "cp850", "cp1250")
 _OTHER_SCRIPTS = ["gb18030", "cp932", "euc_kr", "big5", "cp1251", "cp1253", "cp1255", "cp1256", "cp874"]
-_COMMON_IN_THE_WEST = frozenset("àáâãäåæçèéêëíîïñóôõöøùúûüßÄÉÖÜ‘’“”–—…€£°«»¿¡\xa0")
+_COMMON_IN_EUROPE = frozenset("àáâãäåæçèéêëíîïñóôõöøùúûüýßąćčęěłńňřśšůźżžÄÉÖÜ‘’“”–—…€£°«»¿¡\xa0")
 _CHUNK = 1 << 20
 
 
@@ -81,8 +81,8 @@ def _guess(stream: IO[bytes], fault: int) -> str | None:
     # Statistical detection is poor at a few accents among ASCII, which is the commonest case by far.
     if sum(len(run) for run in runs if len(run) > 2) < total / 2:
         high = b"".join(runs)
-        fitting = [encoding for encoding in _WESTERN if "\ufffd" not in high.decode(encoding, "replace")]
-        return max(fitting, key=lambda encoding: sum(c in _COMMON_IN_THE_WEST for c in high.decode(encoding)))
+        fitting = [encoding for encoding in _EUROPEAN if "\ufffd" not in high.decode(encoding, "replace")]
+        return max(fitting, key=lambda encoding: sum(c in _COMMON_IN_EUROPE for c in high.decode(encoding)))
     from charset_normalizer import from_bytes
 
     best = from_bytes(sample.rpartition(b"\n")[0] or sample, cp_isolation=_OTHER_SCRIPTS).best()

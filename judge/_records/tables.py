@@ -23,14 +23,29 @@ def find_header(rows: Sequence[list[Any]]) -> int:
     Titles and notes are narrower than the table, and a header tends to hold familiar names.
     """
     widths = [_width(row) for row in rows]
-    best = next(i for i, width in enumerate(widths) if width > max(widths) / 2)
     if count_known(rows[0]) and widths[0] == 1 and widths.count(1) > len(rows) / 2:
         return 0  # one column, with a separator in some of its text
+    table_width = sorted(widths)[-2:][0]  # not the widest: that row may be ragged
+    best = next(i for i, width in enumerate(widths) if width > table_width / 2)
     for i, row in enumerate(rows):
         known = count_known(row)
-        if known > count_known(rows[best]) and (known > 1 or (i < best and widths[i] > 1)):
-            best = i
+        if known <= count_known(rows[best]):
+            continue
+        if i < best:
+            is_header = widths[i] > 1
+        else:  # data can hold familiar words too, such as "image" and "text", so one sign is not enough
+            signs = (
+                known > 1,
+                widths[i] > max(widths[:i]),
+                _has_content_name(row) and not _has_content_name(rows[best]),
+            )
+            is_header = sum(signs) >= 2
+        best = i if is_header else best
     return best
+
+
+def _has_content_name(row: list[Any]) -> bool:
+    return names_content(tidy(cell) for cell in row if isinstance(cell, str))
 
 
 def _width(cells: list[Any]) -> int:

@@ -104,6 +104,7 @@ def test_standard_input(monkeypatch):
         ("gb18030", "巴黎是法国的首都。图片中没有猫，只有一只狗在草地上。"),
         ("cp932", "パリはフランスの首都です。画像には猫がいません。"),
         ("cp1251", "Париж является столицей Франции. На картинке нет кошки."),
+        ("cp1250", "Na obrázku není žádná kočka ani příliš velký kůň."),
         ("cp1252", "It’s “größer” — 5 €"),
     ],
 )
@@ -121,6 +122,7 @@ def test_a_guessed_encoding_is_announced(load, caplog, encoding, text):
             "line 4: the header has 2 cells, but this row has 3",
         ),
         ("in.csv", "id,response\n1,one, two\n", "line 2"),
+        ("in.csv", "foo,bar\n1,a, b, c\n2,d\n", "line 2"),
         ("in.csv", "id,response,note\n1,a,\n2,one, two,\n", "line 3"),
         ("in.csv", "id,response,level\n1,a,1\n2,b\n", "line 3"),
         ("in.csv", 'id,response\n1,"open\n2,b\n', "line 2: a quote opens"),
@@ -188,6 +190,7 @@ def test_unnamed_and_repeated_columns(load):
 
 def test_a_familiar_word_in_the_data_is_no_header(load):
     assert load("kind,score\nimage,1\ntext,2\n")[0] == {"kind": "image", "score": "1"}
+    assert load("response,kind,who\na,image,model\nb,text,x\n")[0]["response"] == "a"
 
 
 def test_one_column(load):
