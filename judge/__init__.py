@@ -1,0 +1,36 @@
+"""Hallucination scores from any OpenAI-compatible judge: validated, cached, replayable, with intervals.
+
+    run = judge.run("outputs.csv", ["h-score"], model="...", votes=3, by=["level"])
+
+The names in `__all__` are the whole public interface. They load on first use, to keep start-up quick.
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+from judge._version import __version__
+
+if _typing.TYPE_CHECKING:
+    from judge._api import Run, arun, load, run
+    from judge._core import InputError, JudgeError, Stopped
+    from judge._judges.stub import Stub
+    from judge._pipeline.planning import Plan
+
+__all__ = ["InputError", "JudgeError", "Plan", "Run", "Stopped", "Stub", "__version__", "arun", "load", "run"]
+
+_HOMES = {
+    **dict.fromkeys(("Run", "arun", "load", "run"), "_api"),
+    **dict.fromkeys(("InputError", "JudgeError", "Stopped"), "_core"),
+    "Stub": "_judges.stub",
+    "Plan": "_pipeline.planning",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'judge' has no attribute {name!r}")
+    return getattr(_importlib.import_module(f"judge.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import difflib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 from judge._json import Json, dumps
@@ -31,13 +33,55 @@ class RecordError(Exception):
 
 def missing_extra(extra: str, purpose: str) -> InputError:
     return InputError(
-        f"{purpose} needs the `{extra}` extra. In the project's folder, run: pip install \".[{extra}]\""
+        f'{purpose} needs the `{extra}` extra. In the project\'s folder, run: pip install ".[{extra}]"'
     )
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A column name as it is matched: case, outer spaces, and space against underscore do not count."""
     return "_".join(name.replace("_", " ").casefold().split()) or name
+
+
+def lookup(fields: Json, name: str) -> Any:
+    """The value under that name, matched loosely; None if there is none."""
+    if name in fields:
+        return fields[name]
+    wanted = fold(name)
+    for key in fields:
+        if fold(key) == wanted:
+            return fields[key]
+    return None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest known one, else all of them."""
+    options = list(known)
+    near = difflib.get_close_matches(word, options, n=1)
+    return f"Did you mean `{near[0]}`?" if near else f"Choose from: {', '.join(options)}."
+
+
+def as_list(value: Any) -> list[Any]:
+    """A field that is text or a list, as a list without blanks."""
+    return [item for item in (value if isinstance(value, list) else [value]) if not is_blank(item)]
+
+
+def canonical(value: Any) -> str:
+    """A value as flags match it: case and spaces do not count, and `1`, `1.0` and "1" are alike."""
+    text = "".join(as_text(value).casefold().split())
+    whole, dot, decimals = text.partition(".")
+    return whole if dot and whole.lstrip("-").isdigit() and not decimals.strip("0") else text
+
+
+def as_number(value: Any) -> float | None:
+    """A cell as a finite number, with true as 1 and false as 0; None if it is none."""
+    if isinstance(value, str):
+        value = {"true": 1, "false": 0}.get(value.strip().lower(), None if "_" in value else value)
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if abs(number) < 1e100 else None
 
 
 def as_text(value: Any) -> str:
@@ -83,11 +127,7 @@ class Record:
 
     def get(self, name: str) -> Any:
         """The field or column of that name, matched loosely; None if there is none."""
-        try:
-            return self.fields[name]
-        except KeyError:
-            wanted = fold(name)
-            return next((v for k, v in self.fields.items() if fold(k) == wanted), None)
+        return lookup(self.fields, name)
 
     def images(self) -> tuple[Image, ...]:
         """The record's images, if any. Raises RecordError for one that is missing or is not an image."""
@@ -154,11 +194,25 @@ class Reply:
     """The model's name in the response, which is often a dated snapshot."""
     usage: Json | None = None
     host: str | None = None
+    dropped: str | None = None
+    """The request's sampling settings that the server refused, and that so did not apply."""
     session: str | None = None
     """Names the run that asked, so that a run can tell its own attempts from earlier ones."""
 
     def to_json(self) -> Json:
         return {name: value for name in self.__slots__ if (value := getattr(self, name)) is not None}
+
+    @classmethod
+    def from_json(cls, stored: Any) -> Reply:
+        """Raises ValueError for anything that `to_json` could not have written."""
+        try:
+            reply = cls(**stored)
+            whole = all(type(value) is (dict if name == "usage" else str) for name, value in stored.items())
+            if whole and all(type(count) is int for count in (reply.usage or {}).values()):
+                return reply
+        except TypeError:
+            pass
+        raise ValueError("not a stored reply")
 
 
 class Judge(Protocol):
@@ -168,3 +222,84 @@ class Judge(Protocol):
 
 
 Status = Literal["ok", "failed", "skipped"]
+
+
+@dataclass(slots=True)
+class Score:
+    """One scorer's outcome for one record. Only an `ok` score has a value."""
+
+    status: Status
+    value: float | None = None
+    flag: bool | None = None
+    reason: str | None = None
+    votes: Sequence[Json] = ()
+    details: Json | None = None
+    """Further keys for `results.jsonl`, such as `evidence`, or `stats`: the numbers that metrics sum."""
+    replies: Sequence[Reply] = ()
+
+    @classmethod
+    def failed(cls, reason: str) -> Score:
+        return cls("failed", reason=reason)
+
+    @classmethod
+    def skipped(cls, reason: str) -> Score:
+        return cls("skipped", reason=reason)
+
+    def to_json(self) -> Json:
+        stored = {
+            "status": self.status,
+            "value": self.value,
+            "flag": self.flag,
+            "reason": self.reason,
+            "votes": self.votes,
+        }
+        return stored | self.details if self.details else stored
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """A figure over many records: a function of the sums of their named numbers."""
+
+    name: str
+    kind: Literal["mean", "rate", "corpus"]
+    numbers: tuple[str, ...]
+    """`value`, `flag`, `flagged_value`, or keys of a score's `stats`. A record without them is left out."""
+    formula: Callable[..., Any] | None = None
+    """For `corpus`: takes one array of sums for each number, and works element by element."""
+
+
+MEAN = Metric("mean", "mean", ("value",))
+RATE = Metric("rate", "rate", ("flag",))
+SEVERITY = Metric("severity", "mean", ("flagged_value",))
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """How a scorer's scores are summed up and shown."""
+
+    rubric: str
+    metrics: tuple[Metric, ...]
+    better: Literal["lower", "higher"] | None = None
+    scale: tuple[float, float] | None = None
+    digits: int = 2
+    judge: str | None = None
+    """Set when this is one judge's part of a panel."""
+
+    @property
+    def name(self) -> str:
+        return self.rubric if self.judge is None else f"{self.rubric}@{self.judge}"
+
+    def pick(self, scores: Json) -> Json:
+        """This measure's score, from the `scores` of a line of `results.jsonl`."""
+        score: Json = scores[self.rubric]
+        return score if self.judge is None else score.get("judges", {}).get(self.judge, score)
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A figure and its 95% interval. `note` says why either is missing."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    note: str | None = None

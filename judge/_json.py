@@ -17,7 +17,9 @@ def dumps(value: Any) -> bytes:
 
 
 def pretty(value: Any) -> bytes:
-    return (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode("utf-8", "replace")
+    return (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode(
+        "utf-8", "replace"
+    )
 
 
 def loads(data: bytes | str) -> Any:

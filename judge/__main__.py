@@ -1,0 +1,3 @@
+from judge._cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""The `judge` command. Each command's file imports its work only when it runs, so `--help` is quick."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+
+import click
+
+from judge._cli import cache, replay, report, rubrics, run
+from judge._cli.shared import BAD_INPUT, INTERRUPTED, STOPPED, say, show_notes
+from judge._core import InputError, Stopped
+from judge._version import __version__
+
+_RESUME = "Replies so far are cached, and the same command resumes."
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="judge %(version)s")
+def cli() -> None:
+    """Measure hallucination in a file of model outputs.
+
+    \b
+      judge run outputs.csv -r h-score --by level --model MODEL --base-url URL -o runs/first
+
+    \b
+    Exit codes: 0 done; 1 done, but some judgment failed; 2 bad usage or input, nothing sent;
+    3 stopped early, the same command resumes; 4 a gate was missed or a replay differs; 130 interrupted.
+    """
+
+
+for _module in (run, replay, report, rubrics, cache):
+    cli.add_command(_module.command)
+
+
+def main() -> None:
+    # Our matrices are small, and starting a BLAS thread pool costs more than it saves.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000, 20, 20)  # a run makes many short-lived objects and few cycles
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace", **({} if stream.isatty() else {"encoding": "utf-8"}))
+    show_notes()
+    code = _exit_code()
+    gc.freeze()  # spares the interpreter a last walk over every imported module
+    sys.exit(code)
+
+
+def _exit_code() -> int:
+    try:
+        return int(cli.main(prog_name="judge", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return BAD_INPUT
+    except InputError as error:
+        say(f"error: {error}")
+        return BAD_INPUT
+    except Stopped as error:
+        say(f"stopped: {error}\n{_RESUME}")
+        return STOPPED
+    except (KeyboardInterrupt, click.Abort):
+        say(f"Interrupted. {_RESUME}")
+        return INTERRUPTED
+    except OSError as error:
+        say(f"stopped: {error}")
+        return STOPPED

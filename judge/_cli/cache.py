@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from judge._cli import shared
+
+
+@click.group("cache")
+def command() -> None:
+    """Look at the reply cache, or fill it from a run."""
+
+
+@command.command("info")
+@shared.cache_flag
+def info(cache: Path | None) -> None:
+    """Say where the cache is and what it holds."""
+    from judge._pipeline import caching
+
+    click.echo(caching.describe(cache))
+
+
+@command.command("import", no_args_is_help=True)
+@click.argument("runs", metavar="RUN...", type=shared.PATH, nargs=-1, required=True)
+@shared.cache_flag
+def import_(runs: tuple[Path, ...], cache: Path | None) -> None:
+    """Add a run's replies to the cache, so that they are not paid for again."""
+    from judge._pipeline import caching
+
+    for run in runs:
+        click.echo(caching.import_run(run, cache))

@@ -1,0 +1,105 @@
+"""Exit codes, messages and the flags that several commands share."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from judge._core import log
+from judge._report.text import printable
+
+DONE, SOME_FAILED, BAD_INPUT, STOPPED, MISSED, INTERRUPTED = 0, 1, 2, 3, 4, 130
+PATH = click.Path(path_type=Path)
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def say(text: str) -> None:
+    """To stderr: everything that is not a result."""
+    print(printable(text, lines=True), file=sys.stderr, flush=True)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def show_notes() -> None:
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.handlers = [_Notes()]
+
+
+def flags(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def format_flag(*forms: str) -> Callable[[F], F]:
+    forms = forms or ("table", "json", "csv", "markdown", "latex", "html")
+    return click.option(
+        "--format", "form", type=click.Choice(forms), default="table", help="[default: table]"
+    )
+
+
+by_flag = click.option(
+    "--by", metavar="FIELD", multiple=True, help="Give figures for each value of this field."
+)
+grouping_flags: Any = flags(
+    by_flag,
+    click.option(
+        "--cluster",
+        metavar="FIELD",
+        help="Records that share this field are not independent. [default: image, where images repeat; or none]",
+    ),
+    click.option(
+        "--bootstrap", is_flag=True, help="Percentile bootstrap intervals, not Student's t and Wilson."
+    ),
+)
+cache_flag = click.option(
+    "--cache",
+    type=PATH,
+    metavar="DIR",
+    help="The reply cache. [default: $JUDGE_CACHE, else your cache folder]",
+)
+input_flags: Any = flags(
+    click.option(
+        "--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from this column or nested path."
+    ),
+    click.option("--join", type=PATH, metavar="FILE", help="Add this file's columns, matched by id."),
+    click.option("--limit", type=int, metavar="N", help="Only the first N records."),
+)
+service_flags: Any = flags(
+    click.option(
+        "--base-url",
+        metavar="URL",
+        help="The endpoint. [default: $OPENAI_BASE_URL] The key is $OPENAI_API_KEY.",
+    ),
+    cache_flag,
+    click.option("--offline", is_flag=True, help="Use cached replies only; a miss is a counted failure."),
+    click.option("--concurrency", type=int, metavar="N", help="Most requests in flight. [default: 64]"),
+    click.option(
+        "--rpm", type=float, metavar="N", help="Most requests a minute. Limits are also found unaided."
+    ),
+    click.option("--tpm", type=float, metavar="N", help="Most tokens a minute."),
+    click.option("--timeout", type=float, metavar="S", help="Seconds for a whole request. [default: 180]"),
+    click.option("--max-cost", type=float, metavar="USD", help="Stop before this command could spend more."),
+    click.option("--price", metavar="IN,OUT", help="Dollars per million tokens. [default: the list price]"),
+)
+asking_flags: Any = flags(
+    click.option(
+        "--param", metavar="KEY=VALUE", multiple=True, help="A request setting, such as max_tokens=4000."
+    ),
+    click.option(
+        "--cache-tag", metavar="TAG", help="Keep these replies apart from others of the same model name."
+    ),
+    click.option("--dry-run", is_flag=True, help="Print calls, tokens, cost and one prompt; send nothing."),
+)

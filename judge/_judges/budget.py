@@ -1,0 +1,113 @@
+"""What a run spends and saves, and the hard cap on it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from judge._core import Judge, Reply, Request, Stopped
+from judge._json import Json
+from judge._judges.faults import Transient
+from judge._judges.halt import Halt
+from judge._judges.prices import Price
+from judge._judges.tokens import most_tokens
+
+
+class Ledger:
+    """Replies and their tokens by model: those that this run asked for, and those it found cached."""
+
+    def __init__(self, price_of: Callable[[str], Price | None]) -> None:
+        self.price_of = price_of
+        self.paid: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.saved: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, reply: Reply, cached: bool) -> None:
+        if reply.error is None:
+            counts = (self.saved if cached else self.paid)[reply.model]
+            counts["replies"] += 1
+            for name, count in (reply.usage or {"unmetered": 1}).items():
+                counts[name] += count
+
+    def dollars(self, book: dict[str, Counter[str]]) -> float | None:
+        total = 0.0
+        for model, counts in book.items():
+            price = self.price_of(model)
+            if price is None or (counts["unmetered"] and (price.input or price.output)):
+                return None
+            total += price.of(counts)
+        return total
+
+    def to_json(self) -> Json:
+        def side(book: dict[str, Counter[str]]) -> Json:
+            total = sum(book.values(), Counter[str]())
+            counts = {name: total[name] for name in ("replies", "prompt_tokens", "completion_tokens")}
+            return {"usd": self.dollars(book), **counts}
+
+        prices = {model: self.price_of(model) for model in (*self.paid, *self.saved)}
+        return {
+            "paid": side(self.paid),
+            "saved": side(self.saved),
+            "prices": {model: price and vars(price) for model, price in prices.items()},
+        }
+
+
+class Metered:
+    def __init__(self, inner: Judge, ledger: Ledger) -> None:
+        self._inner, self._ledger = inner, ledger
+
+    async def __call__(self, request: Request) -> Reply:
+        reply = await self._inner(request)
+        self._ledger.add(reply, cached=False)
+        return reply
+
+
+class Budget:
+    """A request goes only if the most that it could cost still fits, beside all those in flight."""
+
+    def __init__(self, cap: float, halt: Halt) -> None:
+        self.cap, self._halt = cap, halt
+        self.spent = self._reserved = 0.0
+        self._open = 0
+        self._settled = asyncio.Event()
+
+    async def reserve(self, most: float) -> None:
+        while self.spent + self._reserved + most > self.cap:
+            if not self._open:
+                raise self.exhausted(most)
+            self._settled.clear()
+            await self._settled.wait()
+            self._halt.check()
+        self._reserved += most
+        self._open += 1
+
+    def settle(self, most: float, cost: float) -> None:
+        self._reserved -= most
+        self._open -= 1
+        self.spent += cost
+        self._settled.set()
+
+    def exhausted(self, most: float) -> Stopped:
+        return Stopped(
+            f"The budget is used up: ${self.spent:.4g} of --max-cost {self.cap:g} is spent, and the next request "
+            f"could cost ${most:.4g}. Raise --max-cost, or lower the reply limit with --param max_tokens=N."
+        )
+
+
+class Budgeted:
+    def __init__(self, inner: Judge, budget: Budget, price: Price) -> None:
+        self._inner, self._budget, self._price = inner, budget, price
+
+    async def __call__(self, request: Request) -> Reply:
+        most = self._price.at_most(*most_tokens(request))
+        await self._budget.reserve(most)
+        cost = 0.0
+        try:
+            reply = await self._inner(request)
+            cost = self._price.of(reply.usage) if reply.usage else most
+            return reply
+        except Transient as fault:
+            cost = most if fault.kind == "timeout" else 0.0  # the server may have finished and billed it
+            raise
+        finally:
+            self._budget.settle(most, cost)

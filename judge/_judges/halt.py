@@ -1,0 +1,42 @@
+"""Ends a run gently: nothing new is sent, while replies on their way still arrive and are kept."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+
+class Halt:
+    def __init__(self) -> None:
+        self.cause: BaseException | None = None
+        self._event = asyncio.Event()
+        self._listeners: list[Callable[[], None]] = []
+
+    def set(self, cause: BaseException) -> None:
+        """The first cause is the one that the user sees."""
+        if self.cause is None:
+            self.cause = cause
+            self._event.set()
+            for listener in self._listeners:
+                listener()
+
+    def on_set(self, listener: Callable[[], None]) -> None:
+        self._listeners.append(listener)
+
+    def check(self) -> None:
+        if self.cause is not None:
+            raise Halted
+
+    async def wait(self) -> None:
+        await self._event.wait()
+
+    async def sleep(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._event.wait()
+        self.check()
+
+
+class Halted(Exception):
+    """Raised in work that was waiting when the run was halted."""

@@ -1,0 +1,49 @@
+"""Who judges, and how. These settings decide what is asked, so a run folder keeps them for replays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from judge._core import Prompt, Request
+from judge._json import Json
+from judge._judges.cache import digest
+from judge._judges.jury import MAX_TOKENS
+
+LOCAL = "local:"
+
+
+def is_local(model: str) -> bool:
+    return model.startswith(LOCAL)
+
+
+@dataclass(frozen=True)
+class Judging:
+    models: tuple[str, ...] = ()
+    fallback_model: str | None = None
+    votes: int | None = None
+    params: Json = field(default_factory=dict)
+    """From `--param`. None takes a default away."""
+    max_tokens: int | None = None
+    early_stop: bool = False
+    cache_tag: str | None = None
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Judging:
+        return cls(**stored | {"models": tuple(stored["models"])})
+
+    @property
+    def everyone(self) -> tuple[str, ...]:
+        return (*self.models, self.fallback_model) if self.fallback_model else self.models
+
+    def sampling(self, votes: int, temperature: float) -> Json:
+        """The params of each vote, in the one spelling that the cache knows."""
+        params = {"temperature": temperature if votes > 1 else 0} | self.params
+        return {
+            name: int(value) if isinstance(value, float) and value.is_integer() else value
+            for name, value in sorted(params.items())
+            if value is not None
+        }
+
+    def request(self, model: str, prompt: Prompt, params: Json) -> Request:
+        name = digest(model, prompt, params, self.cache_tag)
+        return Request(model, prompt, params, name, self.max_tokens or MAX_TOKENS)

@@ -1,0 +1,119 @@
+"""Gets one valid answer for one vote: from the cache, by asking and re-asking, then from the fallback."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from judge._core import Judge, Reply, Request
+from judge._judges.cache import Store
+from judge._rubric import Invalid
+
+ATTEMPTS = 5
+MAX_TOKENS = 2048
+"""The limit on a reply, unless the user sets one."""
+_THINKING_TOKENS = 16384
+NOT_CACHED = "not in the cache, and the run is offline"
+
+
+class Deferred(Exception):
+    """Raised by a judge that only takes note of a request, as in a dry run."""
+
+
+@dataclass(slots=True)
+class Answer:
+    """One judge's attempts at one vote. `verdict` is None until one of them is valid."""
+
+    request: Request
+    verdict: Any = None
+    reason: str = NOT_CACHED
+    replies: list[Reply] = field(default_factory=list)
+    fallback: bool = False
+    deferred: bool = False
+
+    def take(self, reply: Reply, read: Callable[[Reply], Any]) -> bool:
+        self.replies.append(reply)
+        if reply.error is not None:
+            self.reason = reply.error
+            return False
+        try:
+            self.verdict = read(reply)
+        except Invalid as invalid:
+            self.reason = str(invalid)
+        return self.verdict is not None
+
+
+class Jury:
+    """`judge_for` gives None for a model that may not be asked; `on_hit` hears of each stored reply used."""
+
+    def __init__(
+        self,
+        store: Store,
+        judge_for: Callable[[str], Judge | None] = lambda model: None,
+        on_hit: Callable[[Reply], None] = lambda reply: None,
+        session: str = "",
+    ) -> None:
+        self._store, self._judge_for, self._on_hit, self._session = store, judge_for, on_hit, session
+        self._thinkers: set[str] = set()
+        self.first_request: Request | None = None
+
+    async def answer(self, requests: Sequence[Request], vote: int, read: Callable[[Reply], Any]) -> Answer:
+        """`requests` holds the same question for the first judge and then for its fallback, if any.
+
+        All stored attempts are read before anything is asked, so a vote that any judge has validly
+        answered is never paid for again, and an offline run follows the same path.
+        """
+        self.first_request = self.first_request or requests[0]
+        answers: list[Answer] = []
+        for request in requests:
+            answers.append(answer := Answer(request))
+            while reply := self._store.get(f"{request.digest}/{vote}/{len(answer.replies)}"):
+                self._on_hit(reply)
+                if answer.take(reply, read):
+                    return _joined(answers)
+        for place, answer in enumerate(answers):
+            await self._ask(answer, vote, read)
+            if answer.verdict is not None or answer.deferred:
+                return _joined(answers[: place + 1])
+        return _joined(answers)
+
+    async def _ask(self, answer: Answer, vote: int, read: Callable[[Reply], Any]) -> None:
+        judge = self._judge_for(answer.request.model)
+        own = [reply for reply in answer.replies if reply.session == self._session]
+        while judge and len(own) < ATTEMPTS and not (own and own[-1].error is not None):
+            try:
+                own.append(await judge(self._next_request(answer, vote)))
+            except Deferred:
+                answer.deferred = True
+                return
+            if answer.take(own[-1], read):
+                return
+
+    def _next_request(self, answer: Answer, vote: int) -> Request:
+        request, last = answer.request, answer.replies[-1] if answer.replies else None
+        if last and last.finish == "length" and _was_thinking(last):
+            self._thinkers.add(request.model)
+        if request.model in self._thinkers and request.max_tokens == MAX_TOKENS:
+            request = replace(request, max_tokens=_THINKING_TOKENS)
+        if last is None:
+            return replace(request, vote=vote) if vote else request
+        # At temperature 0 the same question would get the same reply, so the judge is told what was wrong.
+        said = (last.text or "").strip() if request.prompt.schema else ""
+        rejected = (said[-1500:], answer.reason.partition("; raise it")[0]) if said else None
+        return replace(request, vote=vote, attempt=len(answer.replies), rejected=rejected)
+
+
+def _was_thinking(reply: Reply) -> bool:
+    hidden = reply.thinking or (reply.usage or {}).get("reasoning_tokens")
+    return bool(hidden or not reply.text or "<think>" in reply.text)
+
+
+def _joined(answers: list[Answer]) -> Answer:
+    """The last judge's answer, with all that led to it."""
+    *earlier, last = answers
+    if earlier:
+        last.replies = [reply for answer in answers for reply in answer.replies]
+        last.fallback = last.verdict is not None
+        last.reason = f"{earlier[0].reason}; then the fallback: {last.reason}"
+    return last

@@ -1,0 +1,49 @@
+"""What tokens cost: from `--price`, else from genai-prices' bundled list. Unknown is not zero."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cached: float
+    cache_write: float
+    source: str
+
+    @classmethod
+    def given(cls, input: float, output: float) -> Price:
+        return cls(input, output, input, input, "--price")
+
+    def of(self, usage: Mapping[str, int]) -> float:
+        cached, written = usage.get("cached_tokens", 0), usage.get("cache_write_tokens", 0)
+        plain = max(0, usage.get("prompt_tokens", 0) - cached - written)
+        prompt = plain * self.input + cached * self.cached + written * self.cache_write
+        return (prompt + usage.get("completion_tokens", 0) * self.output) / 1e6
+
+    def at_most(self, prompt_tokens: int, reply_tokens: int) -> float:
+        return (prompt_tokens * max(self.input, self.cache_write) + reply_tokens * self.output) / 1e6
+
+
+def list_price(model: str, url: str | None) -> Price | None:
+    """The price at the URL's provider, else at the model's maker, for prompts of ordinary length."""
+    from genai_prices import Usage, calc_price
+
+    for place in dict.fromkeys((url, None)):
+        with contextlib.suppress(LookupError):
+            usages = (
+                Usage(input_tokens=1000),
+                Usage(output_tokens=1000),
+                Usage(input_tokens=1000, cache_read_tokens=1000),
+                Usage(input_tokens=1000, cache_write_tokens=1000),
+            )
+            quotes = [calc_price(usage, model, provider_api_url=place) for usage in usages]
+            input, output, cached, written = (float(quote.total_price * 1000) for quote in quotes)
+            return Price(input, output, cached, written, f"{quotes[0].provider.name}'s list price")
+    return None

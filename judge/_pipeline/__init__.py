@@ -1,0 +1,1 @@
+"""The one place that wires records, scorers, judges, statistics and the run folder together."""

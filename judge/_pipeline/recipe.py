@@ -1,0 +1,80 @@
+"""What decides a run's figures: rubrics, judges and grouping. It goes into `run.json` and comes back out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from judge._core import InputError, Measure, Record, RecordError, Score
+from judge._json import Json
+from judge._judges.judging import Judging
+from judge._judges.jury import Jury
+from judge._judges.stub import is_stub
+from judge._rubric import Sources
+from judge._runs import StoredRun
+from judge._scorers import Scorer, Setup, build_all
+from judge._scorers.base import together
+from judge._stats.table import Grouping
+from judge._version import __version__
+
+
+class Recipe:
+    def __init__(
+        self, rubrics: Sequence[str], judging: Judging, grouping: Grouping, sources: Sources
+    ) -> None:
+        self.rubrics, self.judging, self.grouping, self.sources = list(rubrics), judging, grouping, sources
+        self.scorers = build_all(rubrics, Setup(judging, sources))
+        self.asks_model = any(scorer.asks_model for scorer in self.scorers)
+
+    @classmethod
+    def of(cls, stored: StoredRun) -> Recipe:
+        settings = stored.manifest["settings"]
+        try:
+            parts = Judging.from_json(settings["judging"]), Grouping.from_json(settings["grouping"])
+            return cls(settings["rubrics"], *parts, Sources(stored.manifest["sources"]))
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{stored.folder / 'run.json'}: its settings are damaged ({error!r}). Restore it."
+            ) from None
+
+    def to_json(self) -> Json:
+        return {"rubrics": self.rubrics, "judging": asdict(self.judging), "grouping": asdict(self.grouping)}
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [measure for scorer in self.scorers for measure in scorer.measures]
+
+    @property
+    def stubbed(self) -> set[str]:
+        """The measures that hold the test judge's made-up scores."""
+        stub = any(map(is_stub, self.judging.everyone))
+        return {m.name for scorer in self.scorers if stub and scorer.asks_model for m in scorer.measures}
+
+    async def score(self, record: Record, jury: Jury) -> dict[str, Score]:
+        scores = await together([_guarded(scorer, record, jury) for scorer in self.scorers])
+        return {scorer.name: score for scorer, score in zip(self.scorers, scores, strict=True)}
+
+    def signature(self, served: Mapping[str, set[tuple[str | None, str | None]]], method: str) -> str:
+        """One line that tells a reader whether two papers' figures are comparable."""
+
+        def judge(model: str) -> str:
+            names = sorted({name for name, _ in served.get(model, ()) if name and name != model})
+            notes = names + sorted({f"without {dropped}" for _, dropped in served.get(model, ()) if dropped})
+            notes += ["STUB, not a real judge"] * is_stub(model)
+            return f"{model} ({'; '.join(notes)})" if notes else model
+
+        parts = [f"judge {__version__}", *(scorer.cite() for scorer in self.scorers)]
+        if self.asks_model:
+            parts.append("model=" + "+".join(map(judge, self.judging.models)))
+            if self.judging.fallback_model:
+                parts.append(f"fallback={judge(self.judging.fallback_model)}")
+            if self.judging.cache_tag:
+                parts.append(f"tag={self.judging.cache_tag}")
+        return " | ".join([*parts, method])
+
+
+async def _guarded(scorer: Scorer, record: Record, jury: Jury) -> Score:
+    try:
+        return await scorer.score(record, jury)
+    except RecordError as error:
+        return Score.failed(str(error))

@@ -1,0 +1,83 @@
+"""Scores a stream of records into a run folder. A live run and a replay both end here."""
+
+from __future__ import annotations
+
+import platform
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from judge._core import Record, Score, log
+from judge._json import Json, dumps, pretty
+from judge._judges.halt import Halt
+from judge._judges.jury import Jury
+from judge._pipeline.recipe import Recipe
+from judge._pipeline.stream import in_order
+from judge._report.figures import Figures
+from judge._report.html import page
+from judge._report.progress import Progress
+from judge._runs import FORMAT, RunWriter, result_of
+from judge._stats.summary import method, summarise
+from judge._stats.table import Table
+from judge._version import __version__
+
+_REASONS_KEPT = 200
+_REASONS_SHOWN = 3
+
+
+class Recording:
+    def __init__(self, recipe: Recipe, writer: RunWriter) -> None:
+        self.recipe, self.writer = recipe, writer
+        self.table = Table(recipe.measures, recipe.grouping.fields, recipe.grouping.cluster_field)
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+        self._failures: Counter[tuple[str, str]] = Counter()
+        self._examples: dict[tuple[str, str], tuple[str, str]] = {}
+
+    async def score(self, items: Iterable[tuple[Record, Jury]], total: int, workers: int, halt: Halt) -> None:
+        with Progress("Judging", total) as progress:
+
+            async def work(item: tuple[Record, Jury]) -> dict[str, Score]:
+                scores = await self.recipe.score(*item)
+                progress.advance(failed=any(score.status == "failed" for score in scores.values()))
+                return scores
+
+            await in_order(items, work, lambda item, scores: self.add(item[0], scores), workers, halt)
+
+    def add(self, record: Record, scores: dict[str, Score]) -> None:
+        result = result_of(record, scores)
+        self.writer.add(result, scores)
+        self.table.add(result)
+        for name, score in scores.items():
+            if score.status == "failed":
+                kind = name, re.sub(r"\d+|'.*|\".*", "", score.reason or "")[:60]
+                if kind in self._failures or len(self._failures) < _REASONS_KEPT:
+                    self._failures[kind] += 1
+                    self._examples.setdefault(kind, (record.id, score.reason or ""))
+
+    def finish(self, facts: Json) -> None:
+        """Writes the folder. `facts` go into `run.json`: inputs, cost and the like."""
+        recipe, table, writer = self.recipe, self.table, self.writer
+        warnings = [text for scorer in recipe.scorers for text in scorer.warnings()]
+        for text in warnings:
+            log.warning("%s", text)
+        for kind, count in self._failures.most_common(_REASONS_SHOWN):
+            log.warning("%s: %s failed like record %s: %s", kind[0], f"{count:,}", *self._examples[kind])
+        rows = summarise(table, recipe.grouping)
+        manifest = {
+            "format": FORMAT,
+            "versions": {"judge": __version__, "python": platform.python_version()},
+            "signature": recipe.signature(writer.served, method(table, recipe.grouping)),
+            "records": writer.count,
+            "results_sha256": writer.results_sha256,
+            "started": self._started.isoformat(timespec="seconds"),
+            "seconds": round(time.monotonic() - self._clock, 2),
+            "warnings": [*(text for scorer in recipe.scorers for text in scorer.cautions()), *warnings],
+            "settings": recipe.to_json(),
+            **facts,
+            "sources": recipe.sources.texts,
+        }
+        figures = Figures(rows, recipe.measures, recipe.grouping, manifest["signature"], recipe.stubbed)
+        summary = b'{"rows": [\n' + b",\n".join(map(dumps, rows)) + b"\n]}\n"
+        writer.finish(pretty(manifest), summary, page(figures).encode("utf-8", "replace"))

@@ -1,0 +1,92 @@
+"""`judge run`: checks everything that can be checked, then judges."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from judge._core import InputError, log
+from judge._json import Json
+from judge._judges.judging import Judging
+from judge._pipeline.court import Court
+from judge._pipeline.planning import Plan, Planner
+from judge._pipeline.recipe import Recipe
+from judge._pipeline.recording import Recording
+from judge._pipeline.settings import NO_MODEL, Settings
+from judge._records import Dataset, read
+from judge._rubric import Sources
+from judge._runs import RunWriter
+
+
+@contextlib.contextmanager
+def _checked(inputs: Any, rubrics: Sequence[str], settings: Settings) -> Iterator[tuple[Recipe, Dataset]]:
+    if not rubrics:
+        raise InputError("Name a rubric with -r, such as -r h-score. `judge rubrics` lists them.")
+    recipe = Recipe(rubrics, settings.judging, settings.grouping, Sources())
+    for scorer in recipe.scorers:
+        if scorer.asks_model and not settings.judging.models:
+            raise InputError(NO_MODEL.format(scorer.name))
+    if not recipe.asks_model:
+        recipe.judging = replace(Judging(), cache_tag=settings.judging.cache_tag)
+    with read(inputs, settings.selection) as dataset:
+        grouping = recipe.grouping
+        cluster = [("--cluster", grouping.cluster)] if grouping.cluster and grouping.cluster_field else []
+        for flag, name in [*(("--by", name) for name in grouping.by), *cluster]:
+            if name != "id":
+                dataset.require([name], flag)
+        for scorer in recipe.scorers:
+            for names in scorer.needs:
+                dataset.require(names, f"rubric {scorer.name}")
+        for scorer in recipe.scorers:
+            scorer.prepare(dataset)
+            for text in scorer.cautions():
+                log.warning("%s", text)
+        yield recipe, dataset
+
+
+def _described(dataset: Dataset, settings: Settings, output: Path) -> Json:
+    chosen = settings.selection
+    return {
+        "inputs": [
+            {"name": s.name, "records": s.count, "numbered": s.numbered, "folder": relative(s.folder, output)}
+            for s in dataset.sources
+        ],
+        "selection": {
+            "map": dict(chosen.map),
+            "join": chosen.join and str(chosen.join),
+            "limit": chosen.limit,
+        },
+    }
+
+
+def relative(path: Path, start: Path) -> str:
+    """So that a published run does not show its author's home folder, and can move with its images."""
+    try:
+        return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
+    except ValueError:  # another drive
+        return path.resolve().as_posix()
+
+
+async def run(inputs: Any, rubrics: Sequence[str], settings: Settings, output: Path) -> None:
+    writer = RunWriter(output)
+    with writer.writing(), _checked(inputs, rubrics, settings) as (recipe, dataset):
+        recording = Recording(recipe, writer)
+        async with Court(recipe.judging, settings.service) as court:
+            # Twice as many workers as slots, so that one which waits to retry leaves no slot idle.
+            workers = 2 * settings.service.concurrency
+            await recording.score(((r, court.jury) for r in dataset), len(dataset), workers, court.halt)
+        recording.finish(_described(dataset, settings, output) | court.to_json())
+
+
+async def dry_run(inputs: Any, rubrics: Sequence[str], settings: Settings) -> Plan:
+    settings = replace(settings, judging=replace(settings.judging, early_stop=False))
+    with _checked(inputs, rubrics, settings) as (recipe, dataset):
+        async with Court(recipe.judging, replace(settings.service, max_cost=None)) as court:
+            planner = Planner(court)
+            for record in dataset:
+                planner.count((await recipe.score(record, planner.jury)).values())
+            return planner.plan()

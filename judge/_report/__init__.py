@@ -1,0 +1,1 @@
+"""Figures for people and for other programs. Users' text stays text in every format."""

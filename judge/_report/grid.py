@@ -1,0 +1,107 @@
+"""A table of text cells, and its forms for the terminal, markdown, LaTeX and HTML."""
+
+from __future__ import annotations
+
+import html
+import io
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from judge._report.text import latex, markdown, printable
+
+_TERMINAL_ROWS = 500
+
+
+@dataclass
+class Grid:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int = 1
+    """How many leading columns are names. The rest are figures, and align right."""
+    notes: list[str] = field(default_factory=list)
+
+    def cells(self, escape: Callable[[str], str]) -> list[list[str]]:
+        return [[escape(cell) for cell in row] for row in (self.header, *self.rows)]
+
+
+def _terminal(grid: Grid) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    header, *rows = grid.cells(printable)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(header):
+        label = place < grid.labels
+        table.add_column(
+            Text(name), justify="left" if label else "right", overflow="fold", max_width=60 if label else None
+        )
+    for row in rows[:_TERMINAL_ROWS]:
+        table.add_row(*map(Text, row))
+    out = io.StringIO()
+    Console(
+        file=out, width=max(400, shutil.get_terminal_size().columns), color_system=None, force_jupyter=False
+    ).print(table)
+    more = [f"... and {len(rows) - _TERMINAL_ROWS:,} more rows; --format csv gives them all."]
+    notes = more * (len(rows) > _TERMINAL_ROWS) + [printable(note) for note in grid.notes]
+    return "\n".join(
+        [printable(grid.title), *(line.rstrip() for line in out.getvalue().splitlines()), *notes]
+    )
+
+
+def _markdown(grid: Grid) -> str:
+    header, *rows = grid.cells(markdown)
+    rule = ["---" if place < grid.labels else "---:" for place in range(len(header))]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    return "\n\n".join([f"**{markdown(grid.title)}**", table, *map(markdown, grid.notes)])
+
+
+def _latex(grid: Grid) -> str:
+    header, *rows = (" & ".join(row).replace("–", "--") + r" \\" for row in grid.cells(latex))
+    columns = "l" * grid.labels + "r" * (len(grid.header) - grid.labels)
+    caption = latex(" ".join([grid.title.rstrip(".") + ".", *grid.notes]))
+    body = [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *rows,
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join([r"\begin{table}[ht]", r"\centering", rf"\caption{{{caption}}}", *body, r"\end{table}"])
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text)).replace("$", "<span>$</span>")  # notebooks typeset $...$
+
+
+def _html(grid: Grid) -> str:
+    def line(row: list[str], tag: str) -> str:
+        sides = ("left" if place < grid.labels else "right" for place in range(len(row)))
+        cells = (
+            f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in zip(sides, row, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    header, *rows = grid.cells(_escaped)
+    body = "".join(line(row, "td") for row in rows)
+    caption = f"<caption>{_escaped(grid.title)}</caption>"
+    table = f"<table>{caption}<thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>"
+    return table + "".join(f"<p>{_escaped(note)}</p>" for note in grid.notes)
+
+
+_FORMS: dict[str, tuple[Callable[[Grid], str], Callable[[str], str]]] = {
+    "table": (_terminal, printable),
+    "markdown": (_markdown, markdown),
+    "latex": (_latex, lambda note: f"% {printable(note)}"),
+    "html": (_html, lambda note: f"<p>{_escaped(note)}</p>"),
+}
+
+
+def render(grids: Sequence[Grid], form: str, footer: Sequence[str] = ()) -> str:
+    draw, remark = _FORMS[form]
+    return "\n\n".join([*map(draw, grids), *map(remark, footer)])

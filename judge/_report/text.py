@@ -1,0 +1,79 @@
+"""Numbers as people read them, and users' text made harmless for each place where it is shown."""
+
+from __future__ import annotations
+
+import re
+
+from judge._json import Json
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+
+
+def printable(text: str, lines: bool = False) -> str:
+    """Shows control characters instead of obeying them. With `lines`, newlines and tabs stay."""
+    return _CONTROLS.sub(lambda m: m[0] if lines and m[0] in "\n\t" else ascii(m[0])[1:-1], text)
+
+
+def markdown(text: str) -> str:
+    return re.sub(r"[\\`*_|<>&~$!]|\](?=[(\[:])", r"\\\g<0>", printable(text))
+
+
+def latex(text: str) -> str:
+    escaped = "".join(_LATEX.get(character, character) for character in printable(text))
+    return "{}" + escaped if escaped.startswith(("[", "*")) else escaped  # `\\` would take either as its own
+
+
+def spreadsheet(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    text = printable(text, lines=True)
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"[-+]?[0-9.]+", text)
+    return "'" + text if formula else text
+
+
+def number(value: float | None, digits: int, sign: bool = False) -> str:
+    return "–" if value is None else f"{value:{'+' if sign else ''}z.{digits}f}"
+
+
+def interval(row: Json, digits: int, key: str = "value", sign: bool = False) -> str:
+    """`2.71 [2.20, 3.20]`."""
+    shown = number(row[key], digits, sign)
+    if row["low"] is None:
+        return shown
+    return f"{shown} [{number(row['low'], digits, sign)}, {number(row['high'], digits, sign)}]"
+
+
+def dollars(amount: float) -> str:
+    return (
+        f"${amount:,.2f}"
+        if amount >= 0.1 or amount == 0
+        else f"${amount:.4f}"
+        if amount >= 1e-4
+        else "under $0.0001"
+    )
+
+
+def cost_line(cost: Json) -> str | None:
+    """What a run paid and what the cache saved; None if no judge was involved."""
+    paid, saved = cost["paid"], cost["saved"]
+    if not paid["replies"] and not saved["replies"]:
+        return None
+    sources = sorted({price["source"] for price in cost["prices"].values() if price and price["input"]})
+    tokens = (
+        f" ({paid['prompt_tokens']:,} tokens in, {paid['completion_tokens']:,} out)"
+        if paid["prompt_tokens"]
+        else ""
+    )
+    spent, spared = ("unknown" if side["usd"] is None else dollars(side["usd"]) for side in (paid, saved))
+    line = f"Cost: {spent} for {paid['replies']:,} new replies{tokens}. "
+    line += f"The cache gave {saved['replies']:,}, which saved {'an unknown sum' if saved['usd'] is None else spared}."
+    if None in cost["prices"].values():
+        return line + " For a cost, give --price IN,OUT."
+    return line + (f" At {' and '.join(sources)}." if sources else "")

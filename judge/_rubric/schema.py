@@ -1,0 +1,170 @@
+"""A rubric's JSON schema: checked when it is loaded, then used to tidy and validate each reply."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+import jsonschema
+import referencing
+
+from judge._core import InputError
+from judge._json import Json
+
+_MAPS = ("properties", "$defs", "definitions", "patternProperties", "dependentSchemas")
+_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
+_SINGLES = ("items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames")
+_KEYWORDS = {
+    *jsonschema.Draft202012Validator.VALIDATORS,
+    *_MAPS,
+    *_SINGLES,
+    *("title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "dependencies"),
+    *("minContains", "maxContains", "additionalItems", "id", "example"),
+}
+_OPEN = {"anyOf", "oneOf", "allOf", "if", "patternProperties", "dependentSchemas"}
+_NUMBER = re.compile(r"\s*-?[0-9]{1,15}(\.[0-9]{1,15})?\s*")
+
+
+def subschemas(schema: Any) -> Iterator[Json]:
+    """The schema and all schemas inside it."""
+    if isinstance(schema, dict):
+        yield schema
+        for key, child in list(schema.items()):
+            if key in _MAPS or key in _LISTS or key in _SINGLES:
+                children = child.values() if key in _MAPS else child if isinstance(child, list) else [child]
+                for item in list(children):
+                    yield from subschemas(item)
+
+
+def resolve(node: Any, root: Json) -> Json:
+    """A schema with its `$ref` followed. Raises LookupError for one that leads nowhere in this file."""
+    for _ in range(32):
+        if not isinstance(node, dict):
+            return {}
+        if "$ref" not in node:
+            return node
+        start, *steps = node["$ref"].split("/")
+        if start != "#":
+            break
+        target: Any = root
+        for step in steps:
+            step = step.replace("~1", "/").replace("~0", "~")
+            if not isinstance(target, dict | list):
+                raise LookupError(step)
+            target = target[int(step) if isinstance(target, list) and step.isdigit() else step]  # type: ignore[call-overload]
+        node = (target if isinstance(target, dict) else {}) | {k: v for k, v in node.items() if k != "$ref"}
+    raise LookupError(node["$ref"])
+
+
+def types_of(node: Json) -> set[str]:
+    """The JSON types that a schema states, or that its listed values or branches have."""
+    if "type" in node:
+        return {node["type"]} if isinstance(node["type"], str) else set(node["type"])
+    names = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
+    found = {names.get(type(value), "object") for value in listed_values(node) or ()}
+    branches = [b for key in ("anyOf", "oneOf", "allOf") for b in node.get(key, ()) if isinstance(b, dict)]
+    return found.union(*map(types_of, branches))
+
+
+def listed_values(node: Json) -> list[Any] | None:
+    values: list[Any] | None = [node["const"]] if "const" in node else node.get("enum")
+    return values
+
+
+def properties_of(node: Json, root: Json) -> Json:
+    """An object's properties in order, with those of its `allOf`."""
+    found = dict(node.get("properties", {}))
+    for part in node.get("allOf", ()):
+        found = properties_of(resolve(part, root), root) | found
+    return found
+
+
+def _multiple_of(validator: Any, step: float, value: Any, _: Json) -> Iterator[jsonschema.ValidationError]:
+    """In decimal, since 0.3 is no multiple of 0.1 in binary."""
+    if validator.is_type(value, "number"):
+        times = Decimal(str(value)) / Decimal(str(step))
+        if times != times.to_integral_value():
+            yield jsonschema.ValidationError(f"{value} is not a multiple of {step}")
+
+
+class Schema:
+    def __init__(self, text: str, name: str) -> None:
+        try:
+            self.json: Json = json.loads(text, parse_constant=str)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{name}, line {error.lineno}, column {error.colno}: {error.msg}.") from None
+        if not isinstance(self.json, dict):
+            raise InputError(f'{name}: a schema is an object, like {{"type": "object", "properties": ...}}.')
+        base = jsonschema.validators.validator_for(self.json, default=jsonschema.Draft202012Validator)
+        try:
+            base.check_schema(self.json)
+        except jsonschema.SchemaError as error:
+            raise InputError(f"{name}, at {error.json_path}: not a JSON schema: {error.message}.") from None
+        for node in subschemas(self.json):
+            self._check(node, name)
+        kind = jsonschema.validators.extend(base, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+        self._validator = kind(self.json, registry=referencing.Registry(), format_checker=base.FORMAT_CHECKER)
+        self.properties = {
+            key: resolve(node, self.json)
+            for key, node in properties_of(resolve(self.json, self.json), self.json).items()
+        }
+
+    def _check(self, node: Json, name: str) -> None:
+        """Finds what a validator would ignore, or only meet once replies are paid for."""
+        try:
+            resolve(node, self.json)
+        except (LookupError, TypeError):
+            raise InputError(
+                f"{name}: `$ref` {node['$ref']} leads nowhere. It must point into this file, as #/$defs/NAME."
+            ) from None
+        for key in node.keys() - _KEYWORDS:
+            near = difflib.get_close_matches(
+                key, _KEYWORDS, n=1, cutoff=0.6 if key in ("min", "max") else 0.8
+            )
+            if near and not key.startswith(("$", "x-")):
+                raise InputError(f"{name}: `{key}` would be ignored. Did you mean `{near[0]}`?")
+
+    def problem(self, value: Any) -> str | None:
+        """Why a value is invalid, if it is."""
+        error = next(self._validator.iter_errors(value), None)
+        if error is None:
+            return None
+        place = ".".join(map(str, error.absolute_path))
+        message = error.message if len(error.message) < 200 else f"...{error.message[-160:]}"
+        return f"{place}: {message}" if place else message
+
+    def tidy(self, value: Any, node: Json) -> Any:
+        """Makes the changes that cannot alter a verdict: "4" and 4.0 become 4, and unknown keys go."""
+        if "$ref" in node:
+            node = resolve(node, self.json)
+        if isinstance(value, str):
+            if node.get("type") == "string" or not _NUMBER.fullmatch(value):
+                return value
+            kinds = types_of(node)
+            if "string" in kinds or not kinds & {"integer", "number"}:
+                return value
+            value = float(value)
+        if isinstance(value, float):
+            return int(value) if value.is_integer() and abs(value) < 2**53 else value
+        if isinstance(value, list) and isinstance(node.get("items"), dict):
+            return [self.tidy(item, node["items"]) for item in value]
+        if isinstance(value, dict):
+            return self._tidy_object(value, node)
+        return value
+
+    def _tidy_object(self, value: Json, node: Json) -> Json:
+        known = properties_of(node, self.json)
+        closed = known and _OPEN.isdisjoint(node) and not node.get("additionalProperties")
+        required = node.get("required", ())
+        tidied = {}
+        for key, item in value.items():
+            if key not in known:
+                if not closed or key in required:
+                    tidied[key] = item
+            elif item is not None or key in required:  # strict mode writes an absent property as null
+                tidied[key] = self.tidy(item, known[key] if isinstance(known[key], dict) else {})
+        return tidied

@@ -1,0 +1,133 @@
+"""Writes a run folder. Its earlier contents stay whole until the new run is complete."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO
+
+from judge._core import InputError, Record, RecordError, Score, Stopped
+from judge._json import Json, dumps, loads
+
+FORMAT = 1
+MANIFEST, RESULTS, SUMMARY, REPLIES, REPORT = FILES = (
+    "run.json",
+    "results.jsonl",
+    "summary.json",
+    "replies.jsonl",
+    "report.html",
+)
+
+
+def check_output(folder: Path) -> None:
+    """Refuses a place where a run would overwrite something that is not a run."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"-o {folder} is a file, and a run is a folder. Name another.")
+    taken = [name for name in FILES if (folder / name).exists()]
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+        if "judge" in loads((folder / MANIFEST).read_bytes())["versions"]:
+            return
+    if taken:
+        raise InputError(
+            f"{folder / taken[0]} is not from a judge run, and would be overwritten. Name another folder with -o."
+        )
+
+
+def result_of(record: Record, scores: Mapping[str, Score]) -> Json:
+    """A line of `results.jsonl`."""
+    result = {"id": record.id, "record": record.fields, "scores": {k: s.to_json() for k, s in scores.items()}}
+    if isinstance(record.seen_images, RecordError):
+        result["images"] = str(record.seen_images)
+    elif record.seen_images:
+        result["images"] = [image.digest for image in record.seen_images]
+    return result
+
+
+class Staged:
+    """Files that appear together, at the end. Until then they have no name, so a kill leaves nothing."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._files: dict[str, IO[bytes]] = {}
+        self._nearest = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
+        try:
+            tempfile.TemporaryFile(dir=self._nearest).close()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {folder}: {error.strerror}. Name another place with -o."
+            ) from None
+
+    def file(self, name: str) -> IO[bytes]:
+        if name not in self._files:
+            self._files[name] = tempfile.TemporaryFile(dir=self._nearest, buffering=1 << 18)  # noqa: SIM115
+        return self._files[name]
+
+    def publish(self, order: tuple[str, ...]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = {name: self.folder / f".{name}.{os.getpid()}.partial" for name in order}
+        try:
+            for name, path in partial.items():
+                with self._files[name] as staged, path.open("wb") as target:
+                    staged.seek(0)
+                    shutil.copyfileobj(staged, target, 1 << 20)
+                    target.flush()
+                    os.fsync(target.fileno())
+            for name, path in partial.items():
+                path.replace(self.folder / name)
+        finally:
+            for path in partial.values():
+                path.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Stopped(
+                f"Cannot write to {self.folder}: {error.strerror or error}. Free some disk space."
+            ) from None
+        finally:
+            for file in self._files.values():
+                with contextlib.suppress(OSError):
+                    file.close()
+
+
+class RunWriter(Staged):
+    def __init__(self, folder: Path) -> None:
+        check_output(folder)
+        super().__init__(folder)
+        self._results, self._replies = self.file(RESULTS), self.file(REPLIES)
+        self._hash = hashlib.sha256()
+        self.count = 0
+        self.served: defaultdict[str, set[tuple[str | None, str | None]]] = defaultdict(set)
+        """For each model: the names under which it answered, and the settings that it refused."""
+
+    def add(self, result: Json, scores: Mapping[str, Score]) -> None:
+        self.count += 1
+        line = dumps(result) + b"\n"
+        self._results.write(line)
+        self._hash.update(line)
+        for reply in {reply.key: reply for score in scores.values() for reply in score.replies}.values():
+            self._replies.write(dumps({"line": self.count, **reply.to_json()}) + b"\n")
+            if reply.error is None:
+                self.served[reply.model].add((reply.served_by, reply.dropped))
+
+    @property
+    def results_sha256(self) -> str:
+        return self._hash.hexdigest()
+
+    def lines(self) -> Iterator[bytes]:
+        """The results written so far."""
+        self._results.seek(0)
+        yield from iter(self._results.readline, b"")
+
+    def finish(self, manifest: bytes, summary: bytes, report: bytes) -> None:
+        for name, data in ((MANIFEST, manifest), (SUMMARY, summary), (REPORT, report)):
+            self.file(name).write(data)
+        self.publish(FILES)  # run.json first: it marks the others as a run's own

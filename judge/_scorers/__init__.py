@@ -1,0 +1,50 @@
+"""Scorers: each turns Records into Scores. `build` finds the one that a `-r` names."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+
+from judge._core import InputError, suggest
+from judge._rubric import Rubric, Spec, built_in_rubrics
+from judge._scorers.base import Scorer, Setup
+from judge._scorers.llm import RubricScorer
+
+__all__ = ["RubricScorer", "Scorer", "Setup", "build", "build_all", "coded", "names"]
+
+_CODED = {
+    "column": "column:Column",
+}
+"""The measures that are written in Python, imported only when they are used."""
+
+
+def names() -> list[str]:
+    return [*built_in_rubrics(), *_CODED]
+
+
+def coded(name: str) -> type[Scorer] | None:
+    if name not in _CODED:
+        return None
+    module, _, attribute = _CODED[name].partition(":")
+    kind: type[Scorer] = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+    return kind
+
+
+def build(text: str, setup: Setup) -> Scorer:
+    spec = Spec.parse(text)
+    if kind := coded(spec.target):
+        return kind(spec, setup)
+    if not spec.is_file and not setup.sources.has_built_in(spec.target):
+        raise spec.error(
+            f"there is no such rubric, and a file's name ends in .jinja. {suggest(spec.target, names())}"
+        )
+    return RubricScorer(spec, setup, Rubric(spec, setup.sources))
+
+
+def build_all(texts: Sequence[str], setup: Setup) -> list[Scorer]:
+    scorers: dict[str, Scorer] = {}
+    for text in dict.fromkeys(texts):
+        scorer = build(text, setup)
+        if scorers.setdefault(scorer.name, scorer) is not scorer:
+            raise InputError(f"-r {text}: another rubric is also called `{scorer.name}`. Rename the file.")
+    return list(scorers.values())

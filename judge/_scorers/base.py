@@ -1,0 +1,93 @@
+"""The one interface behind every measure."""
+
+from __future__ import annotations
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from judge._core import Measure, Record, RecordError, Score, as_text, is_blank
+from judge._judges.judging import Judging
+from judge._judges.jury import Jury
+from judge._rubric import Sources, Spec
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a scorer may depend on besides its options. A replay gives it the same again."""
+
+    judging: Judging
+    sources: Sources
+
+
+class Scorer(ABC):
+    """Building one is cheap, since reports do it too: heavy imports and files wait for `prepare`."""
+
+    about: str = ""
+    """One line for `judge rubrics`."""
+    options: tuple[str, ...] = ()
+    needs: Sequence[tuple[str, ...]] = (("response",),)
+    """Fields that the input must have: one of each tuple."""
+    uses: Sequence[str] = ()
+    """Fields that are read if they are there."""
+    asks_model = False
+    """True if it needs `--model`."""
+    measure: Measure
+
+    def __init__(self, spec: Spec, setup: Setup) -> None:
+        spec.allow(*self.options)
+        self.name = spec.name
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [self.measure]
+
+    def prepare(self, records: Iterable[Record]) -> None:  # noqa: B027
+        """Sees the whole input before any record is scored. It may be iterated more than once."""
+
+    @abstractmethod
+    async def score(self, record: Record, jury: Jury) -> Score:
+        """May raise RecordError, which fails this record alone."""
+
+    def cautions(self) -> Iterable[str]:
+        """What the user should know about these settings, before anything is paid for."""
+        return ()
+
+    def warnings(self) -> Iterable[str]:
+        """What the user should know, once every record is scored."""
+        return ()
+
+    def cite(self) -> str:
+        """This scorer's part of the run's signature."""
+        return self.name
+
+
+def required(record: Record, *names: str) -> Any:
+    """The first of these fields that has a value."""
+    for name in names:
+        if not is_blank(value := record.get(name)):
+            return value
+    raise RecordError("the record has no " + " or ".join(f"`{name}`" for name in names))
+
+
+def response_of(record: Record) -> str:
+    """An empty response is data; a missing one is not."""
+    response = record.get("response")
+    if response is None:
+        raise RecordError("the record has no `response`")
+    return as_text(response)
+
+
+async def together(work: Sequence[Awaitable[T]]) -> list[T]:
+    """Results in order. An error waits for the rest, so that no paid reply is abandoned."""
+    if len(work) == 1:
+        return [await work[0]]
+    outcomes = await asyncio.gather(*work, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return outcomes  # type: ignore[return-value]

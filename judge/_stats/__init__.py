@@ -1,0 +1,1 @@
+"""Pure arithmetic on scores. Nothing here reads or writes."""

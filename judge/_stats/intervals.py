@@ -1,0 +1,189 @@
+"""95% intervals for one figure: Student's t, Wilson, and a seeded bootstrap, each aware of clusters.
+
+With strata, the figure is the macro one: the plain mean of each stratum's own figure.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from judge._core import Estimate
+from judge._stats.table import Floats, Ints
+
+Z = 1.959963984540054
+RESAMPLES = 2000
+_MOST_UNITS = 4000
+"""Beyond this many clusters, the bootstrap draws random bundles of them, which has the same spread."""
+NO_RECORDS = "no record has a score"
+ONE_RECORD = "one record gives no interval"
+ONE_CLUSTER = "one cluster gives no interval"
+THIN_STRATUM = "a part with only one record or cluster gives no interval"
+
+
+@dataclass(frozen=True)
+class Design:
+    """How some rows were sampled: a cluster number and a stratum number for each, if there are any."""
+
+    clusters: Ints | None = None
+    strata: Ints | None = None
+
+    def where(self, keep: Any) -> Design:
+        """The design of some of the rows, numbered from 0 again."""
+        clusters, strata = (
+            None if part is None else np.unique(part[keep], return_inverse=True)[1]
+            for part in (self.clusters, self.strata)
+        )
+        repeats = clusters is not None and len(clusters) > clusters.max(initial=0) + 1
+        return Design(clusters if repeats else None, strata)
+
+    def lonely(self, size: int) -> str | None:
+        """Why these rows give no interval, if they do not."""
+        if size < 2:
+            return ONE_RECORD
+        units = self.units(size)
+        return None if units.min() > 1 else ONE_CLUSTER if len(units) == 1 else THIN_STRATUM
+
+    def units(self, size: int) -> Ints:
+        """The number of independent units in each stratum."""
+        if self.strata is None:
+            return np.array([size if self.clusters is None else self.clusters.max() + 1])
+        if self.clusters is None:
+            return np.bincount(self.strata)
+        width = int(self.clusters.max()) + 1
+        return np.bincount(np.unique(self.strata.astype(np.int64) * width + self.clusters) // width)
+
+
+def steady(number: float) -> float:
+    """Twelve digits, so that the last bits of a library's arithmetic cannot make a replay differ."""
+    return float(f"{number:.12g}")
+
+
+@lru_cache(maxsize=1024)
+def t_critical(df: int) -> float:
+    from scipy.special import stdtrit
+
+    return steady(stdtrit(df, 0.975))
+
+
+def centre(values: Floats, design: Design) -> tuple[float, Floats]:
+    """The mean, and each row's share of its error. Rows that are NaN have no share."""
+    present = ~np.isnan(values)
+    if design.strata is None:
+        count = np.count_nonzero(present)
+        mean = math.fsum(values[present]) / count
+        return mean, np.where(present, values - mean, 0) / count
+    counts = np.bincount(design.strata, present)
+    means = np.bincount(design.strata, np.where(present, values, 0)) / np.maximum(counts, 1)
+    parts = np.count_nonzero(counts)
+    shares = (
+        np.where(present, values - means[design.strata], 0) / np.maximum(counts, 1)[design.strata] / parts
+    )
+    return math.fsum(means) / parts, shares
+
+
+def standard_error(shares: Floats, design: Design) -> tuple[float, int]:
+    """The cluster-robust standard error, with the factor C/(C-1), and its degrees of freedom."""
+    units = design.units(len(shares))
+    factor = np.sqrt(units / (units - 1))
+    scaled = shares * (factor[0] if design.strata is None else factor[design.strata])
+    totals = scaled if design.clusters is None else np.bincount(design.clusters, scaled)
+    df = min(len(totals) - 1, int(units.sum()) - len(units))
+    if design.strata is not None and design.clusters is None and scaled.any():
+        variances = np.bincount(design.strata, scaled**2)  # Welch: a small stratum weighs as much as a large
+        df = max(1, round(variances.sum() ** 2 / (variances**2 / (units - 1)).sum()))
+    return math.sqrt(math.fsum(totals**2)), df
+
+
+def wilson(rate: float, size: float, z: float = Z) -> tuple[float, float]:
+    middle = (rate + z * z / (2 * size)) / (1 + z * z / size)
+    half = z * math.sqrt(rate * (1 - rate) / size + z * z / (4 * size * size)) / (1 + z * z / size)
+    return (0.0 if rate == 0 else middle - half), (1.0 if rate == 1 else middle + half)
+
+
+def effective_size(size: int, design: Design) -> float:
+    """How many independent records these are worth if each cluster's records always agree."""
+    weights = np.full(size, 1 / size)
+    if design.strata is not None:
+        counts = np.bincount(design.strata)
+        weights = 1 / (counts[design.strata] * len(counts))
+    totals = weights if design.clusters is None else np.bincount(design.clusters, weights)
+    return steady(1 / math.fsum(totals**2))
+
+
+def mean(values: Floats, design: Design, scale: tuple[float, float] | None = None) -> Estimate:
+    value, shares = centre(values, design)
+    if note := design.lonely(len(values)):
+        return Estimate(value, note=note)
+    if scale and values.min() == values.max():
+        # Equal values show no spread, yet a share of other values may not have been met.
+        unseen = wilson(0, effective_size(len(values), design))[1]
+        return Estimate(
+            value, value - unseen * max(0, value - scale[0]), value + unseen * max(0, scale[1] - value)
+        )
+    error, df = standard_error(shares, design)
+    half = t_critical(df) * error
+    return Estimate(value, value - half, value + half)
+
+
+def rate(flags: Floats, design: Design) -> Estimate:
+    value, shares = centre(flags, design)
+    if design.clusters is None and design.strata is None:
+        return Estimate(value, *wilson(value, len(flags)))
+    if note := design.lonely(len(flags)):
+        return Estimate(value, note=note)
+    error, df = standard_error(shares, design)
+    if value in (0, 1):
+        return Estimate(value, *wilson(value, effective_size(len(flags), design)))
+    size = min(len(flags), value * (1 - value) / error**2) if error else len(flags)
+    return Estimate(value, *wilson(value, size, t_critical(df)))
+
+
+class Resampled:
+    """Column sums of some rows, in each stratum: as observed, and in bootstrap draws of whole clusters."""
+
+    def __init__(self, numbers: Floats, design: Design) -> None:
+        size, self.note = len(numbers), design.lonely(len(numbers))
+        strata = np.zeros(size, np.int32) if design.strata is None else design.strata
+        parts = int(strata.max()) + 1
+        columns = [*numbers.T, np.ones(size)]
+        self._observed = np.array([np.bincount(strata, column) for column in columns])
+        if self.note:
+            return
+        random = np.random.RandomState(0)  # the legacy generator's stream never changes
+        units = np.arange(size) if design.clusters is None else design.clusters
+        count = int(units.max()) + 1
+        if count > _MOST_UNITS:
+            units, count = (random.permutation(count) % _MOST_UNITS)[units], _MOST_UNITS
+        totals = np.hstack(
+            [np.bincount(units * parts + strata, c, count * parts).reshape(count, parts) for c in columns]
+        )
+        draws = []
+        for _ in range(RESAMPLES // 100):
+            picks = random.randint(count, size=(100, count), dtype=np.int32) + np.arange(100)[:, None] * count
+            draws.append(np.bincount(picks.ravel(), minlength=100 * count).reshape(100, count) @ totals)
+        self._drawn = np.vstack(draws).reshape(RESAMPLES, len(columns), parts).transpose(1, 0, 2)
+
+    @staticmethod
+    def _apply(formula: Callable[..., Any], sums: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            figures = np.where(sums[-1] > 0, formula(*sums[:-1]), np.nan)
+            return np.nansum(figures, axis=-1) / np.sum(~np.isnan(figures), axis=-1)  # type: ignore[no-any-return]
+
+    def draws(self, formula: Callable[..., Any]) -> Floats:
+        figures = self._apply(formula, self._drawn)
+        return figures[~np.isnan(figures)]
+
+    def estimate(self, formula: Callable[..., Any]) -> Estimate:
+        value = steady(float(self._apply(formula, self._observed)))
+        if math.isnan(value):
+            return Estimate(None, note=NO_RECORDS)
+        if self.note:
+            return Estimate(value, note=self.note)
+        low, high = np.quantile(self.draws(formula), [0.025, 0.975])
+        return Estimate(value, steady(low), steady(high))

@@ -1,0 +1,80 @@
+"""The rows of `summary.json`: each metric of each measure, overall and for each group."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from judge._core import Estimate, Metric
+from judge._json import Json
+from judge._stats import intervals
+from judge._stats.intervals import Design, Resampled
+from judge._stats.table import FAILED, Columns, Grouping, Ints, Table
+
+
+def design_of(table: Table, rows: Ints, macro: str | None) -> Design:
+    return Design(table.clusters(rows), table.codes(macro, rows) if macro else None)
+
+
+def method(table: Table, grouping: Grouping) -> str:
+    """How the intervals are made, for the signature."""
+    cluster = table.cluster_field if table.clusters(table.everything) is not None else "none"
+    macro = f" macro={grouping.macro}" if grouping.macro else ""
+    return f"ci=95%{' bootstrap' * grouping.bootstrap} cluster={cluster}{macro}"
+
+
+def summarise(table: Table, grouping: Grouping) -> list[Json]:
+    found: list[list[Json]] = [[] for _ in table.columns]
+    for group, rows in table.groups(grouping.by):
+        design = design_of(table, rows, grouping.macro)
+        for columns, listed in zip(table.columns, found, strict=True):
+            counts = columns.counts(rows)
+            for metric, estimate in estimates(columns, rows, design, grouping.bootstrap):
+                row = {"rubric": columns.measure.name, "metric": metric.name, "group": group}
+                row |= {"value": estimate.value, "low": estimate.low, "high": estimate.high, **counts}
+                if counts["failed"] and (bounds := _bounds(columns, metric, rows, design)):
+                    row["bounds"] = bounds
+                if estimate.note:
+                    row["note"] = estimate.note
+                listed.append(row)
+    return [row for listed in found for row in listed]
+
+
+def estimates(
+    columns: Columns, rows: Ints, design: Design, bootstrap: bool
+) -> Iterator[tuple[Metric, Estimate]]:
+    resampled: dict[tuple[str, ...], Resampled] = {}
+    for metric in columns.measure.metrics:
+        numbers = columns.matrix(metric.numbers, rows)
+        present = ~np.isnan(numbers).any(axis=1)
+        numbers, within = numbers[present], design.where(present)
+        if not len(numbers):
+            unflagged = metric.numbers == ("flagged_value",) and columns.counts(rows)["n"]
+            estimate = Estimate(None, note="no record is flagged" if unflagged else intervals.NO_RECORDS)
+        elif metric.formula:
+            if metric.numbers not in resampled:
+                resampled[metric.numbers] = Resampled(numbers, within)
+            estimate = resampled[metric.numbers].estimate(metric.formula)
+        elif bootstrap and numbers.min() < numbers.max():  # equal values would resample to a single point
+            drawn = Resampled(np.column_stack([numbers, np.ones(len(numbers))]), within).estimate(np.divide)
+            estimate = replace(drawn, value=intervals.centre(numbers[:, 0], within)[0])
+        elif metric.kind == "rate":
+            estimate = intervals.rate(numbers[:, 0], within)
+        else:
+            estimate = intervals.mean(numbers[:, 0], within, columns.measure.scale)
+        if design.strata is not None and within.strata is not None and len(numbers):
+            parts, scored = len(np.unique(design.strata)), int(within.strata.max()) + 1
+            if scored < parts:
+                estimate = replace(estimate, note=f"the macro figure covers {scored} of {parts} parts")
+        yield metric, estimate
+
+
+def _bounds(columns: Columns, metric: Metric, rows: Ints, design: Design) -> list[float] | None:
+    """The figure if every failed judgment had come out lowest, and highest."""
+    scale = (0, 1) if metric.kind == "rate" else columns.measure.scale
+    if scale is None or metric.formula or metric.numbers == ("flagged_value",):
+        return None
+    values, failed = columns.number(metric.numbers[0], rows), columns.outcomes[rows] == FAILED
+    return [intervals.centre(np.where(failed, end, values), design)[0] for end in scale]

@@ -1,0 +1,176 @@
+"""A run's scores as compact columns: a few bytes a record, so that a million records fit in memory."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judge._core import Measure, as_text, fold, lookup
+from judge._json import Json
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+OK, FAILED, SKIPPED, FALLBACK = range(4)
+"""A record's outcome. FALLBACK is OK, with a vote from the fallback judge."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    by: tuple[str, ...] = ()
+    cluster: str | None = None
+    """A field; "none"; or None for `image` where images repeat."""
+    bootstrap: bool = False
+    macro: str | None = None
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Grouping:
+        return cls(**stored | {"by": tuple(stored["by"])})
+
+    @property
+    def cluster_field(self) -> str | None:
+        return "image" if self.cluster is None else None if fold(self.cluster) == "none" else self.cluster
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (*self.by, self.macro) if self.macro else self.by
+
+
+def field_text(result: Json, name: str) -> str:
+    """A field of a line of `results.jsonl`, as the text that groups it."""
+    return result["id"] if name == "id" else as_text(lookup(result["record"], name)).strip()  # type: ignore[no-any-return]
+
+
+def hashed(text: str) -> int:
+    """A positive 63-bit number that stands for a text, the same in every run."""
+    return int.from_bytes(hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=8).digest()) >> 1
+
+
+def natural(text: str) -> tuple[Any, ...]:
+    """Sorts numbers by value, `level2` before `level10`, and blanks last."""
+    try:
+        if math.isfinite(number := float(text)):
+            return (0, number, text)
+    except ValueError:
+        pass
+    parts = re.split(r"([0-9]{1,18})", text.casefold())
+    return (1 if text else 2, [int(part) if i % 2 else part for i, part in enumerate(parts)], text)
+
+
+class Columns:
+    """One measure's outcomes and named numbers. A number that a record lacks is NaN."""
+
+    def __init__(self, measure: Measure) -> None:
+        self.measure = measure
+        self._outcomes = array("b")
+        names = {name for metric in measure.metrics for name in metric.numbers} - {
+            "value",
+            "flag",
+            "flagged_value",
+        }
+        self._numbers: dict[str, array[float]] = {name: array("d") for name in sorted(names)}
+        self._values, self._flags = array("d"), array("b")
+
+    def add(self, score: Json) -> None:
+        status, value, flag = score["status"], score["value"], score["flag"]
+        outcome = OK if status == "ok" else FAILED if status == "failed" else SKIPPED
+        for vote in score.get("votes", ()):
+            if outcome == OK and "fallback" in vote:
+                outcome = FALLBACK
+        self._outcomes.append(outcome)
+        self._values.append(math.nan if value is None else value)
+        self._flags.append(-1 if flag is None else flag)
+        for name, column in self._numbers.items():
+            column.append(score.get("stats", {}).get(name, math.nan))
+
+    @property
+    def outcomes(self) -> Ints:
+        return np.frombuffer(self._outcomes, np.int8)
+
+    def number(self, name: str, rows: Ints) -> Floats:
+        if name in self._numbers:
+            return np.frombuffer(self._numbers[name])[rows]
+        values, flags = np.frombuffer(self._values)[rows], np.frombuffer(self._flags, np.int8)[rows]
+        if name == "flag":
+            return np.where(flags < 0, np.nan, flags)
+        return values if name == "value" else np.where(flags == 1, values, np.nan)
+
+    def matrix(self, names: Sequence[str], rows: Ints) -> Floats:
+        return np.column_stack([self.number(name, rows) for name in names])
+
+    def counts(self, rows: Ints) -> dict[str, int]:
+        ok, failed, skipped, fallback = map(int, np.bincount(self.outcomes[rows], minlength=4))
+        return {"n": ok + fallback, "failed": failed, "skipped": skipped, "fallback": fallback}
+
+
+class Table:
+    """Filled with the lines of `results.jsonl`. It keeps `fields` to group by, and one field to cluster by."""
+
+    def __init__(self, measures: Sequence[Measure], fields: Sequence[str], cluster: str | None) -> None:
+        self.columns = [Columns(measure) for measure in measures]
+        self.size = 0
+        self.cluster_field = cluster
+        self._clusters = array("q")
+        self._labels: dict[str, dict[str, int]] = {name: {} for name in fields}
+        self._codes = {name: array("i") for name in fields}
+
+    def add(self, result: Json) -> None:
+        self.size += 1
+        for columns in self.columns:
+            columns.add(columns.measure.pick(result["scores"]))
+        for name, labels in self._labels.items():
+            self._codes[name].append(labels.setdefault(field_text(result, name), len(labels)))
+        if self.cluster_field:
+            text = field_text(result, self.cluster_field)
+            self._clusters.append(hashed(text) if text else -self.size)  # a blank is a cluster of its own
+
+    @property
+    def everything(self) -> Ints:
+        return np.arange(self.size, dtype=np.int32)
+
+    def labels(self, name: str) -> list[str]:
+        """The field's values, in the order of their codes."""
+        return list(self._labels[name])
+
+    def codes(self, name: str, rows: Ints) -> Ints:
+        return np.frombuffer(self._codes[name], np.int32)[rows]
+
+    def clusters(self, rows: Ints) -> Ints | None:
+        """Cluster numbers from 0, or None where no two of these rows share a cluster."""
+        if not self.cluster_field:
+            return None
+        found = np.frombuffer(self._clusters, np.int64)[rows]
+        if np.count_nonzero(found > 0) < 2:
+            return None
+        distinct, numbers = np.unique(found, return_inverse=True)
+        return numbers if len(distinct) < len(rows) else None
+
+    def cells(self, by: Sequence[str], rows: Ints | None = None) -> Iterator[tuple[dict[str, str], Ints]]:
+        """Each combination of these fields that occurs, in natural order, with its row numbers."""
+        rows = self.everything if rows is None else rows
+        if not by:
+            yield {}, rows
+            return
+        name, labels = by[0], self.labels(by[0])
+        codes = self.codes(name, rows)
+        order = np.argsort(codes, kind="stable")
+        present, starts = np.unique(codes[order], return_index=True)
+        parts = {
+            labels[code]: part for code, part in zip(present, np.split(rows[order], starts[1:]), strict=False)
+        }
+        for label in sorted(parts, key=natural):
+            for group, members in self.cells(by[1:], parts[label]):
+                yield {name: label, **group}, members
+
+    def groups(self, by: Sequence[str], rows: Ints | None = None) -> Iterator[tuple[dict[str, str], Ints]]:
+        """The whole, then each cell."""
+        yield from self.cells((), rows)
+        if by:
+            yield from self.cells(by, rows)
