@@ -99,7 +99,7 @@ class Run:
 
 
 def _flat(result: Json) -> Json:
-    row = {"id": result["id"]} | result["record"] | {"id": result["id"]}
+    row: Json = {"id": result["id"]} | result["record"] | {"id": result["id"]}
     for name, score in result["scores"].items():
         if name in row:
             row[f"record.{name}"] = row.pop(name)

@@ -41,15 +41,16 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace", **({} if stream.isatty() else {"encoding": "utf-8"}))
-    show_notes()
-    code = _exit_code()
+    code = invoke(sys.argv[1:])
     gc.freeze()  # spares the interpreter a last walk over every imported module
     sys.exit(code)
 
 
-def _exit_code() -> int:
+def invoke(arguments: list[str]) -> int:
+    """Runs a command, and turns its errors into messages and an exit code."""
+    show_notes()
     try:
-        return int(cli.main(prog_name="judge", standalone_mode=False) or 0)
+        return int(cli.main(arguments, prog_name="judge", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return BAD_INPUT

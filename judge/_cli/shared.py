@@ -34,13 +34,16 @@ def show_notes() -> None:
     log.handlers = [_Notes()]
 
 
-def flags(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def apply(command: F) -> F:
-        for option in reversed(options):
+class Flags:
+    """Several options as one decorator."""
+
+    def __init__(self, *options: Callable[[Any], Any]) -> None:
+        self._options = options
+
+    def __call__(self, command: F) -> F:
+        for option in reversed(self._options):
             command = option(command)
         return command
-
-    return apply
 
 
 def format_flag(*forms: str) -> Callable[[F], F]:
@@ -53,7 +56,7 @@ def format_flag(*forms: str) -> Callable[[F], F]:
 by_flag = click.option(
     "--by", metavar="FIELD", multiple=True, help="Give figures for each value of this field."
 )
-grouping_flags: Any = flags(
+grouping_flags = Flags(
     by_flag,
     click.option(
         "--cluster",
@@ -70,14 +73,14 @@ cache_flag = click.option(
     metavar="DIR",
     help="The reply cache. [default: $JUDGE_CACHE, else your cache folder]",
 )
-input_flags: Any = flags(
+input_flags = Flags(
     click.option(
         "--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from this column or nested path."
     ),
     click.option("--join", type=PATH, metavar="FILE", help="Add this file's columns, matched by id."),
     click.option("--limit", type=int, metavar="N", help="Only the first N records."),
 )
-service_flags: Any = flags(
+service_flags = Flags(
     click.option(
         "--base-url",
         metavar="URL",
@@ -94,7 +97,7 @@ service_flags: Any = flags(
     click.option("--max-cost", type=float, metavar="USD", help="Stop before this command could spend more."),
     click.option("--price", metavar="IN,OUT", help="Dollars per million tokens. [default: the list price]"),
 )
-asking_flags: Any = flags(
+asking_flags = Flags(
     click.option(
         "--param", metavar="KEY=VALUE", multiple=True, help="A request setting, such as max_tokens=4000."
     ),

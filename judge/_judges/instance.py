@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import random
 import zlib
 from typing import Any
 
@@ -83,10 +84,8 @@ def _number(node: Json, seed: int, whole: bool) -> float:
 
 def _string(node: Json, text: str) -> str:
     if "pattern" in node:
-        import random
+        from rstr.xeger import Xeger
 
-        import rstr
-
-        return str(rstr.Rstr(random.Random(0)).xeger(node["pattern"]))
+        return str(Xeger(random.Random(0)).xeger(node["pattern"]))
     text = _FORMATS.get(node.get("format", ""), text)
     return text.ljust(node.get("minLength", 0), ".")[: node.get("maxLength")]

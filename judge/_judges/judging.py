@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from judge._core import Prompt, Request
 from judge._json import Json
@@ -29,7 +29,7 @@ class Judging:
 
     @classmethod
     def from_json(cls, stored: Json) -> Judging:
-        return cls(**stored | {"models": tuple(stored["models"])})
+        return replace(cls(**stored), models=tuple(stored["models"]))
 
     @property
     def everyone(self) -> tuple[str, ...]:

@@ -36,5 +36,7 @@ def import_run(run: Path, folder: Path | None) -> str:
                 other += (standing.text, standing.error) != (reply.text, reply.error)
     report = f"Imported {added:,} replies from {run} into {cache.folder}; {same:,} were there already."
     if other:
-        report += f" For {other:,}, the cache keeps its own, different reply. Import into a new --cache to use the run's."
+        report += (
+            f" For {other:,}, the cache keeps its own reply. Import into a new --cache to use the run's."
+        )
     return report

@@ -75,7 +75,7 @@ class Court:
         if not is_remote(model):
             return _FREE
         address = self._addresses.get(model)
-        return self.service.price or list_price(model, address and address.shown)
+        return self.service.price or list_price(model, address.shown if address else None)
 
     def _on_hit(self, reply: Reply) -> None:
         self.ledger.add(reply, cached=True)

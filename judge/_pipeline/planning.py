@@ -81,7 +81,7 @@ class Planner:
             total["completion_tokens"],
             self._court.ledger.dollars(self._tokens),
             dict(self._problems.most_common(5)),
-            first and _shown(first),
+            _shown(first) if first else None,
         )
 
 

@@ -6,6 +6,7 @@ import itertools
 from pathlib import Path
 
 from judge._core import InputError
+from judge._json import Json
 from judge._judges.halt import Halt
 from judge._judges.jury import Jury
 from judge._pipeline.recipe import Recipe
@@ -29,7 +30,7 @@ async def replay(stored: StoredRun, output: Path) -> list[str]:
         items = ((record, Jury(replies)) for record, replies in stored.with_replies())
         await recording.score(items, manifest["records"], 1, Halt())
         inputs = [i | {"folder": relative(stored.folder / i["folder"], output)} for i in manifest["inputs"]]
-        kept = {key: manifest[key] for key in ("selection", "endpoints", "dialects") if key in manifest}
+        kept: Json = {key: manifest[key] for key in ("selection", "endpoints", "dialects") if key in manifest}
         recording.finish({"inputs": inputs, **kept, "replay_of": manifest["signature"]})
     again = StoredRun(output)
     differences = [found for name in (RESULTS, SUMMARY) if (found := _difference(stored, again, name))]

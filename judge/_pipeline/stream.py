@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from judge._core import Stopped
 from judge._judges.halt import Halt, Halted
@@ -58,7 +58,8 @@ async def in_order(
     halted = asyncio.ensure_future(halt.wait())
     try:
         try:
-            await asyncio.wait([everyone, halted], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [everyone, halted]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             halt.set(Stopped("Interrupted."))
             await asyncio.wait([everyone], timeout=_GRACE_ON_INTERRUPT)

@@ -39,6 +39,7 @@ def as_csv(rows: Sequence[Json]) -> str:
     names = list(dict.fromkeys(name for _, row in grouped_first for name in row))
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    for cells in (names, *([row.get(name) for name in names] for row in flat)):
+    lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in flat)]
+    for cells in lines:
         writer.writerow(spreadsheet(cell) if isinstance(cell, str) else cell for cell in cells)
     return out.getvalue().removesuffix("\n")

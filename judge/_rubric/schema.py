@@ -55,7 +55,7 @@ def resolve(node: Any, root: Json) -> Json:
             step = step.replace("~1", "/").replace("~0", "~")
             if not isinstance(target, dict | list):
                 raise LookupError(step)
-            target = target[int(step) if isinstance(target, list) and step.isdigit() else step]  # type: ignore[call-overload]
+            target = target[int(step) if isinstance(target, list) and step.isdigit() else step]
         node = (target if isinstance(target, dict) else {}) | {k: v for k, v in node.items() if k != "$ref"}
     raise LookupError(node["$ref"])
 

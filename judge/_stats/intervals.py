@@ -170,7 +170,7 @@ class Resampled:
         self._drawn = np.vstack(draws).reshape(RESAMPLES, len(columns), parts).transpose(1, 0, 2)
 
     @staticmethod
-    def _apply(formula: Callable[..., Any], sums: Floats) -> Floats:
+    def _apply(formula: Callable[..., Any], sums: Any) -> Floats:
         with np.errstate(all="ignore"):
             figures = np.where(sums[-1] > 0, formula(*sums[:-1]), np.nan)
             return np.nansum(figures, axis=-1) / np.sum(~np.isnan(figures), axis=-1)  # type: ignore[no-any-return]

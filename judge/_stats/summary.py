@@ -32,7 +32,7 @@ def summarise(table: Table, grouping: Grouping) -> list[Json]:
         for columns, listed in zip(table.columns, found, strict=True):
             counts = columns.counts(rows)
             for metric, estimate in estimates(columns, rows, design, grouping.bootstrap):
-                row = {"rubric": columns.measure.name, "metric": metric.name, "group": group}
+                row: Json = {"rubric": columns.measure.name, "metric": metric.name, "group": group}
                 row |= {"value": estimate.value, "low": estimate.low, "high": estimate.high, **counts}
                 if counts["failed"] and (bounds := _bounds(columns, metric, rows, design)):
                     row["bounds"] = bounds

@@ -7,7 +7,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Grouping:
 
     @classmethod
     def from_json(cls, stored: Json) -> Grouping:
-        return cls(**stored | {"by": tuple(stored["by"])})
+        return replace(cls(**stored), by=tuple(stored["by"]))
 
     @property
     def cluster_field(self) -> str | None:
@@ -45,7 +45,7 @@ class Grouping:
 
 def field_text(result: Json, name: str) -> str:
     """A field of a line of `results.jsonl`, as the text that groups it."""
-    return result["id"] if name == "id" else as_text(lookup(result["record"], name)).strip()  # type: ignore[no-any-return]
+    return result["id"] if name == "id" else as_text(lookup(result["record"], name)).strip()
 
 
 def hashed(text: str) -> int:
