@@ -49,9 +49,10 @@ class Recording:
         result = result_of(record, scores)
         self.writer.add(result, scores)
         self.table.add(result)
-        for name, score in scores.items():
+        for scorer, score in zip(self.recipe.scorers, scores.values(), strict=True):
+            scorer.observe(record, score)
             if score.status == "failed":
-                kind = name, re.sub(r"\d+|'.*|\".*", "", score.reason or "")[:60]
+                kind = scorer.name, re.sub(r"\d+|'.*|\".*", "", score.reason or "")[:60]
                 if kind in self._failures or len(self._failures) < _REASONS_KEPT:
                     self._failures[kind] += 1
                     self._examples.setdefault(kind, (record.id, score.reason or ""))

@@ -134,7 +134,7 @@ class Template:
 
 
 def _blocks(tree: nodes.Template) -> dict[str, list[nodes.Node]]:
-    if loading := tree.find((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
+    for loading in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
         problem = 'a rubric cannot load other templates. To build on one, set `extends = "NAME"` at the top.'
         raise jinja2.TemplateSyntaxError(problem, loading.lineno)
     if tree.find(nodes.Block) is None:

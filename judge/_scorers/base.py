@@ -51,7 +51,10 @@ class Scorer(ABC):
 
     @abstractmethod
     async def score(self, record: Record, jury: Jury) -> Score:
-        """May raise RecordError, which fails this record alone."""
+        """May raise RecordError, which fails this record alone. It may run in another process."""
+
+    def observe(self, record: Record, score: Score) -> None:  # noqa: B027
+        """Sees each outcome, in input order. Whatever `warnings` needs is counted here."""
 
     def cautions(self) -> Iterable[str]:
         """What the user should know about these settings, before anything is paid for."""

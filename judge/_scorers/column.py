@@ -42,9 +42,6 @@ class Column(Scorer):
         cell = required(record, self._column)
         if self._flag is not None:
             flagged = canonical(cell) == self._flag
-            self._matched |= flagged
-            if len(self._seen) < _LISTED:
-                self._seen[as_text(cell)[:40]] = None
             return Score("ok", float(flagged), flagged)
         number = as_number(cell)
         if number is None:
@@ -52,6 +49,11 @@ class Column(Scorer):
                 f"`{self._column}` is {as_text(cell)[:40]!r}, not a number; for labels, use flag=VALUE"
             )
         return Score("ok", number, None if self._threshold is None else number >= self._threshold)
+
+    def observe(self, record: Record, score: Score) -> None:
+        self._matched |= bool(score.flag)
+        if self._flag is not None and score.status == "ok" and len(self._seen) < _LISTED:
+            self._seen[as_text(record.get(self._column))[:40]] = None
 
     def warnings(self) -> Iterable[str]:
         if self._seen and not self._matched:

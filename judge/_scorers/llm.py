@@ -101,8 +101,6 @@ class RubricScorer(Scorer):
     def _requests(self, record: Record, values: Json) -> dict[str, list[Request]]:
         """For each judge, its request and then the fallback's."""
         prompt, judging = self.rubric.prompt(record, values), self.judging
-        self._judged += 1
-        self._without_image += not prompt.images
 
         def request(model: str) -> Request:
             return judging.request(
@@ -149,6 +147,11 @@ class RubricScorer(Scorer):
             score = combine(own, len(own), self.share) if own else Score.skipped("voting stopped early")
             parts[model] = {key: value for key, value in score.to_json().items() if key != "votes"}
         return parts
+
+    def observe(self, record: Record, score: Score) -> None:
+        if score.votes:
+            self._judged += 1
+            self._without_image += not record.seen_images
 
     def warnings(self) -> Iterable[str]:
         if self.rubric.front.images == "optional" and self._without_image:
