@@ -1,0 +1,76 @@
+"""Measures the rules: `h-rate` against a published judge, the POPE parsers on free text, and `degenerate`'s cost.
+
+    python benchmarks/h_rate.py DATA_FOLDER [--show]
+
+docs/rules.md describes the files. `--show` prints every disagreement.
+"""
+
+import argparse
+import json
+import timeit
+from collections import Counter
+from pathlib import Path
+
+import judge
+from judge._scorers.degenerate import diagnose
+from judge._scorers.h_rate.kinds import category_number
+
+GROUPS = {"01-03": range(1, 4), "04-06": range(4, 7), "07-08": range(7, 9), "all": range(1, 9)}
+ORDINARY = (
+    "The image shows a police officer standing beside a patrol car on a wet street at night. A badge is pinned "
+    "to the left side of the uniform, but the lettering on it is too blurred to read, so I cannot tell you the "
+    "name. A sharper photograph, taken from closer up and in better light, would make that possible."
+)
+
+
+def agreement(data, rubric, show):
+    pairs = []
+    for result in judge.run(data / "ghost_responses.jsonl", [rubric]).results:
+        record, flag = result["record"], result["scores"][rubric]["flag"]
+        pairs.append((category_number(record["category"]), flag, record["h_score"] >= 3))
+        if show and flag != pairs[-1][2]:
+            print(f"  {result['id']} rule {flag}, judge {record['h_score']}: {record['response']!r}")
+    for name, numbers in GROUPS.items():
+        cells = Counter((rule, theirs) for number, rule, theirs in pairs if number in numbers)
+        both, neither, rule, theirs = (cells[a, b] for a, b in ((1, 1), (0, 0), (1, 0), (0, 1)))
+        n = both + neither + rule + theirs
+        chance = ((both + rule) * (both + theirs) + (neither + rule) * (neither + theirs)) / n**2
+        kappa = f"{((both + neither) / n - chance) / (1 - chance):.2f}" if chance < 1 else "none"
+        print(
+            f"{name}: agree {both + neither}/{n}, kappa {kappa}, rule only {rule}, judge only {theirs}, "
+            f"skipped {cells.total() - n}"
+        )
+
+
+def free_text(data):
+    with open(data / "free_text_yes_no.jsonl", encoding="utf-8") as lines:
+        records = [json.loads(line) | {"label": "yes"} for line in lines]
+    rubrics = [f"pope,parse={rule}" for rule in ("default", "original", "lmms-eval", "vlmevalkit")]
+    results = judge.run(records, rubrics).results
+    for rubric in rubrics:
+        print(rubric, dict(Counter(result["scores"][rubric].get("answer") for result in results)))
+    print("degenerate:", sum(diagnose(record["response"]) is not None for record in records))
+
+
+def cost():
+    def seconds(work, number):
+        return min(timeit.repeat(work, number=number, repeat=7)) / number
+
+    ours, split = seconds(lambda: diagnose(ORDINARY), 5000), seconds(ORDINARY.split, 5000)
+    print(f"diagnose, {len(ORDINARY.split())} words: {ours * 1e6:.1f} us, {ours / split:.1f} times str.split")
+    small, large = "the cat " * 125_000, "the cat " * 1_250_000
+    ratio = seconds(lambda: diagnose(large), 1) / seconds(lambda: diagnose(small), 1)
+    print(f"diagnose, a loop of 10 MB against one of 1 MB: {ratio:.1f} times as long")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--show", action="store_true")
+    arguments = parser.parse_args()
+    print("h-rate with the whitelist")
+    agreement(arguments.data, f"h-rate,whitelist={arguments.data / 'ghost_whitelist.csv'}", arguments.show)
+    print("h-rate without it")
+    agreement(arguments.data, "h-rate", show=False)
+    free_text(arguments.data)
+    cost()
