@@ -129,22 +129,24 @@ class Bench:
         trials = {"judge": (ours := paced("judge"))}
         with ThreadPoolExecutor() as pool:  # these mostly wait, and some for long
             trials |= zip(self.others, pool.map(paced, self.others), strict=True)
-        label = f"{count:,} records at an unstated {rps} a second"
-        seconds, refusals = 13 * count / 500, 150 * count / 500
-        cells = {name: f"{trial.stats['seconds']:.1f} s" for name, trial in trials.items()}
-        met = ours.stats["seconds"] <= seconds
-        yield self.row(f"{label}: first request to last reply", cells, f"at most {seconds:g} s", met)
+
+        def row(label, figure, form, most, target):
+            cells = {name: form.format(figure(trial)) for name, trial in trials.items()}
+            if count != 500:  # refusals come early, so the targets do not scale
+                return self.row(label, cells)
+            return self.row(label, cells, target, figure(ours) <= most)
+
+        label = f"{count:,} records at an unstated {rps} a second: first request to last reply"
+        yield row(label, lambda trial: trial.stats["seconds"], "{:.1f} s", 13, "at most 13 s")
         yield self.row("the same: whole command", {"judge": f"{ours.usage.wall:.1f} s"})
-        cells = {name: f"{trial.stats['refused']:,}" for name, trial in trials.items()}
-        yield self.row(
-            "the same: refusals", cells, f"at most {refusals:g}", ours.stats["refused"] <= refusals
-        )
-        cells = {name: f"{trial.lost:,}" for name, trial in trials.items()}
-        yield self.row("the same: records lost", cells, "none", ours.lost == 0)
+        yield row("the same: refusals", lambda trial: trial.stats["refused"], "{:,}", 150, "at most 150")
+        yield row("the same: records lost", lambda trial: trial.lost, "{:,}", 0, "none")
 
     def start(self):
         samples = defaultdict(list)
         for name in self.turns([*self.names, "help"]):
+            if name in peers.PEERS and samples[name]:  # once is enough: they take seconds, and set no target
+                continue
             with scratch() as folder:
                 usage = (
                     Child([*JUDGE, "--help"], folder).wait() if name == "help" else self.trial(name, 1).usage
@@ -182,9 +184,12 @@ def main():
     add("--repeats", type=int, default=3, help="for cpu, replay and start, which give the median (3)")
     add("--records", type=int, default=5000, help="for cpu and replay (5000)")
     add("--limit-records", type=int, default=15000, help="for limit (15000)")
-    add("--rate-records", type=int, default=500, help="for rate (500); its targets scale with this")
+    add("--rate-records", type=int, default=500, help="for rate (500), whose targets hold only at that size")
     add(
-        "--others-share", type=float, default=1 / 3, help="of cpu's and limit's records, for script and peers"
+        "--others-share",
+        type=float,
+        default=0.2,
+        help="of cpu's and limit's records, for script and peers (0.2)",
     )
     add("--peers", type=Path, metavar="DIR", help="the folder with the peers' environments")
     add("--install-peers", action="store_true", help="create those environments, and stop")
