@@ -10,7 +10,7 @@ import orjson
 
 from judge._core import InputError, as_text, log
 from judge._json import Json
-from judge._records import limits
+from judge._records import coco, limits
 from judge._records.names import count_known, names_content
 from judge._records.streams import lines
 from judge._records.values import plain
@@ -137,6 +137,9 @@ def _malformed(error: json.JSONDecodeError, name: str, line: int | None) -> Inpu
 
 def records_in(document: Json, name: str) -> list[Any]:
     """The records that one object stands for: a table in some orientation, a wrapped list, or itself."""
+    if coco.is_annotations(document):
+        log.info(f"{name}: taking the captions of each `image_id` as its references")
+        return coco.references_by_image(document["annotations"], name)
     table = _as_table(document, name)
     if table is not None:
         return table

@@ -11,7 +11,7 @@ from judge._core import Record, as_text, fold, is_blank, log
 from judge._json import Json
 from judge._records.images import find_images, holds_picture, without_inline
 from judge._records.inputs import Input
-from judge._records.names import ALIASES, LMMS_EVAL_ALIASES, LMMS_EVAL_MARKS
+from judge._records.names import ALIASES, COCO_COLUMNS, COCO_MARKS, LMMS_EVAL_ALIASES, LMMS_EVAL_MARKS
 from judge._records.paths import Steps, find_column, follow, replaced
 from judge._records.spool import Spool, Stored
 from judge._records.streams import describe
@@ -127,10 +127,13 @@ class Layout:
     def _find_fields(self, is_lmms_eval: bool) -> None:
         # A column that the user has given one meaning is not guessed to have a second.
         spoken_for = [binding for field, binding in self.bindings.items() if field in ALIASES]
+        is_coco = self._is_coco_results()
         for field, aliases in ALIASES.items():
             if field in self.bindings:
                 continue
             names = [field, *aliases]
+            if is_coco and field in COCO_COLUMNS:  # an `id` there numbers the captions, not the images
+                names.insert(0, COCO_COLUMNS[field])
             if is_lmms_eval:
                 names = [name for name in names if name != "target"] + [*LMMS_EVAL_ALIASES.get(field, ())]
             found = [
@@ -143,6 +146,14 @@ class Layout:
             filled = [each for each in found if field == "response" or self._is_filled(each)]
             if found:
                 self.bindings[field] = (filled or found)[0]
+
+    def _is_coco_results(self) -> bool:
+        """Beside another column for the response, `caption` may well be the reference."""
+        if not self.examples.keys() >= COCO_MARKS:
+            return False
+        if "response" in self.bindings:
+            return self.bindings["response"] == self._bind("caption")
+        return not any(map(self._bind, ("response", *ALIASES["response"], "answer", "text")))
 
     def _is_filled(self, binding: Binding) -> bool:
         return any(self.examples[column] is not None for column in binding.spellings)

@@ -44,6 +44,9 @@ LMMS_EVAL_ALIASES: dict[str, tuple[str, ...]] = {
     "reference": ("target",),
 }
 
+COCO_MARKS = frozenset({"image_id", "caption"})
+COCO_COLUMNS = {"id": "image_id", "response": "caption"}
+
 # These mean different things in different tools, so errors suggest them and nothing guesses them.
 AMBIGUOUS: dict[str, tuple[str, ...]] = {
     "response": ("answer", "text", "caption", "completion", "generation", "pred", "resps", "content"),
