@@ -8,7 +8,6 @@ import importlib.util
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from judge._scorers.captions.overlap import grams
 
 LONGEST_PHRASE = 7
 _JAR, _TABLE = "meteor-1.5.jar", "paraphrase-en.gz"
-_CHUNK = 1 << 20
+_CHUNK = 1 << 17  # larger ones outgrow the processor's cache, and are slower
 _SLOTS = 1 << 26
 
 Phrase = tuple[str, ...]
@@ -119,12 +118,10 @@ def read_paraphrases(table: Path, texts: Iterable[Sequence[str]]) -> dict[Phrase
 def _entries(table: Path) -> Iterator[list[bytes]]:
     """Batches of whole entries, each three lines: probability, phrase, paraphrase."""
     rest = b""
-    with gzip.open(table) as stream, ThreadPoolExecutor(1) as unpacker:
-        ahead = unpacker.submit(stream.read, _CHUNK)
-        if not ahead.result():
+    with gzip.open(table) as stream:
+        if not stream.peek(1):
             raise ValueError("it is empty")
-        while chunk := ahead.result():
-            ahead = unpacker.submit(stream.read, _CHUNK)
+        while chunk := stream.read(_CHUNK):
             lines = (rest + chunk).split(b"\n")
             whole = (len(lines) - 1) // 3 * 3
             rest = b"\n".join(lines[whole:])
