@@ -107,7 +107,8 @@ class Budgeted:
             cost = self._price.of(reply.usage) if reply.usage else most
             return reply
         except Transient as fault:
-            cost = most if fault.kind == "timeout" else 0.0  # the server may have finished and billed it
+            # After a timeout, the server may still have finished the reply and billed it.
+            cost = most if fault.kind == "timeout" else self._price.of(fault.usage or {})
             raise
         finally:
             self._budget.settle(most, cost)

@@ -93,9 +93,12 @@ class Cache:
         try:
             data = self._entries.get(key, retry=True)
             reply = Reply.from_json(loads(data)) if isinstance(data, bytes) else None
-        except (ValueError, sqlite3.OperationalError):
+        except (ValueError, RecursionError):
             return None
         except sqlite3.Error as error:
+            if "decode" in str(error):
+                return None
+            # Were a failing disk a miss, all that it holds would be paid for again.
             raise Stopped(self._trouble("read", error)) from None
         return reply if reply and reply.key == key else None
 
@@ -112,9 +115,12 @@ class Cache:
         return reply
 
     def __iter__(self) -> Iterator[Reply]:
-        for key in self._entries:
-            if isinstance(key, str) and (reply := self.get(key)):
-                yield reply
+        try:
+            for key in self._entries:
+                if isinstance(key, str) and (reply := self.get(key)):
+                    yield reply
+        except sqlite3.Error as error:
+            raise Stopped(self._trouble("read", error)) from None
 
     def size(self) -> int:
         return sum(file.stat().st_size for file in self.folder.glob("cache.db*"))

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from judge._core import InputError, RecordError, Reply, Request
 from judge._json import Json, dumps, loads
 from judge._judges.dialect import Dialect
-from judge._judges.faults import CUT_OFF, Rejected, Transient, classify
+from judge._judges.faults import Rejected, Transient, classify
 
 if TYPE_CHECKING:
     import openai
 
 OPENAI = "https://api.openai.com/v1"
+_MAIN_KEY, _FALLBACK_KEY = "OPENAI_API_KEY", "JUDGE_FALLBACK_API_KEY"
 _INTERRUPTED = ("error", "abort", "aborted", "server_interrupted", "insufficient_system_resource")
 
 
@@ -26,6 +27,10 @@ class Address:
 
     url: str
     key: str | None = field(default=None, repr=False)
+    key_name: str = field(default=_MAIN_KEY, compare=False)
+    """The environment variable that sets the key."""
+    foreign: bool = False
+    """Not the main endpoint's server, so headers that the environment sets for that one stay away."""
 
     @classmethod
     def checked(cls, url: str, key: str | None, flag: str) -> Address:
@@ -51,21 +56,37 @@ class Address:
         """The URL without the parts that may be secret."""
         return urlsplit(self.url)._replace(netloc=self.host, query="").geturl()
 
+    @property
+    def origin(self) -> tuple[str, str]:
+        return urlsplit(self.url).scheme, self.host.lower()
+
     def redact(self, text: str) -> str:
-        return text.replace(self.key, "[key]") if self.key and len(self.key) > 7 else text
+        parts = urlsplit(self.url)
+        in_query = [value for name, value in parse_qsl(parts.query) if "version" not in name]
+        for secret in (self.key, parts.password, *in_query):
+            if secret and len(secret) > 7:  # shorter ones are placeholders, such as `none` or `ollama`
+                text = text.replace(secret, "[key]").replace(secret.replace("/", "\\/"), "[key]")
+        return text
 
     def connect(self, connections: int) -> openai.AsyncOpenAI:
         import httpx2
         import openai
 
         parts = urlsplit(self.url)
-        # The SDK would send an OpenAI account's ids to any server.
-        private = () if parts.hostname == urlsplit(OPENAI).hostname else ("Organization", "Project")
+        # The SDK would send an OpenAI account's ids, and the environment's headers, to any server.
+        withheld = [] if self.origin == Address(OPENAI).origin else ["OpenAI-Organization", "OpenAI-Project"]
+        if self.foreign:
+            lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+            withheld += [line.partition(":")[0].strip() for line in lines if ":" in line]
+        headers: dict[str, Any] = dict.fromkeys(withheld, openai.omit)
+        for name in headers:
+            if name.lower() == "authorization":
+                headers[name] = f"Bearer {self.key or 'none'}"
         return openai.AsyncOpenAI(
             base_url=parts._replace(query="").geturl(),
             default_query=dict(parse_qsl(parts.query)),
             api_key=self.key or "none",
-            default_headers={f"OpenAI-{name}": openai.omit for name in private},  # type: ignore[misc]
+            default_headers=headers,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),
             http_client=openai.DefaultAioHttpClient(
@@ -77,19 +98,22 @@ class Address:
 
 def main_address(base_url: str | None) -> Address | None:
     """The endpoint that the user named. With only a key, that is OpenAI's; with neither, there is none."""
-    key = os.environ.get("OPENAI_API_KEY")
+    key = os.environ.get(_MAIN_KEY)
     url = base_url or os.environ.get("OPENAI_BASE_URL") or (OPENAI if key else None)
     return Address.checked(url, key, "--base-url" if base_url else "OPENAI_BASE_URL") if url else None
 
 
 def fallback_address(base_url: str | None, main: Address | None) -> Address | None:
     """The main key is never sent to another host."""
-    key = os.environ.get("JUDGE_FALLBACK_API_KEY")
+    key = os.environ.get(_FALLBACK_KEY)
     url = base_url or (main.url if main else None)
     if url is None:
         return None
     address = Address.checked(url, key, "--fallback-base-url")
-    return Address(address.url, main.key) if main and not key and address.host == main.host else address
+    beside_main = main is not None and address.origin == main.origin
+    if main and beside_main and not address.key:
+        return replace(address, key=main.key)
+    return replace(address, key_name=_FALLBACK_KEY, foreign=not beside_main)
 
 
 class Endpoint:
@@ -115,7 +139,8 @@ class Endpoint:
         except openai.APIStatusError as error:
             response = error.response
         except TimeoutError:
-            raise Transient(f"no reply within {self._timeout:g} s; --timeout sets this", "timeout") from None
+            said = f"no reply within {self._timeout:g} s; --timeout sets this"
+            raise Transient(said, "timeout", lasted=self._timeout) from None
         except (openai.APIError, httpx2.HTTPError, OSError) as error:
             raise connection_fault(error) from None
         return self.read(request, response.status_code, response.headers, response.content, version)
@@ -131,18 +156,23 @@ class Endpoint:
         if isinstance(choice, dict) and isinstance(payload, dict) and not choice.get("error"):
             reply = _reply(request, payload, choice)
             if reply.finish in _INTERRUPTED:
-                raise Transient(f"the server broke off its reply ({reply.finish})")
+                raise Transient(f"the server broke off its reply ({reply.finish})", usage=reply.usage)
             reply.host = self.host
             reply.dropped = ",".join(name for name in self.dialect.dropped if name in request.params) or None
             self.dialect.observe(request, reply)
             return reply
+        if (
+            isinstance(payload, dict)
+            and not choice
+            and not any(map(payload.get, ("error", "message", "detail")))
+        ):
+            raise Transient("HTTP 200 without a reply in it", usage=_usage(payload.get("usage")))
         text = self._address.redact((dumps(choice) if choice else content).decode("utf-8", "replace"))
-        if CUT_OFF.search(text):
-            return Reply(request.key, request.model, "", "length", host=self.host)
-        if isinstance(payload, dict) and not choice and not {"error", "message", "detail"} & payload.keys():
-            raise Transient("HTTP 200 without a reply in it")
-        fault = classify(status, headers, text, self.where)
+        sent = "\n".join((request.prompt.system, request.prompt.user, *(request.rejected or ())))
+        fault = classify(status, headers, text, self.where, sent, self._address.key_name)
         if isinstance(fault, Rejected):
+            if fault.cut_off:
+                return Reply(request.key, request.model, "", "length", host=self.host)
             fault.dialect = version
         raise fault
 
@@ -177,6 +207,11 @@ def _usage(usage: Any) -> Json | None:
     for details in (usage.get("prompt_tokens_details"), usage.get("completion_tokens_details")):
         if isinstance(details, dict):
             usage = details | usage
+    total, prompt, completion = (usage.get(f"{part}_tokens") for part in ("total", "prompt", "completion"))
+    if type(total) is type(prompt) is type(completion) is int and total > prompt + completion:
+        usage = usage | {
+            "completion_tokens": total - prompt
+        }  # Gemini bills thinking, and counts it only here
     names = ("prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
     return {name: count for name in names if type(count := usage.get(name)) is int and count > 0} or None
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from judge._core import Judge, Reply, Request
+from judge._core import Judge, Reply, Request, log
 from judge._judges.cache import Store
 from judge._rubric import Invalid
 
@@ -92,8 +92,10 @@ class Jury:
 
     def _next_request(self, answer: Answer, vote: int) -> Request:
         request, last = answer.request, answer.replies[-1] if answer.replies else None
-        if last and last.finish == "length" and _was_thinking(last):
+        thought_too_long = last and last.finish == "length" and _was_thinking(last)
+        if thought_too_long and request.max_tokens == MAX_TOKENS and request.model not in self._thinkers:
             self._thinkers.add(request.model)
+            log.info("%s thinks at length, so its token limit is now %d.", request.model, _THINKING_TOKENS)
         if request.model in self._thinkers and request.max_tokens == MAX_TOKENS:
             request = replace(request, max_tokens=_THINKING_TOKENS)
         if last is None:
