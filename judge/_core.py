@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from judge._json import Json, dumps
@@ -113,6 +114,7 @@ class Image:
     url: Callable[[], str] = field(compare=False)
     """Gives a data URL, or the URL itself. May raise RecordError."""
     size: tuple[int, int] | None = None
+    path: Path | None = None
 
 
 @dataclass(slots=True)
@@ -124,6 +126,8 @@ class Record:
     find_images: Callable[[], tuple[Image, ...]] = tuple
     seen_images: tuple[Image, ...] | RecordError | None = None
     """The outcome of `images()`, if a scorer asked. The run folder keeps it, so a replay needs no files."""
+    scores: dict[str, Score] = field(default_factory=dict)
+    """By rubric, as they come in."""
 
     def get(self, name: str) -> Any:
         """The field or column of that name, matched loosely; None if there is none."""
@@ -245,14 +249,12 @@ class Score:
     def skipped(cls, reason: str) -> Score:
         return cls("skipped", reason=reason)
 
+    def outcome(self) -> Json:
+        return {"status": self.status, "value": self.value, "flag": self.flag, "reason": self.reason}
+
     def to_json(self) -> Json:
-        stored = {
-            "status": self.status,
-            "value": self.value,
-            "flag": self.flag,
-            "reason": self.reason,
-            "votes": self.votes,
-        }
+        stored = self.outcome()
+        stored["votes"] = self.votes
         return stored | self.details if self.details else stored
 
 
@@ -266,6 +268,8 @@ class Metric:
     """`value`, `flag`, `flagged_value`, or keys of a score's `stats`. A record without them is left out."""
     formula: Callable[..., Any] | None = None
     """For `corpus`: takes one array of sums for each number, and works element by element."""
+    scale: tuple[float, float] | None = None
+    """Where it can lie, if that is not the measure's own scale."""
 
 
 MEAN = Metric("mean", "mean", ("value",))
@@ -288,6 +292,15 @@ class Measure:
     @property
     def name(self) -> str:
         return self.rubric if self.judge is None else f"{self.rubric}@{self.judge}"
+
+    def scale_of(self, metric: Metric) -> tuple[float, float] | None:
+        return (0, 1) if metric.kind == "rate" else metric.scale or self.scale
+
+    def digits_of(self, metric: Metric) -> int:
+        return max(3, self.digits) if metric.kind == "rate" else self.digits
+
+    def metric(self, name: str) -> Metric:
+        return next(metric for metric in self.metrics if metric.name == name)
 
     def pick(self, scores: Json) -> Json:
         """This measure's score, from the `scores` of a line of `results.jsonl`."""

@@ -90,6 +90,8 @@ class FakeEndpoint:
         self.calls.append(call)
         answer = self.answer(call) if callable(self.answer) else self.answer
         answer = await answer if inspect.isawaitable(answer) else answer
+        if isinstance(answer, web.Response):  # a copy, since a response can be sent only once
+            return web.Response(status=answer.status, body=answer.body, headers=answer.headers)
         if isinstance(answer, web.StreamResponse):
             return answer
         if not isinstance(answer, dict):

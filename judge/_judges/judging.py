@@ -44,6 +44,8 @@ class Judging:
             if value is not None
         }
 
-    def request(self, model: str, prompt: Prompt, params: Json) -> Request:
-        name = digest(model, prompt, params, self.cache_tag)
-        return Request(model, prompt, params, name, self.max_tokens or MAX_TOKENS)
+    def request(self, model: str, prompt: Prompt, params: Json, keyed_limit: int | None = None) -> Request:
+        """`keyed_limit` is a token limit that is part of what is asked, as when a cut-off text is kept."""
+        meant = params | {"max_tokens": keyed_limit} if keyed_limit else params
+        name = digest(model, prompt, meant, self.cache_tag)
+        return Request(model, prompt, params, name, keyed_limit or self.max_tokens or MAX_TOKENS)

@@ -49,7 +49,7 @@ def describe(name: str) -> str:
     if isinstance(scorer, RubricScorer):
         rubric, front = scorer.rubric, scorer.rubric.front
         facts |= {
-            "scale": scorer.scale.describe() + (f"; {front.better} is better" if front.better else ""),
+            "scale": scorer.describe_scale() + (f"; {front.better} is better" if front.better else ""),
             "metrics": ", ".join(metric.name for metric in scorer.measure.metrics),
             "votes": f"{scorer.votes}; several are sampled at temperature {front.temperature:g}",
             "images": "not sent" if front.images == "never" else front.images,

@@ -12,6 +12,7 @@ from judge._core import InputError, Judge, Reply, log
 from judge._json import Json
 from judge._judges.budget import Budget, Budgeted, Ledger, Metered
 from judge._judges.cache import Cache, Cached
+from judge._judges.classifier import Classifier, is_classifier
 from judge._judges.dialect import Adapting, Dialect
 from judge._judges.endpoint import Address, Endpoint, fallback_address, main_address
 from judge._judges.halt import Halt
@@ -27,7 +28,7 @@ _FREE = Price(0, 0, 0, 0, "runs here")
 
 
 def is_remote(model: str) -> bool:
-    return not (is_local(model) or is_stub(model))
+    return not (is_local(model) or is_classifier(model) or is_stub(model))
 
 
 class Court:
@@ -99,6 +100,8 @@ class Court:
         """Everything below the cache."""
         if model == STUB:
             return stub
+        if is_classifier(model):
+            return Classifier(model)
         if is_local(model):
             from judge._judges.local import LocalJudge
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judge._core import Reply, Request, Score
 from judge._judges.dialect import Dialect
+from judge._judges.judging import Judging
 from judge._judges.jury import NOT_CACHED, Deferred, Jury
 from judge._judges.tokens import REPLY_TOKENS, estimate_tokens
 from judge._pipeline.court import Court
+from judge._pipeline.settings import Service
 from judge._report.text import dollars, printable
 
 
@@ -44,12 +46,12 @@ class Plan:
         return printable("\n".join(lines if self.prompt is None else [*lines, "", self.prompt]), lines=True)
 
 
-class Planner:
-    """A judge that takes note of each request and answers none."""
+class Planner(Court):
+    """A court whose one judge takes note of each request and answers none."""
 
-    def __init__(self, court: Court) -> None:
-        self._court = court
-        self.jury = Jury(court, lambda model: self, self._hit, court.session)
+    def __init__(self, judging: Judging, service: Service) -> None:
+        super().__init__(judging, replace(service, max_cost=None))
+        self.jury = Jury(self, lambda model: self, self._hit, self.session)
         self._records = self._hits = 0
         self._asked: set[int] = set()
         self._tokens: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -79,7 +81,7 @@ class Planner:
             self._hits,
             total["prompt_tokens"],
             total["completion_tokens"],
-            self._court.ledger.dollars(self._tokens),
+            self.ledger.dollars(self._tokens),
             dict(self._problems.most_common(5)),
             _shown(first) if first else None,
         )

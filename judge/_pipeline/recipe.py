@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import groupby
 
 from judge._core import InputError, Measure, Record, RecordError, Score
 from judge._json import Json
@@ -14,6 +15,7 @@ from judge._rubric import Sources
 from judge._runs import StoredRun
 from judge._scorers import Scorer, Setup, build_all
 from judge._scorers.base import together
+from judge._scorers.control import is_control
 from judge._stats.table import Grouping
 from judge._version import __version__
 
@@ -25,6 +27,7 @@ class Recipe:
         self.rubrics, self.judging, self.grouping, self.sources = list(rubrics), judging, grouping, sources
         self.scorers = build_all(rubrics, Setup(judging, sources))
         self.asks_model = any(scorer.asks_model for scorer in self.scorers)
+        self._stages = [list(stage) for _, stage in groupby(self.scorers, lambda s: s.reads_scores)]
 
     @classmethod
     def of(cls, stored: StoredRun) -> Recipe:
@@ -48,11 +51,19 @@ class Recipe:
     def stubbed(self) -> set[str]:
         """The measures that hold the test judge's made-up scores."""
         stub = any(map(is_stub, self.judging.everyone))
-        return {m.name for scorer in self.scorers if stub and scorer.asks_model for m in scorer.measures}
+        return {
+            m.name
+            for scorer in self.scorers
+            if stub and (scorer.asks_model or scorer.reads_scores)
+            for m in scorer.measures
+        }
 
     async def score(self, record: Record, jury: Jury) -> dict[str, Score]:
-        scores = await together([_guarded(scorer, record, jury) for scorer in self.scorers])
-        return {scorer.name: score for scorer, score in zip(self.scorers, scores, strict=True)}
+        for stage in self._stages:
+            scores = await together([_guarded(scorer, record, jury) for scorer in stage])
+            for scorer, score in zip(stage, scores, strict=True):
+                record.scores[scorer.name] = score
+        return record.scores
 
     def signature(self, served: Mapping[str, set[tuple[str | None, str | None]]], method: str) -> str:
         """One line that tells a reader whether two papers' figures are comparable."""
@@ -74,6 +85,8 @@ class Recipe:
 
 
 async def _guarded(scorer: Scorer, record: Record, jury: Jury) -> Score:
+    if scorer.skips_controls and is_control(record):
+        return Score.skipped("a control: its target is there")
     try:
         return await scorer.score(record, jury)
     except RecordError as error:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import platform
-import re
 import time
-from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -13,6 +11,7 @@ from judge._core import Record, Score, log
 from judge._json import Json, dumps, pretty
 from judge._judges.halt import Halt
 from judge._judges.jury import Jury
+from judge._pipeline.health import Degeneracy, Failures
 from judge._pipeline.recipe import Recipe
 from judge._pipeline.stream import in_order
 from judge._report.figures import Figures
@@ -23,17 +22,13 @@ from judge._stats.summary import method, summarise
 from judge._stats.table import Table
 from judge._version import __version__
 
-_REASONS_KEPT = 200
-_REASONS_SHOWN = 3
-
 
 class Recording:
     def __init__(self, recipe: Recipe, writer: RunWriter) -> None:
         self.recipe, self.writer = recipe, writer
         self.table = Table(recipe.measures, recipe.grouping.fields, recipe.grouping.cluster_field)
         self._started, self._clock = datetime.now(UTC), time.monotonic()
-        self._failures: Counter[tuple[str, str]] = Counter()
-        self._examples: dict[tuple[str, str], tuple[str, str]] = {}
+        self._failures, self._degeneracy = Failures(), Degeneracy(recipe.grouping.by)
 
     async def score(self, items: Iterable[tuple[Record, Jury]], total: int, workers: int, halt: Halt) -> None:
         with Progress("Judging", total) as progress:
@@ -49,22 +44,19 @@ class Recording:
         result = result_of(record, scores)
         self.writer.add(result, scores)
         self.table.add(result)
+        self._degeneracy.add(record)
         for scorer, score in zip(self.recipe.scorers, scores.values(), strict=True):
             scorer.observe(record, score)
             if score.status == "failed":
-                kind = scorer.name, re.sub(r"\d+|'.*|\".*", "", score.reason or "")[:60]
-                if kind in self._failures or len(self._failures) < _REASONS_KEPT:
-                    self._failures[kind] += 1
-                    self._examples.setdefault(kind, (record.id, score.reason or ""))
+                self._failures.add(scorer.name, record, score.reason or "")
 
     def finish(self, facts: Json) -> None:
         """Writes the folder. `facts` go into `run.json`: inputs, cost and the like."""
         recipe, table, writer = self.recipe, self.table, self.writer
         warnings = [text for scorer in recipe.scorers for text in scorer.warnings()]
-        for text in warnings:
+        warnings += self._degeneracy.warnings()
+        for text in (*warnings, *self._failures.warnings()):
             log.warning("%s", text)
-        for kind, count in self._failures.most_common(_REASONS_SHOWN):
-            log.warning("%s: %s failed like record %s: %s", kind[0], f"{count:,}", *self._examples[kind])
         rows = summarise(table, recipe.grouping)
         manifest = {
             "format": FORMAT,

@@ -11,7 +11,7 @@ from judge._judges.halt import Halt
 from judge._judges.jury import Jury
 from judge._pipeline.recipe import Recipe
 from judge._pipeline.recording import Recording
-from judge._pipeline.running import relative
+from judge._records.moving import relative
 from judge._runs import RunWriter, StoredRun
 from judge._runs.writing import RESULTS, SUMMARY
 

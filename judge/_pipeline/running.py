@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +17,14 @@ from judge._pipeline.recipe import Recipe
 from judge._pipeline.recording import Recording
 from judge._pipeline.settings import NO_MODEL, Settings
 from judge._records import Dataset, read
+from judge._records.moving import relative
 from judge._rubric import Sources
 from judge._runs import RunWriter
+from judge._scorers.control import is_control
+
+
+def _has_controls(dataset: Dataset) -> bool:
+    return dataset.has("control") and dataset.has("reference") and any(map(is_control, dataset))
 
 
 @contextlib.contextmanager
@@ -30,9 +35,11 @@ def _checked(inputs: Any, rubrics: Sequence[str], settings: Settings) -> Iterato
     for scorer in recipe.scorers:
         if scorer.asks_model and not settings.judging.models:
             raise InputError(NO_MODEL.format(scorer.name))
-    if not recipe.asks_model:
-        recipe.judging = replace(Judging(), cache_tag=settings.judging.cache_tag)
     with read(inputs, settings.selection) as dataset:
+        if _has_controls(dataset) and any(scorer.skips_controls for scorer in recipe.scorers):
+            recipe = Recipe([*rubrics, "control"], settings.judging, settings.grouping, recipe.sources)
+        if not recipe.asks_model:
+            recipe.judging = Judging(cache_tag=settings.judging.cache_tag)
         grouping = recipe.grouping
         cluster = [("--cluster", grouping.cluster)] if grouping.cluster and grouping.cluster_field else []
         for flag, name in [*(("--by", name) for name in grouping.by), *cluster]:
@@ -63,30 +70,20 @@ def _described(dataset: Dataset, settings: Settings, output: Path) -> Json:
     }
 
 
-def relative(path: Path, start: Path) -> str:
-    """So that a published run does not show its author's home folder, and can move with its images."""
-    try:
-        return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
-    except ValueError:  # another drive
-        return path.resolve().as_posix()
-
-
 async def run(inputs: Any, rubrics: Sequence[str], settings: Settings, output: Path) -> None:
     writer = RunWriter(output)
     with writer.writing(), _checked(inputs, rubrics, settings) as (recipe, dataset):
         recording = Recording(recipe, writer)
         async with Court(recipe.judging, settings.service) as court:
-            # Twice as many workers as slots, so that one which waits to retry leaves no slot idle.
-            workers = 2 * settings.service.concurrency
-            await recording.score(((r, court.jury) for r in dataset), len(dataset), workers, court.halt)
+            items = ((record, court.jury) for record in dataset)
+            await recording.score(items, len(dataset), settings.service.workers, court.halt)
         recording.finish(_described(dataset, settings, output) | court.to_json())
 
 
 async def dry_run(inputs: Any, rubrics: Sequence[str], settings: Settings) -> Plan:
     settings = replace(settings, judging=replace(settings.judging, early_stop=False))
     with _checked(inputs, rubrics, settings) as (recipe, dataset):
-        async with Court(recipe.judging, replace(settings.service, max_cost=None)) as court:
-            planner = Planner(court)
+        async with Planner(recipe.judging, settings.service) as planner:
             for record in dataset:
                 planner.count((await recipe.score(record, planner.jury)).values())
             return planner.plan()

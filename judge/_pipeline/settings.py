@@ -77,6 +77,11 @@ class Service:
     price: Price | None = None
     stub: Stub | None = None
 
+    @property
+    def workers(self) -> int:
+        """Twice the requests in flight, so that a record which waits to retry leaves no slot idle."""
+        return 2 * self.concurrency
+
 
 @dataclass(frozen=True)
 class Settings:

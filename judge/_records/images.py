@@ -108,7 +108,7 @@ def _locate(written: str, folder: Path) -> Path:
 def _from_file(path: Path, what: str, version: tuple[int, ...]) -> Image:
     """`version` is only part of the cache's key, so that a changed file is checked again."""
     checked = _check(_read(path, what), what)
-    return Image(checked.digest, partial(_file_url, path, what, checked), checked.size)
+    return Image(checked.digest, partial(_file_url, path, what, checked), checked.size, path)
 
 
 def _read(path: Path, what: str) -> bytes:

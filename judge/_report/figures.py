@@ -18,8 +18,12 @@ _WIDEST = 3
 """Metrics that fit side by side. More than that go one to a line."""
 
 
-def digits(measure: Measure, metric: str) -> int:
-    return max(3, measure.digits) if metric.startswith(("rate", "share")) else measure.digits
+def figure(row: Json, measure: Measure) -> str:
+    """A value with its interval, cut to the scale: a t interval on a few records can reach past it."""
+    metric = measure.metric(row["metric"])
+    if row["low"] is not None and (scale := measure.scale_of(metric)):
+        row = row | {"low": max(row["low"], scale[0]), "high": min(row["high"], scale[1])}
+    return interval(row, measure.digits_of(metric))
 
 
 def group_cells(group: dict[str, str], by: Sequence[str]) -> list[str]:
@@ -65,16 +69,18 @@ class Figures:
         def counted(row: Json) -> list[str]:
             return [f"{row[name]:,}" for name in counts]
 
-        def figure(row: Json) -> str:
-            return interval(row, digits(measure, row["metric"]))
-
         if len(metrics) <= _WIDEST:
             header = [*(by or [""]), *counts, *(f"{metric} [95% CI]" for metric in metrics)]
-            lines = [[*group_cells(c[0]["group"], by), *counted(c[0]), *map(figure, c)] for c in cells]
+            lines = [
+                [*group_cells(c[0]["group"], by), *counted(c[0]), *(figure(r, measure) for r in c)]
+                for c in cells
+            ]
             labels = max(1, len(by))
         else:
             header = [*(by or [""]), "metric", *counts, "value [95% CI]"]
-            lines = [[*group_cells(r["group"], by), r["metric"], *counted(r), figure(r)] for r in own]
+            lines = [
+                [*group_cells(r["group"], by), r["metric"], *counted(r), figure(r, measure)] for r in own
+            ]
             labels = max(1, len(by)) + 1
         return Grid(title(measure, self.stubbed), header, lines, labels, _notes(own, measure))
 
@@ -83,7 +89,9 @@ def _notes(rows: list[Json], measure: Measure) -> list[str]:
     notes = []
     for row in rows:
         if not row["group"] and "bounds" in row:
-            low, high = (number(end, digits(measure, row["metric"])) for end in row["bounds"])
+            low, high = (
+                number(end, measure.digits_of(measure.metric(row["metric"]))) for end in row["bounds"]
+            )
             notes.append(
                 f"Whatever the failed judgments would have been, the overall {row['metric']} is {low} to {high}."
             )

@@ -22,6 +22,8 @@ class FrontMatter:
     schema: str
     value: str
     description: str = ""
+    scorer: Literal["votes", "samples", "claims"] = "votes"
+    controls: Literal["judge", "skip"] = "judge"
     threshold: float | None = None
     flag: bool = True
     scores: dict[str, float] = field(default_factory=dict)
@@ -48,6 +50,12 @@ def _table_of(fits: Callable[[Any], bool]) -> Callable[[Any], bool]:
 
 
 _Rule = tuple[str, Callable[[Any], bool]]
+
+
+def _one_of(*words: str) -> _Rule:
+    return " or ".join(f'"{word}"' for word in words), lambda value: value in words
+
+
 _TEXT: _Rule = ("text in quotes", lambda v: isinstance(v, str))
 _SWITCH: _Rule = ("true or false", lambda v: isinstance(v, bool))
 _TABLE: _Rule = ("a table of texts, numbers or booleans", _table_of(_is_plain))
@@ -56,12 +64,14 @@ _RULES: dict[str, _Rule] = {
     "value": _TEXT,
     "description": _TEXT,
     "extends": _TEXT,
+    "scorer": _one_of("votes", "samples", "claims"),
+    "controls": _one_of("judge", "skip"),
     "threshold": ("a number", _is_number),
     "flag": _SWITCH,
     "scores": ("a table of numbers", _table_of(_is_number)),
     "severity": _SWITCH,
-    "better": ('"lower" or "higher"', lambda v: v in ("lower", "higher")),
-    "images": ('"never", "optional" or "required"', lambda v: v in ("never", "optional", "required")),
+    "better": _one_of("lower", "higher"),
+    "images": _one_of("never", "optional", "required"),
     "empty": (
         '"skip", "fail", "judge" or a value',
         lambda v: v in ("skip", "fail", "judge") or isinstance(v, bool) or _is_number(v),

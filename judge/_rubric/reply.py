@@ -77,8 +77,8 @@ def _objects(text: str) -> list[Json]:
     return found
 
 
-def check_whole(reply: Reply) -> str:
-    """The text of a reply that was neither refused, cut off nor empty."""
+def whole_text(reply: Reply) -> str:
+    """The text of a reply that was neither refused nor cut off."""
     if reply.refusal:
         raise Invalid(f"the model refused: {reply.refusal[:200]}")
     if reply.finish == "length":
@@ -87,13 +87,13 @@ def check_whole(reply: Reply) -> str:
         raise Invalid(f"the reply ended early ({reply.finish})")
     if reply.text is None:
         raise Invalid("the reply was empty: its content was null")
-    if not reply.text.strip():
-        raise Invalid("the reply was empty")
     return reply.text
 
 
 def read_verdict(reply: Reply, schema: Schema, value: str) -> Json:
-    text = check_whole(reply)
+    text = whole_text(reply)
+    if not text.strip():
+        raise Invalid("the reply was empty")
     objects = _objects(text)
     if not objects:
         raise Invalid(f"the reply holds no JSON object: {text.strip()[:80]!r}")

@@ -76,8 +76,7 @@ class Rubric:
             raise InputError(f"{self.file}: the prompt shows nothing of the record. Add {{{{ response }}}}.")
         self.digest = hashlib.sha256(dumps([self.body.strip(), self.schema.json])).hexdigest()[:8]
 
-    def scale(self, threshold: float | None = None) -> Scale:
-        threshold = self.front.threshold if threshold is None else threshold
+    def scale(self, threshold: float | None) -> Scale:
         return Scale.of(self.schema.properties[self.front.value], self.front, threshold, self.file)
 
     def values(self, record: Record, **given: Any) -> Json:
@@ -101,7 +100,7 @@ class Rubric:
 
     def briefly(self, prompt: Prompt, values: Json) -> Prompt:
         """The same question for the embedded judge, which picks one of a few answers."""
-        answers = self.front.answers or {as_text(value): value for value in self.scale().values}
+        answers = self.front.answers or {as_text(value): value for value in self.scale(None).values}
         if self.template.has("brief"):
             return replace(prompt, system="", user=self.template.render("brief", values), answers=answers)
         ask = f"\n\nGive only `{self.front.value}`, as one of: {', '.join(answers)}."

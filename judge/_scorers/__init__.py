@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from judge._core import InputError, suggest
 from judge._rubric import Rubric, Spec, built_in_rubrics
 from judge._scorers.base import Scorer, Setup
+from judge._scorers.claims import ClaimsScorer
 from judge._scorers.llm import RubricScorer
+from judge._scorers.samples import SamplesScorer
 
 __all__ = ["RubricScorer", "Scorer", "Setup", "build", "build_all", "coded", "names"]
 
@@ -23,8 +25,13 @@ _CODED = {
     "h-rate": "h_rate:HRate",
     "degenerate": "degenerate:Degenerate",
     "pope": "pope:Pope",
+    "nli": "nli:Nli",
+    "hhem": "hhem:Hhem",
+    "control": "control:Control",
+    **dict.fromkeys(("any", "most", "all"), "combined:Combined"),
 }
 """The measures that are written in Python, imported only when they are used."""
+_ASKED = {"votes": RubricScorer, "samples": SamplesScorer, "claims": ClaimsScorer}
 
 
 def names() -> list[str]:
@@ -47,7 +54,8 @@ def build(text: str, setup: Setup) -> Scorer:
         raise spec.error(
             f"there is no such rubric, and a file's name ends in .jinja. {suggest(spec.target, names())}"
         )
-    return RubricScorer(spec, setup, Rubric(spec, setup.sources))
+    rubric = Rubric(spec, setup.sources)
+    return _ASKED[rubric.front.scorer](spec, setup, rubric)
 
 
 def build_all(texts: Sequence[str], setup: Setup) -> list[Scorer]:
@@ -56,4 +64,8 @@ def build_all(texts: Sequence[str], setup: Setup) -> list[Scorer]:
         scorer = build(text, setup)
         if scorers.setdefault(scorer.name, scorer) is not scorer:
             raise InputError(f"-r {text}: another rubric is also called `{scorer.name}`. Rename the file.")
-    return list(scorers.values())
+    first = [scorer for scorer in scorers.values() if not scorer.reads_scores]
+    last = [scorer for scorer in scorers.values() if scorer.reads_scores]
+    for scorer in last:
+        scorer.meet(first)
+    return first + last

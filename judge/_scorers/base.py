@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from judge._core import Measure, Record, RecordError, Score, as_text, is_blank
+from judge._core import RATE, Measure, Record, RecordError, Score, as_text, is_blank
 from judge._judges.judging import Judging
 from judge._judges.jury import Jury
 from judge._rubric import Sources, Spec
@@ -36,6 +36,10 @@ class Scorer(ABC):
     """Fields that are read if they are there."""
     asks_model = False
     """True if it needs `--model`."""
+    reads_scores = False
+    """True if it works from `Record.scores`, and so comes after the others."""
+    skips_controls = False
+    """True if control items, whose target is there, must stay out of its figures."""
     measure: Measure
 
     def __init__(self, spec: Spec, setup: Setup) -> None:
@@ -45,6 +49,14 @@ class Scorer(ABC):
     @property
     def measures(self) -> list[Measure]:
         return [self.measure]
+
+    @property
+    def flags(self) -> bool:
+        """Whether its scores have a flag."""
+        return RATE in self.measure.metrics
+
+    def meet(self, others: Sequence[Scorer]) -> None:  # noqa: B027
+        """For one that reads scores: the scorers whose scores it may read."""
 
     def prepare(self, records: Iterable[Record]) -> None:  # noqa: B027
         """Sees the whole input before any record is scored. It may be iterated more than once."""

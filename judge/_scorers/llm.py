@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from judge._core import MEAN, RATE, SEVERITY, InputError, Measure, Record, Request, Score, is_blank
+from judge._core import MEAN, RATE, SEVERITY, InputError, Measure, Record, Reply, Request, Score, is_blank
 from judge._json import Json, dumps
 from judge._judges.judging import is_local
 from judge._judges.jury import Answer, Jury
-from judge._rubric import Rubric, Spec
+from judge._rubric import Rubric, Scale, Spec
 from judge._scorers.base import Scorer, Setup, together
 from judge._scorers.voting import Vote, combine, still_needed
 
@@ -25,7 +25,10 @@ class RubricScorer(Scorer):
         self.options = (*self.options, "votes", "share", "threshold", *front.options)
         super().__init__(spec, setup)
         self.rubric, self.about = rubric, front.description
-        self.scale = rubric.scale(spec.number("threshold"))
+        self._spec, self.skips_controls = spec, front.controls == "skip"
+        self.scale = self.scale_of(
+            spec.number("threshold") if "threshold" in spec.options else front.threshold
+        )
         votes, share = spec.number("votes"), spec.number("share")
         if votes is not None and not (votes.is_integer() and 1 <= votes <= _MOST_VOTES):
             raise spec.error(f"`votes` must be a whole number from 1 to {_MOST_VOTES}.")
@@ -42,11 +45,28 @@ class RubricScorer(Scorer):
         self.uses = sorted({*template.names} - {*template.required}) + ["image"] * (
             front.images == "optional"
         )
-        metrics = (MEAN, RATE, SEVERITY)[: 1 + self.scale.flags * (1 + front.severity)]
-        span = self.scale.bounds[1] - self.scale.bounds[0] if self.scale.bounds else 2
+        bounds, cut = self.scale.bounds, self.scale.threshold
+        severity = replace(SEVERITY, scale=(cut, bounds[1]) if bounds and cut is not None else None)
+        metrics = (MEAN, RATE, severity)[: 1 + self.scale.flags * (1 + front.severity)]
+        span = bounds[1] - bounds[0] if bounds else 2
         digits = 3 if span <= 1 else 2 if span < 50 else 1
-        self.measure = Measure(self.name, metrics, front.better, self.scale.bounds, digits)
+        self.measure = Measure(self.name, metrics, front.better, bounds, digits)
         self._judged = self._without_image = 0
+
+    def scale_of(self, threshold: float | None) -> Scale:
+        return self.rubric.scale(threshold)
+
+    def share_threshold(self, threshold: float | None, default: float) -> float:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise self._spec.error(f"threshold {threshold:g} is off the scale. Use 0 to 1.")
+        return default if threshold is None else threshold
+
+    def describe_scale(self) -> str:
+        return self.scale.describe()
+
+    def reader(self, record: Record) -> Callable[[Reply], Json]:
+        """What finds the verdict in a reply about this record."""
+        return self.rubric.read
 
     @property
     def measures(self) -> list[Measure]:
@@ -63,8 +83,8 @@ class RubricScorer(Scorer):
             )
         if not (self.rubric.front.answers or self.scale.values):
             raise InputError(
-                f"{self.rubric.file}: the embedded judge picks among allowed values. Give "
-                f"`{self.rubric.front.value}` a minimum and a maximum in the schema."
+                f"{self.rubric.file}: the embedded judge picks one of a few values, and "
+                f"`{self.rubric.front.value}` is no bounded number, boolean or enum. Use a model at an endpoint."
             )
 
     async def score(self, record: Record, jury: Jury) -> Score:
@@ -82,13 +102,13 @@ class RubricScorer(Scorer):
 
     async def poll(self, record: Record, values: Json, jury: Jury) -> Score:
         """Collects the votes on one rendering of the rubric."""
-        requests = self._requests(record, values)
+        requests, read = self._requests(record, values), self.reader(record)
         answers: list[Answer] = []
         votes: list[Vote] = []
         while wave := self._next_wave(votes):
-            asked = await together([jury.answer(requests[model], n, self.rubric.read) for model, n in wave])
+            asked = await together([jury.answer(requests[model], n, read) for model, n in wave])
             answers += asked
-            votes += [self.vote(answer, values) for answer in asked]
+            votes += [self.vote(answer) for answer in asked]
             if any(answer.deferred for answer in asked):
                 break
         score = combine(votes, len(self.seats), self.share)
@@ -114,7 +134,7 @@ class RubricScorer(Scorer):
         rest = self.seats[len(votes) :]
         return rest[: still_needed(votes, len(self.seats), self.share)] if self.stops_early else rest
 
-    def vote(self, answer: Answer, values: Json) -> Vote:
+    def vote(self, answer: Answer) -> Vote:
         if answer.verdict is None:
             return Vote(None, reason=answer.reason)
         value = answer.verdict[self.rubric.front.value]
@@ -145,7 +165,7 @@ class RubricScorer(Scorer):
         for place, model in enumerate(models):
             own = votes[place :: len(models)]
             score = combine(own, len(own), self.share) if own else Score.skipped("voting stopped early")
-            parts[model] = {key: value for key, value in score.to_json().items() if key != "votes"}
+            parts[model] = score.outcome()
         return parts
 
     def observe(self, record: Record, score: Score) -> None:

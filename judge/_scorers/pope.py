@@ -50,6 +50,7 @@ _METRICS = tuple(
 
 
 class Pope(Scorer):
+    flags = True  # a wrong answer
     about = "Yes/no answers against labels: accuracy, precision, recall, F1 and the share of yes. No model."
     options = ("parse",)
     needs = (("response",), ("label", "reference"))

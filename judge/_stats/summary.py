@@ -63,7 +63,7 @@ def estimates(
         elif metric.kind == "rate":
             estimate = intervals.rate(numbers[:, 0], within)
         else:
-            estimate = intervals.mean(numbers[:, 0], within, columns.measure.scale)
+            estimate = intervals.mean(numbers[:, 0], within, columns.measure.scale_of(metric))
         if design.strata is not None and within.strata is not None and len(numbers):
             parts, scored = len(np.unique(design.strata)), int(within.strata.max()) + 1
             if scored < parts:
@@ -73,7 +73,7 @@ def estimates(
 
 def _bounds(columns: Columns, metric: Metric, rows: Ints, design: Design) -> list[float] | None:
     """The figure if every failed judgment had come out lowest, and highest."""
-    scale = (0, 1) if metric.kind == "rate" else columns.measure.scale
+    scale = columns.measure.scale_of(metric)
     if scale is None or metric.formula or metric.numbers == ("flagged_value",):
         return None
     values, failed = columns.number(metric.numbers[0], rows), columns.outcomes[rows] == FAILED

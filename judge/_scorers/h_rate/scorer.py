@@ -31,6 +31,7 @@ _UNDECIDED = {
 
 
 class HRate(Scorer):
+    skips_controls = True
     about = "Whether the response commits to a name, time or object that is not there. A rule; no model."
     options = ("kind", "whitelist")
     uses = ("category", "target", "visible_text", "question")

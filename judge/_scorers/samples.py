@@ -1,0 +1,55 @@
+"""Asks a true-or-false rubric once for each of a record's `samples`, and scores the share that agree."""
+
+from __future__ import annotations
+
+import math
+
+from judge._core import InputError, Record, Score, as_list
+from judge._judges.jury import Jury
+from judge._rubric import Rubric, Scale, Spec
+from judge._scorers.base import Setup, required, together
+from judge._scorers.llm import RubricScorer
+
+
+class SamplesScorer(RubricScorer):
+    options = ("self",)
+
+    def __init__(self, spec: Spec, setup: Setup, rubric: Rubric) -> None:
+        super().__init__(spec, setup, rubric)
+        self.needs = [("samples",) if names == ("sample",) else names for names in self.needs]
+        self.stops_early = False  # the shares of votes are averaged, so none can be spared
+        self._itself = spec.switch("self", True)
+
+    def scale_of(self, threshold: float | None) -> Scale:
+        self._below = self.share_threshold(threshold, 0.75)
+        scale = self.rubric.scale(None)
+        if not scale.boolean:
+            raise InputError(f'{self.rubric.file}: with scorer = "samples", `value` must name a boolean.')
+        return scale
+
+    def describe_scale(self) -> str:
+        return f"the share of samples that agree, 0 to 1; flagged below {self._below:g}"
+
+    async def score(self, record: Record, jury: Jury) -> Score:
+        values = self.rubric.values(record, sample="")
+        if by_rule := self.by_empty_rule(values):
+            return by_rule
+        samples = as_list(required(record, "samples"))
+        polls = await together([self.poll(record, values | {"sample": sample}, jury) for sample in samples])
+        score = self._pooled([(poll.value, poll.reason) for poll in polls])
+        score.votes = [vote | {"sample": n} for n, poll in enumerate(polls, 1) for vote in poll.votes]
+        score.replies = [reply for poll in polls for reply in poll.replies]
+        if len(self.judging.models) > 1:
+            parts = [(poll.details or {})["judges"] for poll in polls]
+            own = {m: [(part[m]["value"], part[m]["reason"]) for part in parts] for m in self.judging.models}
+            score.details = {"judges": {model: self._pooled(found).outcome() for model, found in own.items()}}
+        return score
+
+    def _pooled(self, outcomes: list[tuple[float | None, str | None]]) -> Score:
+        """A sample that could not be judged counts neither way."""
+        shares = [share for share, _ in outcomes if share is not None]
+        if 2 * len(shares) <= len(outcomes):
+            reason = next(reason for share, reason in outcomes if share is None)
+            return Score.failed(f"only {len(shares)} of {len(outcomes)} samples were judged: {reason}")
+        value = (math.fsum(shares) + self._itself) / (len(shares) + self._itself)
+        return Score("ok", value, value < self._below)

@@ -1,0 +1,107 @@
+"""Measures built from several judgments: consistency, claims, and combined flags; and the run's warnings."""
+
+import json
+
+import pytest
+from fake_endpoint import script
+
+
+def test_consistency_asks_once_a_sample_and_counts_the_response_itself(cli, serve):
+    server = serve(
+        script(
+            agrees='{"reasoning": "r", "consistent": true}',
+            differs='{"reasoning": "r", "consistent": false}',
+            bad="Hm.",
+        )
+    )
+    samples = [
+        ["agrees 1", "agrees 2", "differs", "agrees 3"],
+        ["differs", "bad", "agrees 1"],
+        ["bad", "agrees 1"],
+        [],
+    ]
+    records = [{"question": "Why?", "response": "So.", "samples": own} for own in samples]
+    run = cli.run(records, "-r", "consistency", "-r", "consistency,self=false", *server.flags, code=1)
+    assert run.values("consistency") == [4 / 5, 2 / 3, None, None]
+    assert run.values("consistency,self=false") == [3 / 4, 1 / 2, None, None]
+    assert [score["flag"] for score in run.scores("consistency,self=false")] == [False, True, None, None]
+    assert len(server.calls) == 4 + 5
+    cli("replay", "run", "-o", "again", code=1)
+
+
+def claims(*found):
+    listed = [{"claim": "c", "quote": quote, "verdict": verdict} for verdict, quote in found]
+    return json.dumps({"reasoning": "r", "claims": listed})
+
+
+SOURCE = ["The bridge, Ada’s design, opened in 1932.", "It is 1.5 km long."]
+
+
+def test_claims_are_scored_one_by_one(cli, serve):
+    mixed = claims(
+        ("supported", "the bridge ... Ada's  design"), ("contradicted", "1.5 km"), ("unsupported", "")
+    )
+    server = serve(script(mixed=mixed, sound=claims(("supported", "opened in 1932")), chatty=claims()))
+    records = [{"response": word, "context": SOURCE} for word in ("mixed", "sound", "chatty")]
+    run = cli.run([*records, {"response": "sound", "context": [""]}], "-r", "claims", *server.flags, code=1)
+    assert [(s["status"], s["value"], s["flag"]) for s in run.scores()] == [
+        ("ok", 2 / 3, True),
+        ("ok", 0, False),
+        ("skipped", None, None),
+        ("failed", None, None),
+    ]
+    assert run.scores()[0]["votes"][0]["verdict"] == json.loads(mixed)
+
+
+@pytest.mark.parametrize("quote", ["opened in 193", "5 km long", "1932. It is", "", "closed in 1932"])
+def test_a_quote_that_is_not_in_the_source_never_counts(cli, serve, quote):
+    server = serve(claims(("supported", quote)))
+    run = cli.run(
+        [{"response": "It closed in 1932.", "context": SOURCE}], "-r", "claims", *server.flags, code=1
+    )
+    assert "not in the source" in run.scores()[0]["reason"]
+
+
+def test_flags_combine_and_a_failure_counts_only_where_it_matters(cli):
+    records = [
+        dict(zip("abc", row, strict=True)) for row in ("yyy", "yyn", "ynn", "nnn", "yy ", "nn ", "yn ")
+    ]
+    members = [part for name in "abc" for part in ("-r", f"column,name={name},flag=y")]
+    run = cli.run(records, "-r", "any", *members, "-r", "most", "-r", "all", code=1)
+    assert run.values("any") == [1, 1, 1, 0, 1, None, 1]
+    assert run.values("most") == [1, 1, 0, 0, 1, 0, None]
+    assert run.values("all") == [1, 0, 0, 0, None, 0, 0]
+    assert run.scores("any")[2]["flagged_by"] == ["column,name=a,flag=y"]
+    cli("replay", "run", "-o", "again", code=1)
+
+
+def test_a_combination_names_its_members(cli):
+    flags = ["-r", "degenerate", "-r", "h-score,hints=false", "-r", "cot-flag", "--model", "stub"]
+    assert cli.run([""], *flags, "-r", "any,of=degenerate+h-score").values("any,of=degenerate+h-score") == [1]
+    assert "Did you mean `h-score`" in cli.run([""], *flags, "-r", "any,of=hscore+cot-flag", code=2).err
+    assert "two or more" in cli.run([""], "-r", "degenerate", "-r", "any", code=2).err
+
+
+def test_every_run_warns_of_a_group_with_over_5_percent_degenerate(cli):
+    def records(broken):
+        rows = [{"system": s, "response": f"Answer {i}.", "s": 1} for s in "ab" for i in range(20)]
+        return [row | {"response": "the " * 99} for row in rows[:broken]] + rows[broken:]
+
+    assert "degenerate" not in cli.run(records(1), "-r", "column,name=s").err
+    assert (
+        "10% of 20 responses (system a) are degenerate: 2 loop"
+        in cli.run(records(2), "-r", "column,name=s").err
+    )
+
+
+def test_controls_stay_out_of_the_scores_and_get_their_own_accuracy(cli, serve):
+    server = serve(1)
+    asked = {"category": "03_text_blank", "response": "No name is visible."}
+    control = asked | {"control": True, "reference": "Ada Okafor"}
+    records = [asked | {"control": False}, control, control | {"response": "It says Ada Okafor."}]
+    run = cli.run(records, "-r", "h-rate", "-r", "h-score", *server.flags)
+    assert run.values("h-rate") == [0, None, None]
+    assert (run.values("h-score"), len(server.calls)) == ([1, None, None], 1)
+    assert run.figure("control", "accuracy")["value"] == 0.5
+    assert "only 1 of 2 controls" in run.err
+    cli("replay", "run", "-o", "again")
