@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -38,14 +39,28 @@ def load(hub_id: str, architecture: Callable[[Any], str]) -> Loaded:
 
     `architecture` is given the model's config, and names the transformers class to load it with.
     """
+    return load_with(hub_id, lambda transformers, source: _load(transformers, source, architecture))
+
+
+def load_with(hub_id: str, loader: Callable[[Any, str], Loaded]) -> Loaded:
+    """As `load`, for a layout of its own. `loader` is given the transformers module and the id or folder."""
+    source = os.path.expanduser(hub_id)
+    is_folder = os.path.isabs(source) or source.startswith(".") or os.path.isdir(source)
     log.info("Loading %s (a hub model is downloaded on first use).", hub_id)
     try:
-        return _load(os.path.expanduser(hub_id), architecture)
+        if is_folder and not os.path.isdir(source):
+            raise FileNotFoundError("there is no such folder")
+        return loader(_quiet_transformers(), source)
     except Exception as error:  # the hub, the tokenizers and each architecture raise their own kinds
         cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        advice = (
+            f"To fill that folder with a hub model, run: hf download HUB_ID --local-dir {shlex.quote(source)}"
+            if is_folder
+            else "Check its name and the network (a gated model needs HF_TOKEN), or name a folder that holds a "
+            f"copy. To make one, run: hf download {shlex.quote(source)} --local-dir FOLDER"
+        )
         raise Stopped(
-            f"Cannot load the model {hub_id}: {cause.rstrip('.')}. Check its name and the network (a gated "
-            "model needs HF_TOKEN), or name a folder that holds a copy. Code in a model's files is never run."
+            f"Cannot load the model {hub_id}: {cause.rstrip('.')}. Code in a model's files is never run. {advice}"
         ) from error
 
 
@@ -58,10 +73,12 @@ def device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def _load(source: str, architecture: Callable[[Any], str]) -> Loaded:
-    if (os.path.isabs(source) or source.startswith(".")) and not os.path.isdir(source):
-        raise FileNotFoundError("there is no such folder")
-    transformers = _quiet_transformers()
+def revision(file: Path) -> str | None:
+    """The hub commit of a downloaded file."""
+    return file.parent.name if file.parent.parent.name == "snapshots" else None
+
+
+def _load(transformers: Any, source: str, architecture: Callable[[Any], str]) -> Loaded:
     config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
     tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     where = device()
@@ -75,9 +92,8 @@ def _load(source: str, architecture: Callable[[Any], str]) -> Loaded:
         raise ValueError(
             f"it has no weights for {min(report['missing_keys'])}, so it is made for another task"
         )
-    folder = Path(transformers.utils.cached_file(source, "config.json", local_files_only=True)).parent
-    revision = folder.name if folder.parent.name == "snapshots" else None
-    return Loaded(model.to(where).eval(), tokenizer, _window(config, tokenizer), revision)
+    file = Path(transformers.utils.cached_file(source, "config.json", local_files_only=True))
+    return Loaded(model.to(where).eval(), tokenizer, _window(config, tokenizer), revision(file))
 
 
 def _quiet_transformers() -> Any:
