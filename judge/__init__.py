@@ -11,15 +11,27 @@ import typing as _typing
 from judge._version import __version__
 
 if _typing.TYPE_CHECKING:
-    from judge._api import Run, arun, load, run
+    from judge._api import GateMissed, Run, arun, load, run
     from judge._core import InputError, JudgeError, Stopped
     from judge._judges.stub import Stub
     from judge._pipeline.planning import Plan
 
-__all__ = ["InputError", "JudgeError", "Plan", "Run", "Stopped", "Stub", "__version__", "arun", "load", "run"]
+__all__ = [
+    "GateMissed",
+    "InputError",
+    "JudgeError",
+    "Plan",
+    "Run",
+    "Stopped",
+    "Stub",
+    "__version__",
+    "arun",
+    "load",
+    "run",
+]
 
 _HOMES = {
-    **dict.fromkeys(("Run", "arun", "load", "run"), "_api"),
+    **dict.fromkeys(("GateMissed", "Run", "arun", "load", "run"), "_api"),
     **dict.fromkeys(("InputError", "JudgeError", "Stopped"), "_core"),
     "Stub": "_judges.stub",
     "Plan": "_pipeline.planning",

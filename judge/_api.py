@@ -13,15 +13,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
-from judge._core import InputError, as_text, missing_extra
+from judge._core import InputError, JudgeError, as_text, missing_extra
 from judge._json import Json
 from judge._pipeline import reporting, running
+from judge._pipeline.gates import missed
 from judge._pipeline.settings import Options, Pathlike, Settings, several
 from judge._runs import StoredRun, check_output
 from judge._runs.writing import FILES
 
 T = TypeVar("T")
 Rubrics = Pathlike | Sequence[Pathlike]
+
+
+class GateMissed(JudgeError, AssertionError):
+    """A figure is past its limit. The run is complete, and is `run`; `misses` has a line for each miss."""
+
+    def __init__(self, run: Run, misses: list[str]) -> None:
+        super().__init__("; ".join(misses))
+        self.run, self.misses = run, misses
 
 
 class Run:
@@ -68,6 +77,15 @@ class Run:
         raise InputError(
             f"This run has no figure {wanted}. It has {', '.join(known)}, by {list(rows[-1]['group'])}."
         )
+
+    def check(self, *gates: str) -> Run:
+        """Raises GateMissed unless each gate holds: `run.check("h-score:rate.high<0.2")`."""
+        if not gates:
+            return self
+        figures = reporting.own_figures(self._stored)
+        if misses := missed(gates, figures.rows, figures.measures, figures.grouping.by):
+            raise GateMissed(self, misses)
+        return self
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row a record: its fields, then `RUBRIC` and `RUBRIC.flag`, `.status`, ... ."""
@@ -121,7 +139,7 @@ async def arun(records: Any, rubrics: Rubrics, **options: Unpack[Options]) -> An
         return await running.dry_run(records, names, settings)
     if output := options.get("output"):
         await running.run(records, names, settings, Path(output).expanduser())
-        return Run(output)
+        return Run(output).check(*settings.gates)
     with contextlib.ExitStack() as on_error:
         scratch = tempfile.mkdtemp(prefix="judge-")
         on_error.callback(shutil.rmtree, scratch)
@@ -129,7 +147,7 @@ async def arun(records: Any, rubrics: Rubrics, **options: Unpack[Options]) -> An
         on_error.pop_all()
     finished = Run(scratch)
     weakref.finalize(finished, shutil.rmtree, scratch, ignore_errors=True)
-    return finished
+    return finished.check(*settings.gates)
 
 
 def run(records: Any, rubrics: Rubrics, **options: Unpack[Options]) -> Any:

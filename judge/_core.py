@@ -265,11 +265,13 @@ class Metric:
     name: str
     kind: Literal["mean", "rate", "corpus"]
     numbers: tuple[str, ...]
-    """`value`, `flag`, `flagged_value`, or keys of a score's `stats`. A record without them is left out."""
+    """`value`, `flag`, `flagged_value`, `from:X`, or keys of a score's `stats`. Records without are left out."""
     formula: Callable[..., Any] | None = None
     """For `corpus`: takes one array of sums for each number, and works element by element."""
     scale: tuple[float, float] | None = None
     """Where it can lie, if that is not the measure's own scale."""
+    neutral: bool = False
+    """True if neither way is better."""
 
 
 MEAN = Metric("mean", "mean", ("value",))
@@ -288,6 +290,8 @@ class Measure:
     digits: int = 2
     judge: str | None = None
     """Set when this is one judge's part of a panel."""
+    flags_low: bool = False
+    """True if it is the low values that are flagged."""
 
     @property
     def name(self) -> str:
@@ -295,6 +299,11 @@ class Measure:
 
     def scale_of(self, metric: Metric) -> tuple[float, float] | None:
         return (0, 1) if metric.kind == "rate" else metric.scale or self.scale
+
+    def better_of(self, metric: Metric) -> str | None:
+        if self.flags_low and self.better and metric.numbers == ("flag",):
+            return "lower" if self.better == "higher" else "higher"
+        return None if metric.neutral else self.better
 
     def digits_of(self, metric: Metric) -> int:
         return max(3, self.digits) if metric.kind == "rate" else self.digits

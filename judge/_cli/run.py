@@ -30,6 +30,7 @@ from judge._report.text import cost_line
     "--votes", type=int, metavar="N", help="Votes from each judge. [default: the rubric's, mostly 1]"
 )
 @shared.grouping_flags
+@shared.gate_flag
 @shared.input_flags
 @shared.service_flags
 @shared.asking_flags
@@ -58,7 +59,11 @@ def command(inputs: tuple[str, ...], rubrics: tuple[str, ...], **options: Any) -
     files = [name for name in inputs if name not in more]
     if not (options["output"] or options["dry_run"]):
         raise click.UsageError("Name the run folder with -o, such as -o runs/first.")
-    outcome = _api.run(files, [*rubrics, *more], **options)
+    misses: list[str] = []
+    try:
+        outcome = _api.run(files, [*rubrics, *more], **options)
+    except _api.GateMissed as missed:
+        misses = missed.misses
     if options["dry_run"]:
         click.echo(outcome)
         return shared.DONE
@@ -68,4 +73,6 @@ def command(inputs: tuple[str, ...], rubrics: tuple[str, ...], **options: Any) -
     if cost := cost_line(stored.manifest["cost"]):
         shared.say(cost)
     shared.say(f"Wrote {stored.folder}; open {stored.folder / 'report.html'} to read it.")
+    if not shared.gates_hold(misses):
+        return shared.MISSED
     return shared.SOME_FAILED if figures.failed else shared.DONE

@@ -23,6 +23,12 @@ def say(text: str) -> None:
     print(printable(text, lines=True), file=sys.stderr, flush=True)
 
 
+def gates_hold(misses: list[str]) -> bool:
+    for miss in misses:
+        say(f"gate missed: {miss}")
+    return not misses
+
+
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
@@ -66,6 +72,15 @@ grouping_flags = Flags(
     click.option(
         "--bootstrap", is_flag=True, help="Percentile bootstrap intervals, not Student's t and Wilson."
     ),
+)
+macro_flag = click.option(
+    "--macro", metavar="FIELD", help="Weigh this field's values equally, not the records."
+)
+gate_flag = click.option(
+    "--gate",
+    metavar="RULE",
+    multiple=True,
+    help="Exit 4 unless this holds, as in 'h-score:mean<=2' or 'h-score:rate.high[level=5]<0.2'.",
 )
 cache_flag = click.option(
     "--cache",

@@ -23,6 +23,7 @@ from judge._judges.prices import Price, list_price
 from judge._judges.retry import Retrying
 from judge._judges.stub import SCRIPTED, STUB, is_stub, stub
 from judge._pipeline.settings import Service
+from judge._report.text import cost_line
 
 _FREE = Price(0, 0, 0, 0, "runs here")
 
@@ -60,8 +61,10 @@ class Court:
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, failure: object, *_: object) -> None:
         await self._exit.aclose()
+        if failure and (cost := cost_line(self.ledger.to_json())):  # a finished command reports its own
+            log.info("%s", cost)
 
     @cached_property
     def cache(self) -> Cache:

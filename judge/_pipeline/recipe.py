@@ -79,8 +79,8 @@ class Recipe:
             parts.append("model=" + "+".join(map(judge, self.judging.models)))
             if self.judging.fallback_model:
                 parts.append(f"fallback={judge(self.judging.fallback_model)}")
-            if self.judging.cache_tag:
-                parts.append(f"tag={self.judging.cache_tag}")
+        if self.judging.cache_tag:
+            parts.append(f"tag={self.judging.cache_tag}")
         return " | ".join([*parts, method])
 
 

@@ -11,22 +11,21 @@ from judge._core import Record, Score, log
 from judge._json import Json, dumps, pretty
 from judge._judges.halt import Halt
 from judge._judges.jury import Jury
+from judge._pipeline.analysis import Layout, analyse, new_table
 from judge._pipeline.health import Degeneracy, Failures
 from judge._pipeline.recipe import Recipe
 from judge._pipeline.stream import in_order
-from judge._report.figures import Figures
-from judge._report.html import page
+from judge._report.page import page
 from judge._report.progress import Progress
 from judge._runs import FORMAT, RunWriter, result_of
-from judge._stats.summary import method, summarise
-from judge._stats.table import Table
+from judge._stats.summary import method
 from judge._version import __version__
 
 
 class Recording:
     def __init__(self, recipe: Recipe, writer: RunWriter) -> None:
         self.recipe, self.writer = recipe, writer
-        self.table = Table(recipe.measures, recipe.grouping.fields, recipe.grouping.cluster_field)
+        self.table = new_table(recipe.measures, recipe.grouping)
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._failures, self._degeneracy = Failures(), Degeneracy(recipe.grouping.by)
 
@@ -57,20 +56,22 @@ class Recording:
         warnings += self._degeneracy.warnings()
         for text in (*warnings, *self._failures.warnings()):
             log.warning("%s", text)
-        rows = summarise(table, recipe.grouping)
+        signature = recipe.signature(writer.served, method(table, recipe.grouping))
+        figures = analyse(table, recipe.grouping, signature, recipe.stubbed, Layout())
         manifest = {
             "format": FORMAT,
             "versions": {"judge": __version__, "python": platform.python_version()},
-            "signature": recipe.signature(writer.served, method(table, recipe.grouping)),
+            "signature": signature,
             "records": writer.count,
             "results_sha256": writer.results_sha256,
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 2),
             "warnings": [*(text for scorer in recipe.scorers for text in scorer.cautions()), *warnings],
+            "findings": figures.findings,
             "settings": recipe.to_json(),
             **facts,
             "sources": recipe.sources.texts,
         }
-        figures = Figures(rows, recipe.measures, recipe.grouping, manifest["signature"], recipe.stubbed)
-        summary = b'{"rows": [\n' + b",\n".join(map(dumps, rows)) + b"\n]}\n"
-        writer.finish(pretty(manifest), summary, page(figures).encode("utf-8", "replace"))
+        summary = b'{"rows": [\n' + b",\n".join(map(dumps, figures.rows)) + b"\n]}\n"
+        report = page(figures, table, writer.lines(), manifest, writer.folder)
+        writer.finish(pretty(manifest), summary, report.encode("utf-8", "replace"))

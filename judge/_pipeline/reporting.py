@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from judge._core import InputError, Measure, fold, lookup, suggest
+from judge._core import InputError, fold, lookup, suggest
 from judge._json import Json
+from judge._pipeline.analysis import Layout, analyse, new_table
 from judge._pipeline.recipe import Recipe
 from judge._report.figures import Figures
 from judge._runs import StoredRun
 from judge._runs.writing import RESULTS
-from judge._stats.summary import method, summarise
+from judge._stats.summary import method
 from judge._stats.table import Grouping, Table
 
 
@@ -46,7 +47,7 @@ def regrouped(
     own: Grouping, by: Sequence[str] | None, cluster: str | None, bootstrap: bool, macro: str | None = None
 ) -> Grouping:
     """The run's own grouping, with whatever the user asks for now. `--by none` gives only the whole."""
-    by = own.by if not by else () if list(by) == ["none"] else tuple(by)
+    by = own.by if not by else () if list(by) == ["none"] else tuple(dict.fromkeys(by))
     return replace(
         own, by=by, cluster=cluster or own.cluster, bootstrap=bootstrap or own.bootstrap, macro=macro
     )
@@ -57,16 +58,14 @@ def named_fields(grouping: Grouping) -> list[str]:
 
 
 def own_figures(stored: StoredRun) -> Figures:
-    recipe = Recipe.of(stored)
-    signature = stored.manifest["signature"]
-    return Figures(stored.summary()["rows"], recipe.measures, recipe.grouping, signature, recipe.stubbed)
+    """What the run itself found, without reading its results again."""
+    recipe, manifest = Recipe.of(stored), stored.manifest
+    rows, findings = stored.summary()["rows"], manifest.get("findings", [])
+    return Figures(rows, recipe.measures, recipe.grouping, manifest["signature"], recipe.stubbed, findings)
 
 
-def figures(stored: StoredRun, by: Sequence[str] | None, cluster: str | None, bootstrap: bool) -> Figures:
-    recipe = Recipe.of(stored)
-    grouping = regrouped(recipe.grouping, by, cluster, bootstrap)
-    measures: list[Measure] = recipe.measures
-    table = Table(measures, grouping.fields, grouping.cluster_field)
+def figures(stored: StoredRun, recipe: Recipe, grouping: Grouping, layout: Layout) -> tuple[Figures, Table]:
+    table = new_table(layout.measures(recipe.measures), grouping)
     tabulate(stored, results_of(stored), table, named_fields(grouping))
     signature = re.sub(r"ci=95%[^|]*$", lambda _: method(table, grouping), stored.manifest["signature"])
-    return Figures(summarise(table, grouping), measures, grouping, signature, recipe.stubbed)
+    return analyse(table, grouping, signature, recipe.stubbed, layout), table

@@ -12,6 +12,7 @@ from judge._core import InputError, log
 from judge._json import Json
 from judge._judges.judging import Judging
 from judge._pipeline.court import Court
+from judge._pipeline.gates import Gate
 from judge._pipeline.planning import Plan, Planner
 from judge._pipeline.recipe import Recipe
 from judge._pipeline.recording import Recording
@@ -41,6 +42,8 @@ def _checked(inputs: Any, rubrics: Sequence[str], settings: Settings) -> Iterato
         if not recipe.asks_model:
             recipe.judging = Judging(cache_tag=settings.judging.cache_tag)
         grouping = recipe.grouping
+        for gate in settings.gates:
+            Gate.parse(gate, recipe.measures, grouping.by)
         cluster = [("--cluster", grouping.cluster)] if grouping.cluster and grouping.cluster_field else []
         for flag, name in [*(("--by", name) for name in grouping.by), *cluster]:
             if name != "id":
@@ -77,7 +80,12 @@ async def run(inputs: Any, rubrics: Sequence[str], settings: Settings, output: P
         async with Court(recipe.judging, settings.service) as court:
             items = ((record, court.jury) for record in dataset)
             await recording.score(items, len(dataset), settings.service.workers, court.halt)
-        recording.finish(_described(dataset, settings, output) | court.to_json())
+        facts = _described(dataset, settings, output) | court.to_json()
+        # A resumed run may ask a model nothing, and so learn nothing of its dialect.
+        earlier = {
+            m: d for m, d in writer.earlier.get("dialects", {}).items() if m in recipe.judging.everyone
+        }
+        recording.finish(facts | {"dialects": earlier | facts["dialects"]})
 
 
 async def dry_run(inputs: Any, rubrics: Sequence[str], settings: Settings) -> Plan:

@@ -42,6 +42,7 @@ class Options(TypedDict, total=False):
     by: str | Sequence[str] | None
     cluster: str | None
     bootstrap: bool
+    gate: str | Sequence[str] | None
     map: Mapping[str, str] | Sequence[str] | None
     join: Pathlike | None
     limit: int | None
@@ -89,6 +90,7 @@ class Settings:
     judging: Judging
     grouping: Grouping
     service: Service
+    gates: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Settings:
@@ -103,7 +105,7 @@ class Settings:
             limit=whole(options, "limit"),
             name_files="file" in (*grouping.by, grouping.cluster),
         )
-        return cls(selection, _judging(options), grouping, _service(options))
+        return cls(selection, _judging(options), grouping, _service(options), several(options.get("gate")))
 
 
 def several(value: Any) -> tuple[str, ...]:

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, field
 
 from judge._core import Measure
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.grid import Grid, render
 from judge._report.text import interval, number
-from judge._stats.table import Grouping
+from judge._stats.table import Grouping, natural
 
 STUB_LABEL = "STUB judge: made-up scores, not results"
 _WIDEST = 3
 """Metrics that fit side by side. More than that go one to a line."""
+_MOST_ACROSS = 16
 
 
-def figure(row: Json, measure: Measure) -> str:
+def figure(row: Json, measure: Measure, compact: bool = False) -> str:
     """A value with its interval, cut to the scale: a t interval on a few records can reach past it."""
     metric = measure.metric(row["metric"])
+    if compact:
+        return number(row["value"], measure.digits_of(metric))
     if row["low"] is not None and (scale := measure.scale_of(metric)):
         row = row | {"low": max(row["low"], scale[0]), "high": min(row["high"], scale[1])}
     return interval(row, measure.digits_of(metric))
@@ -35,6 +38,12 @@ def title(measure: Measure, stubbed: Set[str]) -> str:
     return f"{measure.name} ({'; '.join(notes)})" if notes else measure.name
 
 
+def gaps(rows: Sequence[Json]) -> list[str]:
+    """A note on why some figures or intervals are missing, if any are."""
+    missing = dict.fromkeys(f"{row['metric']}: {row['note']}" for row in rows if "note" in row)
+    return [f"Note: {'; '.join(missing)}."] if missing else []
+
+
 @dataclass(frozen=True)
 class Figures:
     rows: list[Json]
@@ -42,6 +51,12 @@ class Figures:
     grouping: Grouping
     signature: str
     stubbed: Set[str]
+    findings: list[str] = field(default_factory=list)
+    """Sentences about curves and rankings."""
+    details: Json = field(default_factory=dict)
+    """More lists of rows: `levels` and `reversals` behind the findings, `margins`, and `distribution`."""
+    compact: bool = False
+    """Leaves the intervals out of tables."""
 
     @property
     def failed(self) -> bool:
@@ -50,42 +65,83 @@ class Figures:
 
     def format(self, form: str) -> str:
         if form in ("json", "csv"):
-            rows = [row | {"stub": True} if row["rubric"] in self.stubbed else row for row in self.rows]
-            return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
-        return render(self.grids(), form, [f"Signature: {self.signature}"])
+            rows = machine.labelled(self.rows, self.stubbed)
+            return machine.as_json(rows, **self.details) if form == "json" else machine.as_csv(rows)
+        return render(self.grids(), form, [*self.findings, f"Signature: {self.signature}"])
 
     def grids(self) -> list[Grid]:
-        return [self._grid(measure) for measure in self.measures]
+        grids: list[Grid] = []
+        for measure in self.measures:
+            own = [row for row in self.rows if row["rubric"] == measure.name]
+            across = {row["group"][self.grouping.by[-1]] for row in own if row["group"]}
+            if "margins" in self.details and len(across) <= _MOST_ACROSS:
+                grids += self._crossed(measure, own, sorted(across, key=natural))
+            else:
+                grids.append(self._listed(measure, sorted(own, key=lambda row: not row["group"])))
+            if spread := [
+                row for row in self.details.get("distribution", ()) if row["rubric"] == measure.name
+            ]:
+                grids.append(self._spread(measure, spread))
+        return grids
 
-    def _grid(self, measure: Measure) -> Grid:
-        own = sorted(
-            (row for row in self.rows if row["rubric"] == measure.name), key=lambda row: not row["group"]
-        )
-        cells = [list(rows) for _, rows in itertools.groupby(own, key=lambda row: row["group"])]
-        metrics = [row["metric"] for row in cells[0]]
+    def _labels(self, group: dict[str, str], by: Sequence[str]) -> list[str]:
+        return ["macro"] * max(1, len(by)) if self.grouping.macro and not group else group_cells(group, by)
+
+    def _listed(self, measure: Measure, rows: list[Json]) -> Grid:
+        """A line for each group."""
+        cells = [list(own) for _, own in itertools.groupby(rows, key=lambda row: row["group"])]
         counts = ["n", "failed", *(name for name in ("skipped", "fallback") if cells[-1][0][name])]
-        by = list(self.grouping.by)
+        by, suffix = list(self.grouping.by) or [""], "" if self.compact else " [95% CI]"
 
-        def counted(row: Json) -> list[str]:
-            return [f"{row[name]:,}" for name in counts]
+        def line(own: list[Json], *named: str) -> list[str]:
+            counted = (f"{own[0][name]:,}" for name in counts)
+            shown = (figure(row, measure, self.compact) for row in own)
+            return [*self._labels(own[0]["group"], self.grouping.by), *named, *counted, *shown]
 
-        if len(metrics) <= _WIDEST:
-            header = [*(by or [""]), *counts, *(f"{metric} [95% CI]" for metric in metrics)]
-            lines = [
-                [*group_cells(c[0]["group"], by), *counted(c[0]), *(figure(r, measure) for r in c)]
-                for c in cells
-            ]
-            labels = max(1, len(by))
+        if len(cells[0]) <= _WIDEST or self.compact:
+            header, lines = (
+                [*by, *counts, *(row["metric"] + suffix for row in cells[0])],
+                [line(c) for c in cells],
+            )
         else:
-            header = [*(by or [""]), "metric", *counts, "value [95% CI]"]
-            lines = [
-                [*group_cells(r["group"], by), r["metric"], *counted(r), figure(r, measure)] for r in own
-            ]
-            labels = max(1, len(by)) + 1
-        return Grid(title(measure, self.stubbed), header, lines, labels, _notes(own, measure))
+            by.append("metric")
+            header, lines = [*by, *counts, f"value{suffix}"], [line([row], row["metric"]) for row in rows]
+        return Grid(title(measure, self.stubbed), header, lines, len(by), _bounds(rows, measure) + gaps(rows))
+
+    def _crossed(self, measure: Measure, rows: list[Json], across: list[str]) -> Iterator[Grid]:
+        """The papers' layout, a table for each metric: the last field across, and the others down."""
+        *down, last = self.grouping.by
+        margins = [row for row in self.details["margins"] if row["rubric"] == measure.name and row["group"]]
+        whole = "macro" if self.grouping.macro else "all"
+        for metric in measure.metrics:
+            cells = {tuple(row["group"].values()): row for row in rows if row["metric"] == metric.name}
+            lines = []
+            for margin in (row for row in margins if row["metric"] == metric.name):
+                found = [*(cells.get((*margin["group"].values(), label)) for label in across), margin]
+                shown = (self._counted(row, measure) if row else "" for row in found)
+                lines.append([*group_cells(margin["group"], down), *shown, f"{margin['n']:,}"])
+            header = [*down, *(f"{last} {x}" if x.isdigit() else x or "(blank)" for x in across), whole, "n"]
+            heading = f"{title(measure, self.stubbed)}: {metric.name}{'' if self.compact else ' [95% CI]'}"
+            own = list(cells.values())
+            yield Grid(heading, header, lines, len(down), _bounds(own, measure) + gaps(own))
+
+    def _counted(self, row: Json, measure: Measure) -> str:
+        missing = ", ".join(
+            f"{row[name]:,} {name}" for name in ("failed", "skipped", "fallback") if row[name]
+        )
+        return figure(row, measure, self.compact) + (f" ({missing})" if missing else "")
+
+    def _spread(self, measure: Measure, rows: list[Json]) -> Grid:
+        by = self.grouping.by
+        lines = [
+            [*group_cells(row["group"], by), *(f"{count:,}" for count in (*row["counts"], row["failed"]))]
+            for row in sorted(rows, key=lambda row: not row["group"])
+        ]
+        header = [*(by or [""]), *rows[0]["bins"], "failed"]
+        return Grid(f"{title(measure, self.stubbed)}: records at each score", header, lines, max(1, len(by)))
 
 
-def _notes(rows: list[Json], measure: Measure) -> list[str]:
+def _bounds(rows: list[Json], measure: Measure) -> list[str]:
     notes = []
     for row in rows:
         if not row["group"] and "bounds" in row:
@@ -95,5 +151,4 @@ def _notes(rows: list[Json], measure: Measure) -> list[str]:
             notes.append(
                 f"Whatever the failed judgments would have been, the overall {row['metric']} is {low} to {high}."
             )
-    missing = dict.fromkeys(f"{row['metric']}: {row['note']}" for row in rows if "note" in row)
-    return notes + ([f"Not everything could be computed ({'; '.join(missing)})."] if missing else [])
+    return notes

@@ -104,4 +104,5 @@ _FORMS: dict[str, tuple[Callable[[Grid], str], Callable[[str], str]]] = {
 
 def render(grids: Sequence[Grid], form: str, footer: Sequence[str] = ()) -> str:
     draw, remark = _FORMS[form]
-    return "\n\n".join([*map(draw, grids), *map(remark, footer)])
+    remarks = ("\n\n" if form == "markdown" else "\n").join(map(remark, footer))
+    return "\n\n".join([*map(draw, grids), remarks]).rstrip("\n")

@@ -5,11 +5,16 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 from judge._json import Json
 from judge._report.text import spreadsheet
+
+
+def labelled(rows: Sequence[Json], stubbed: Set[str]) -> list[Json]:
+    """Marks the rows that hold the test judge's made-up scores."""
+    return [row | {"stub": True} if row["rubric"] in stubbed else row for row in rows]
 
 
 def as_json(rows: Sequence[Json], **more: Any) -> str:

@@ -50,6 +50,15 @@ def interval(row: Json, digits: int, key: str = "value", sign: bool = False) -> 
     return f"{shown} [{number(row['low'], digits, sign)}, {number(row['high'], digits, sign)}]"
 
 
+def p_value(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else number(p, 3)
+
+
+def excerpt(text: str, width: int = 40) -> str:
+    text = " ".join(text[: 4 * width].split())
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
 def dollars(amount: float) -> str:
     return (
         f"${amount:,.2f}"
@@ -76,4 +85,6 @@ def cost_line(cost: Json) -> str | None:
     line += f"The cache gave {saved['replies']:,}, which saved {'an unknown sum' if saved['usd'] is None else spared}."
     if None in cost["prices"].values():
         return line + " For a cost, give --price IN,OUT."
+    if None in (paid["usd"], saved["usd"]):
+        return line + " The server did not report the tokens of every reply."
     return line + (f" At {' and '.join(sources)}." if sources else "")

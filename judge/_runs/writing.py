@@ -25,18 +25,20 @@ MANIFEST, RESULTS, SUMMARY, REPLIES, REPORT = FILES = (
 )
 
 
-def check_output(folder: Path) -> None:
-    """Refuses a place where a run would overwrite something that is not a run."""
+def check_output(folder: Path) -> Json:
+    """Refuses a place where a run would overwrite something else. Gives the `run.json` that is there, if any."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"-o {folder} is a file, and a run is a folder. Name another.")
     taken = [name for name in FILES if (folder / name).exists()]
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
-        if "judge" in loads((folder / MANIFEST).read_bytes())["versions"]:
-            return
+        earlier: Json = loads((folder / MANIFEST).read_bytes())
+        if "judge" in earlier["versions"]:
+            return earlier
     if taken:
         raise InputError(
             f"{folder / taken[0]} is not from a judge run, and would be overwritten. Name another folder with -o."
         )
+    return {}
 
 
 def result_of(record: Record, scores: Mapping[str, Score]) -> Json:
@@ -100,7 +102,7 @@ class Staged:
 
 class RunWriter(Staged):
     def __init__(self, folder: Path) -> None:
-        check_output(folder)
+        self.earlier = check_output(folder)
         super().__init__(folder)
         self._results, self._replies = self.file(RESULTS), self.file(REPLIES)
         self._hash = hashlib.sha256()

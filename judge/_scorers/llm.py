@@ -50,7 +50,9 @@ class RubricScorer(Scorer):
         metrics = (MEAN, RATE, severity)[: 1 + self.scale.flags * (1 + front.severity)]
         span = bounds[1] - bounds[0] if bounds else 2
         digits = 3 if span <= 1 else 2 if span < 50 else 1
-        self.measure = Measure(self.name, metrics, front.better, bounds, digits)
+        self.measure = Measure(
+            self.name, metrics, front.better, bounds, digits, flags_low=not self.scale.flagged_boolean
+        )
         self._judged = self._without_image = 0
 
     def scale_of(self, threshold: float | None) -> Scale:

@@ -38,7 +38,7 @@ def _share(part: Any, whole: Any) -> Any:
 _COUNTS = ("tp", "fp", "fn", "tn", "unread")
 """`unread` is a wrong answer that is in none of the other four."""
 _METRICS = tuple(
-    Metric(name, "corpus", _COUNTS, formula)
+    Metric(name, "corpus", _COUNTS, formula, neutral=name == "yes_ratio")
     for name, formula in {
         "accuracy": lambda tp, fp, fn, tn, unread: _share(tp + tn, tp + fp + fn + tn + unread),
         "precision": lambda tp, fp, fn, tn, unread: _share(tp, tp + fp),
@@ -60,7 +60,7 @@ class Pope(Scorer):
         super().__init__(spec, setup)
         self._parse = spec.choice("parse", ("default", *_PUBLISHED_RULES))
         self._unread = 0
-        self.measure = Measure(self.name, _METRICS, "higher", (0, 1), digits=4)
+        self.measure = Measure(self.name, _METRICS, "higher", (0, 1), digits=4, flags_low=True)
 
     async def score(self, record: Record, jury: Jury) -> Score:
         cell, response = required(record, "label", "reference"), response_of(record)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from judge._core import InputError, Record, Score, as_list
 from judge._judges.jury import Jury
@@ -18,6 +19,7 @@ class SamplesScorer(RubricScorer):
         super().__init__(spec, setup, rubric)
         self.needs = [("samples",) if names == ("sample",) else names for names in self.needs]
         self.stops_early = False  # the shares of votes are averaged, so none can be spared
+        self.measure = replace(self.measure, flags_low=True)
         self._itself = spec.switch("self", True)
 
     def scale_of(self, threshold: float | None) -> Scale:

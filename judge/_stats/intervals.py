@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -75,12 +75,12 @@ def centre(values: Floats, design: Design) -> tuple[float, Floats]:
     """The mean, and each row's share of its error. Rows that are NaN have no share."""
     present = ~np.isnan(values)
     if design.strata is None:
-        count = np.count_nonzero(present)
+        count = int(np.count_nonzero(present))
         mean = math.fsum(values[present]) / count
         return mean, np.where(present, values - mean, 0) / count
     counts = np.bincount(design.strata, present)
     means = np.bincount(design.strata, np.where(present, values, 0)) / np.maximum(counts, 1)
-    parts = np.count_nonzero(counts)
+    parts = int(np.count_nonzero(counts))
     shares = (
         np.where(present, values - means[design.strata], 0) / np.maximum(counts, 1)[design.strata] / parts
     )
@@ -148,42 +148,45 @@ class Resampled:
     """Column sums of some rows, in each stratum: as observed, and in bootstrap draws of whole clusters."""
 
     def __init__(self, numbers: Floats, design: Design) -> None:
-        size, self.note = len(numbers), design.lonely(len(numbers))
-        strata = np.zeros(size, np.int32) if design.strata is None else design.strata
-        parts = int(strata.max()) + 1
-        columns = [*numbers.T, np.ones(size)]
-        self._observed = np.array([np.bincount(strata, column) for column in columns])
-        if self.note:
-            return
+        self._design, self._size = design, len(numbers)
+        self._strata = np.zeros(self._size, np.int32) if design.strata is None else design.strata
+        self._columns = [*numbers.T, np.ones(self._size)]
+
+    @cached_property
+    def _drawn(self) -> Any:
+        """Sums by column, draw and stratum."""
         random = np.random.RandomState(0)  # the legacy generator's stream never changes
-        units = np.arange(size) if design.clusters is None else design.clusters
-        count = int(units.max()) + 1
+        units = np.arange(self._size) if self._design.clusters is None else self._design.clusters
+        count, parts = int(units.max()) + 1, int(self._strata.max()) + 1
         if count > _MOST_UNITS:
             units, count = (random.permutation(count) % _MOST_UNITS)[units], _MOST_UNITS
+        cells = units * parts + self._strata
         totals = np.hstack(
-            [np.bincount(units * parts + strata, c, count * parts).reshape(count, parts) for c in columns]
+            [np.bincount(cells, c, count * parts).reshape(count, parts) for c in self._columns]
         )
         draws = []
         for _ in range(RESAMPLES // 100):
             picks = random.randint(count, size=(100, count), dtype=np.int32) + np.arange(100)[:, None] * count
             draws.append(np.bincount(picks.ravel(), minlength=100 * count).reshape(100, count) @ totals)
-        self._drawn = np.vstack(draws).reshape(RESAMPLES, len(columns), parts).transpose(1, 0, 2)
+        return np.vstack(draws).reshape(RESAMPLES, len(self._columns), parts).transpose(1, 0, 2)
 
     @staticmethod
-    def _apply(formula: Callable[..., Any], sums: Any) -> Floats:
+    def _apply(formula: Callable[..., Any], sums: Any) -> Any:
         with np.errstate(all="ignore"):
             figures = np.where(sums[-1] > 0, formula(*sums[:-1]), np.nan)
-            return np.nansum(figures, axis=-1) / np.sum(~np.isnan(figures), axis=-1)  # type: ignore[no-any-return]
+            return np.nansum(figures, axis=-1) / np.sum(~np.isnan(figures), axis=-1)
+
+    def value(self, formula: Callable[..., Any]) -> float | None:
+        value = float(self._apply(formula, np.array([np.bincount(self._strata, c) for c in self._columns])))
+        return None if math.isnan(value) else steady(value)
 
     def draws(self, formula: Callable[..., Any]) -> Floats:
-        figures = self._apply(formula, self._drawn)
+        figures: Floats = self._apply(formula, self._drawn)
         return figures[~np.isnan(figures)]
 
     def estimate(self, formula: Callable[..., Any]) -> Estimate:
-        value = steady(float(self._apply(formula, self._observed)))
-        if math.isnan(value):
-            return Estimate(None, note=NO_RECORDS)
-        if self.note:
-            return Estimate(value, note=self.note)
+        value = self.value(formula)
+        if note := NO_RECORDS if value is None else self._design.lonely(self._size):
+            return Estimate(value, note=note)
         low, high = np.quantile(self.draws(formula), [0.025, 0.975])
         return Estimate(value, steady(low), steady(high))

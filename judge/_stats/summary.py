@@ -7,22 +7,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from judge._core import Estimate, Metric
+from judge._core import Estimate, Measure, Metric
 from judge._json import Json
 from judge._stats import intervals
 from judge._stats.intervals import Design, Resampled
-from judge._stats.table import FAILED, Columns, Grouping, Ints, Table
+from judge._stats.table import FAILED, Columns, Floats, Grouping, Ints, Table
 
 
 def design_of(table: Table, rows: Ints, macro: str | None) -> Design:
-    return Design(table.clusters(rows), table.codes(macro, rows) if macro else None)
+    parts, strata = np.unique(table.codes(macro, rows), return_inverse=True) if macro else ((), None)
+    return Design(table.clusters(rows), strata if len(parts) > 1 else None)
 
 
-def method(table: Table, grouping: Grouping) -> str:
+def method(table: Table, grouping: Grouping, rows: Ints | None = None) -> str:
     """How the intervals are made, for the signature."""
-    cluster = table.cluster_field if table.clusters(table.everything) is not None else "none"
+    clustered = table.clusters(table.everything if rows is None else rows) is not None
     macro = f" macro={grouping.macro}" if grouping.macro else ""
-    return f"ci=95%{' bootstrap' * grouping.bootstrap} cluster={cluster}{macro}"
+    return f"ci=95%{' bootstrap' * grouping.bootstrap} cluster={table.cluster_field if clustered else 'none'}{macro}"
+
+
+def row_of(measure: Measure, metric: Metric, group: dict[str, str], estimate: Estimate, counts: Json) -> Json:
+    row: Json = {"rubric": measure.name, "metric": metric.name, "group": group}
+    row |= {"value": estimate.value, "low": estimate.low, "high": estimate.high, **counts}
+    return row | {"note": estimate.note} if estimate.note else row
 
 
 def summarise(table: Table, grouping: Grouping) -> list[Json]:
@@ -32,14 +39,21 @@ def summarise(table: Table, grouping: Grouping) -> list[Json]:
         for columns, listed in zip(table.columns, found, strict=True):
             counts = columns.counts(rows)
             for metric, estimate in estimates(columns, rows, design, grouping.bootstrap):
-                row: Json = {"rubric": columns.measure.name, "metric": metric.name, "group": group}
-                row |= {"value": estimate.value, "low": estimate.low, "high": estimate.high, **counts}
+                listed.append(row_of(columns.measure, metric, group, estimate, counts))
                 if counts["failed"] and (bounds := _bounds(columns, metric, rows, design)):
-                    row["bounds"] = bounds
-                if estimate.note:
-                    row["note"] = estimate.note
-                listed.append(row)
+                    listed[-1]["bounds"] = bounds
     return [row for listed in found for row in listed]
+
+
+def figure_of(metric: Metric, numbers: Floats, design: Design | None = None) -> float | None:
+    """The figure alone, without its interval."""
+    present = ~np.isnan(numbers).any(axis=1)
+    if not present.any():
+        return None
+    numbers, design = numbers[present], (design or Design()).where(present)
+    if metric.formula:
+        return Resampled(numbers, design).value(metric.formula)
+    return intervals.centre(numbers[:, 0], design)[0]
 
 
 def estimates(
@@ -65,7 +79,7 @@ def estimates(
         else:
             estimate = intervals.mean(numbers[:, 0], within, columns.measure.scale_of(metric))
         if design.strata is not None and within.strata is not None and len(numbers):
-            parts, scored = len(np.unique(design.strata)), int(within.strata.max()) + 1
+            parts, scored = int(design.strata.max()) + 1, int(within.strata.max()) + 1
             if scored < parts:
                 estimate = replace(estimate, note=f"the macro figure covers {scored} of {parts} parts")
         yield metric, estimate

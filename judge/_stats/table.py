@@ -6,7 +6,7 @@ import hashlib
 import math
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +20,10 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 OK, FAILED, SKIPPED, FALLBACK = range(4)
 """A record's outcome. FALLBACK is OK, with a vote from the fallback judge."""
+
+
+FROM = "from:"
+"""The number `from:80` is 1 for a value of 80 or more, and else 0."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +74,9 @@ class Columns:
     def __init__(self, measure: Measure) -> None:
         self.measure = measure
         self._outcomes = array("b")
-        names = {name for metric in measure.metrics for name in metric.numbers} - {
-            "value",
-            "flag",
-            "flagged_value",
-        }
-        self._numbers: dict[str, array[float]] = {name: array("d") for name in sorted(names)}
+        names = {name for metric in measure.metrics for name in metric.numbers if not name.startswith(FROM)}
+        stats = sorted(names - {"value", "flag", "flagged_value"})
+        self._numbers: dict[str, array[float]] = {name: array("d") for name in stats}
         self._values, self._flags = array("d"), array("b")
 
     def add(self, score: Json) -> None:
@@ -98,9 +99,14 @@ class Columns:
         if name in self._numbers:
             return np.frombuffer(self._numbers[name])[rows]
         values, flags = np.frombuffer(self._values)[rows], np.frombuffer(self._flags, np.int8)[rows]
+        if name.startswith(FROM):
+            return np.where(np.isnan(values), np.nan, values >= float(name.removeprefix(FROM)))
         if name == "flag":
             return np.where(flags < 0, np.nan, flags)
         return values if name == "value" else np.where(flags == 1, values, np.nan)
+
+    def scored(self, rows: Ints) -> NDArray[np.bool_]:
+        return np.isin(self.outcomes[rows], (OK, FALLBACK))
 
     def matrix(self, names: Sequence[str], rows: Ints) -> Floats:
         return np.column_stack([self.number(name, rows) for name in names])
@@ -113,7 +119,15 @@ class Columns:
 class Table:
     """Filled with the lines of `results.jsonl`. It keeps `fields` to group by, and one field to cluster by."""
 
-    def __init__(self, measures: Sequence[Measure], fields: Sequence[str], cluster: str | None) -> None:
+    def __init__(
+        self,
+        measures: Sequence[Measure],
+        fields: Sequence[str],
+        cluster: str | None,
+        key: Callable[[Json], str] | None = None,
+    ) -> None:
+        """`key` gives the text by which records are paired, if they are to be."""
+        self._key, self._keys = key, array("q")
         self.columns = [Columns(measure) for measure in measures]
         self.size = 0
         self.cluster_field = cluster
@@ -127,6 +141,8 @@ class Table:
             columns.add(columns.measure.pick(result["scores"]))
         for name, labels in self._labels.items():
             self._codes[name].append(labels.setdefault(field_text(result, name), len(labels)))
+        if self._key:
+            self._keys.append(hashed(self._key(result)))
         if self.cluster_field:
             text = field_text(result, self.cluster_field)
             self._clusters.append(hashed(text) if text else -self.size)  # a blank is a cluster of its own
@@ -141,6 +157,9 @@ class Table:
 
     def codes(self, name: str, rows: Ints) -> Ints:
         return np.frombuffer(self._codes[name], np.int32)[rows]
+
+    def keys(self, rows: Ints) -> Ints:
+        return np.frombuffer(self._keys, np.int64)[rows]
 
     def clusters(self, rows: Ints) -> Ints | None:
         """Cluster numbers from 0, or None where no two of these rows share a cluster."""

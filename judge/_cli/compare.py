@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from judge._cli import shared
+
+
+@click.command("compare", no_args_is_help=True)
+@click.argument("runs", metavar="RUN...", type=shared.PATH, nargs=-1, required=True)
+@click.option(
+    "--system",
+    metavar="FIELD",
+    default="system",
+    help="The field that tells systems apart; `run` makes each run a system. [default: system]",
+)
+@click.option(
+    "--baseline", metavar="NAME", required=True, help="The system that the others are compared with."
+)
+@click.option(
+    "--pair", metavar="FIELD", multiple=True, help="What identifies a record. [default: id and level]"
+)
+@shared.grouping_flags
+@shared.macro_flag
+@click.option(
+    "--best-of",
+    metavar="RUBRIC",
+    help="Also score whichever of two outputs this rubric prefers. [default: an -accuracy rubric, if any]",
+)
+@shared.format_flag()
+def command(runs: tuple[Path, ...], form: str, **flags: Any) -> int:
+    """Compare systems with a baseline, record by record."""
+    from judge._pipeline import comparing
+    from judge._pipeline.recipe import Recipe
+    from judge._runs import StoredRun
+    from judge._stats.table import Grouping
+
+    stored = [StoredRun(run) for run in dict.fromkeys(runs)]
+    cluster = flags["cluster"] or Recipe.of(stored[0]).grouping.cluster
+    grouping = Grouping(tuple(dict.fromkeys(flags["by"])), cluster, flags["bootstrap"], flags["macro"])
+    question = comparing.Question(
+        flags["system"], flags["baseline"], flags["pair"], grouping, flags["best_of"]
+    )
+    click.echo(comparing.compare(stored, question).format(form))
+    return shared.DONE

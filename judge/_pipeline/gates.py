@@ -1,0 +1,89 @@
+"""Gates: limits that a run's figures must keep to, such as `h-score:rate.high<0.2`."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from judge._core import InputError, Measure, canonical, fold, suggest
+from judge._json import Json
+
+_GATE = re.compile(
+    r"\s*(?:(?P<rubric>[^\[]+):)?\s*(?P<metric>[\w.-]+?)(?:\.(?P<end>low|high))?\s*(?:\[(?P<where>.+)\])?"
+    r"\s*(?P<sign>[<>]=?)\s*(?P<limit>-?[0-9]*\.?[0-9]+)\s*(?P<percent>%)?\s*"
+)
+_SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COUNTS = ("n", "failed", "skipped", "fallback")
+_EACH = "*"
+
+
+@dataclass(frozen=True)
+class Gate:
+    text: str
+    rubric: str
+    metric: str
+    key: str
+    """What is read from a row: `value`, `low`, `high` or a count."""
+    where: dict[str, str] | None
+    """None for the overall figure; else the cells with these values."""
+    sign: str
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str, measures: Sequence[Measure], by: Sequence[str]) -> Gate:
+        def wrong(problem: str) -> InputError:
+            return InputError(f"--gate {text}: {problem}")
+
+        found = _GATE.fullmatch(text)
+        if not found:
+            raise wrong(
+                "write what must hold, in quotes, like 'h-score:mean<=2' or 'h-score:rate.high[level=5]<0.2'."
+            )
+        named = {measure.name: measure for measure in measures}
+        if not found["rubric"] and len(named) > 1:
+            raise wrong(f"say which rubric, like '{measures[0].name}:{text}'.")
+        rubric, metric = (found["rubric"] or measures[0].name).strip(), found["metric"]
+        if rubric not in named:
+            raise wrong(f"the run has no rubric `{rubric}`. {suggest(rubric, named)}")
+        metrics = [known.name for known in named[rubric].metrics]
+        if metric not in metrics and (metric not in _COUNTS or found["end"]):
+            raise wrong(f"{rubric} has no metric `{metric}`. {suggest(metric, [*metrics, *_COUNTS])}")
+        where = None
+        if found["where"]:
+            parts = [part.partition("=") for part in found["where"].split(",") if part.strip() != _EACH]
+            fields = {fold(name): name for name in by}
+            if not by or any(not equals or fold(name) not in fields for name, equals, _ in parts):
+                raise wrong("in the brackets go FIELD=VALUE for fields given to --by, or * for each group.")
+            where = {fields[fold(name)]: canonical(value) for name, _, value in parts}
+        limit = float(found["limit"]) / (100 if found["percent"] else 1)
+        metric, key = (metric, found["end"] or "value") if metric in metrics else (metrics[0], metric)
+        return cls(text, rubric, metric, key, where, found["sign"], limit)
+
+    def _covers(self, group: dict[str, str]) -> bool:
+        if self.where is None or not group:
+            return self.where is None and not group
+        return all(canonical(group[name]) == value for name, value in self.where.items())
+
+    def misses(self, rows: Sequence[Json]) -> Iterator[str]:
+        """A figure that does not exist misses its gate."""
+        own = [
+            r
+            for r in rows
+            if (r["rubric"], r["metric"]) == (self.rubric, self.metric) and self._covers(r["group"])
+        ]
+        if not own:
+            yield f"{self.text}: the run has no such group"
+        for row in own:
+            found = row[self.key]
+            if found is None or not _SIGNS[self.sign](found, self.limit):
+                place = "".join(f", {name} {value}" for name, value in row["group"].items())
+                said = f"there is no figure ({row.get('note')})" if found is None else f"it is {found:.6g}"
+                yield f"{self.text}: {said}{place} (n {row['n']:,}, failed {row['failed']:,})"
+
+
+def missed(
+    gates: Sequence[str], rows: Sequence[Json], measures: Sequence[Measure], by: Sequence[str]
+) -> list[str]:
+    return [miss for text in gates for miss in Gate.parse(text, measures, by).misses(rows)]

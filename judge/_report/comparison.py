@@ -1,0 +1,97 @@
+"""A comparison of systems, laid out as tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+
+from judge._core import Measure
+from judge._json import Json
+from judge._report import rows as machine
+from judge._report.figures import figure, gaps, group_cells, title
+from judge._report.grid import Grid, render
+from judge._report.text import excerpt, interval, number, p_value
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rows: list[Json]
+    best_of_two: list[Json]
+    changed: list[Json]
+    measures: Sequence[Measure]
+    by: Sequence[str]
+    stubbed: Set[str]
+    method: str
+
+    def format(self, form: str) -> str:
+        if form in ("json", "csv"):
+            rows = machine.labelled(self.rows, self.stubbed)
+            more = {"best_of_two": machine.labelled(self.best_of_two, self.stubbed), "changed": self.changed}
+            return machine.as_json(rows, **more) if form == "json" else machine.as_csv(rows)
+        grids = [grid for measure in self.measures for grid in self._grids(measure)]
+        return render(grids, form, [f"Method: {self.method}. Holm's adjustment is within each metric."])
+
+    def _grids(self, measure: Measure) -> Iterator[Grid]:
+        def own(rows: list[Json]) -> list[Json]:
+            return [row for row in rows if row["rubric"] == measure.name]
+
+        yield self._differences(measure, own(self.rows))
+        if best := own(self.best_of_two):
+            yield Grid(
+                f"{title(measure, self.stubbed)} of the better of two outputs, chosen by {best[0]['chosen_by']}",
+                ["system", *self.by, "metric", "n", "failed", "value [95% CI]"],
+                [
+                    [*self._labels(row), f"{row['n']:,}", f"{row['failed']:,}", figure(row, measure)]
+                    for row in best
+                ],
+                labels=len(self.by) + 2,
+            )
+        if changed := own(self.changed):
+            yield _changes(measure, changed)
+
+    def _labels(self, row: Json) -> list[str]:
+        return [row["system"], *(group_cells(row["group"], self.by) if self.by else ()), row["metric"]]
+
+    def _differences(self, measure: Measure, rows: list[Json]) -> Grid:
+        several = any(row["p_holm"] != row["p"] for row in rows)
+        header = [
+            "system",
+            *self.by,
+            "metric",
+            "pairs",
+            "failed",
+            "value",
+            "baseline",
+            "difference [95% CI]",
+            "p",
+        ]
+        lines, notes = [], []
+        for row in rows:
+            digits = measure.digits_of(measure.metric(row["metric"]))
+            values = [number(row[side], digits) for side in ("system_value", "baseline_value")]
+            tests = [p_value(row[key]) for key in ("p", "p_holm")[: 1 + several]]
+            counts = [f"{row['pairs']:,}", f"{row['failed']:,}"]
+            lines.append(
+                [*self._labels(row), *counts, *values, interval(row, digits, "difference", True), *tests]
+            )
+            if row.get("settings"):
+                verb = "wins" if measure.better else "is higher in"
+                tally = f"{row['wins']} of {row['settings']} settings ({row['ties']} tied)"
+                notes.append(f"{row['metric']}: {row['system']} {verb} {tally}.")
+        heading = f"{title(measure, self.stubbed)} against {rows[0]['baseline']}"
+        return Grid(heading, header + ["Holm p"] * several, lines, len(self.by) + 2, notes + gaps(rows))
+
+
+def _changes(measure: Measure, changes: list[Json]) -> Grid:
+    texts = any(change["system_response"] or change["baseline_response"] for change in changes)
+    lines = [
+        [
+            change["system"],
+            excerpt(", ".join(f"{name} {value}" for name, value in change["key"].items())),
+            *([excerpt(change["system_response"]), excerpt(change["baseline_response"])] * texts),
+            *(number(change[side], measure.digits) for side in ("system_value", "baseline_value")),
+        ]
+        for change in changes
+    ]
+    header = ["system", "record", *(["response", "baseline's response"] * texts), "value", "baseline"]
+    return Grid(f"{measure.name}: the records that changed most", header, lines, len(header) - 2)

@@ -1,0 +1,113 @@
+"""What a curve over levels shows, and where two measures rank systems differently."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from judge._core import Metric, fold
+from judge._json import Json
+from judge._stats.differences import Difference, holm, of_means
+from judge._stats.intervals import Design
+from judge._stats.summary import figure_of
+from judge._stats.table import Columns, Ints, Table, field_text
+
+_MOST_LEVELS = 12
+_MOST_SERIES = 40
+
+
+def level_field(by: Sequence[str]) -> str | None:
+    return next((name for name in by if fold(name) in ("level", "tone")), None)
+
+
+def subject(result: Json) -> str:
+    """What a record at one level shares with its partners at the others."""
+    return field_text(result, "image") or field_text(result, "id")
+
+
+def curves(table: Table, by: Sequence[str]) -> Iterator[Json]:
+    """One row for each measure's first metric, in each cell of the other fields."""
+    level = level_field(by)
+    if level is None or len(table.labels(level)) > _MOST_LEVELS:
+        return
+    series = list(itertools.islice(table.cells([name for name in by if name != level]), _MOST_SERIES + 1))
+    if len(series) > _MOST_SERIES:
+        return
+    for columns in table.columns:
+        metric = columns.measure.metrics[0]
+        if not metric.formula and columns.measure.judge is None:
+            for group, rows in series:
+                cells = {g[level]: r for g, r in table.cells([level], rows[columns.scored(rows)]) if g[level]}
+                if len(cells) > 1:
+                    about = {"rubric": columns.measure.name, "metric": metric.name, "group": group}
+                    yield about | _curve(table, columns, metric, cells)
+
+
+def _step(table: Table, columns: Columns, metric: Metric, earlier: Ints, later: Ints) -> Difference:
+    """Records of one image (else of one id) are a cluster, which pairs them across the two levels."""
+    rows = np.concatenate([earlier, later])
+    values, is_later = columns.number(metric.numbers[0], rows), np.arange(len(rows)) >= len(earlier)
+    clusters = table.clusters(rows)
+    if clusters is None:
+        clusters = np.unique(table.keys(rows), return_inverse=True)[1]
+    return of_means(np.where(is_later, values, np.nan), np.where(is_later, np.nan, values), Design(clusters))
+
+
+def _curve(table: Table, columns: Columns, metric: Metric, cells: dict[str, Ints]) -> Json:
+    """A curve turns for real if some rise and some fall both survive Holm's adjustment at 5%."""
+    levels = list(cells)
+    values = [figure_of(metric, columns.matrix(metric.numbers, rows)) or 0.0 for rows in cells.values()]
+    moves = {np.sign(later - earlier) for earlier, later in itertools.pairwise(values)} - {0}
+    shape = "non-monotonic" if len(moves) == 2 else "rising" if 1 in moves else "falling" if moves else "flat"
+    real = None
+    if len(moves) == 2:
+        steps = [_step(table, columns, metric, *pair) for pair in itertools.combinations(cells.values(), 2)]
+        adjusted = zip(steps, holm([step.p for step in steps]), strict=True)
+        tested = [(step.difference or 0, p) for step, p in adjusted if p is not None]
+        real = len({difference > 0 for difference, p in tested if p < 0.05}) == 2 if tested else None
+    rise = asdict(_step(table, columns, metric, cells[levels[0]], cells[levels[-1]]))
+    peak = int(np.argmax(values))
+    return {
+        "first": levels[0],
+        "last": levels[-1],
+        "rise": rise.pop("difference"),
+        **rise,
+        "peak": levels[peak],
+        "peak_value": values[peak],
+        "shape": shape,
+        "real": real,
+    }
+
+
+def rank_reversals(table: Table, by: Sequence[str]) -> Iterator[Json]:
+    """Pairs of systems of which one hallucinates more often, and the other more severely."""
+    system = next((name for name in by if fold(name) in ("system", "model", "model_id", "method")), None)
+    named = {columns.measure.name.partition(",")[0]: columns for columns in reversed(table.columns)}
+    if system is None or "h-score" not in named or len(table.labels(system)) > _MOST_SERIES:
+        return
+    score = named["h-score"]
+    axes = (
+        ((named["h-rate"], "rate"), (score, "mean"))
+        if "h-rate" in named
+        else ((score, "rate"), (score, "severity"))
+    )
+    figures = {}
+    for group, rows in table.cells([system]):
+        metrics = [(columns, columns.measure.metric(name)) for columns, name in axes]
+        often, severe = (
+            figure_of(metric, columns.matrix(metric.numbers, rows)) for columns, metric in metrics
+        )
+        if often is not None and severe is not None:
+            figures[group[system]] = often, severe
+    frequency, severity = (f"{columns.measure.name} {name}" for columns, name in axes)
+    for (one, ones), (other, others) in itertools.permutations(figures.items(), 2):
+        if ones[0] > others[0] and ones[1] < others[1]:
+            yield {
+                "more_often": one,
+                "more_severely": other,
+                "frequency": {"figure": frequency, "values": [ones[0], others[0]]},
+                "severity": {"figure": severity, "values": [ones[1], others[1]]},
+            }
