@@ -1,0 +1,191 @@
+"""What each chart shows, as plain JSON, so that the page and the exported files cannot disagree."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from judge._core import Measure, Metric, as_number, fold
+from judge._json import Json
+from judge._report.figures import STUB_LABEL, Figures, figure
+from judge._report.text import printable
+from judge._stats.table import Columns, Floats, Ints, Table, natural
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#b05fa0", "#b8860b", "#444b55")
+"""After Okabe and Ito, darkened for white paper. Each series also has its own marker or dash."""
+MOST_SERIES = 12
+_MOST_LEVELS, _MOST_DOTS, _MOST_HISTOGRAMS, _MOST_BARS = 50, 60, 10, 11
+
+
+def short(text: str, most: int = 60) -> str:
+    """Loses the middle, since names often differ only at their end."""
+    return printable(text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}")
+
+
+def label(text: str) -> str:
+    return short(text) or "(blank)"
+
+
+def brief_names(measures: Sequence[Measure]) -> dict[str, str]:
+    """For titles: `column,name=score,threshold=3` is just `score`, unless two measures would be alike."""
+    names = {m.name: short(re.sub(r"^column,(?:.*,)?name=([^,]+).*", r"\1", m.name)) for m in measures}
+    return names if len(set(names.values())) == len(names) else {name: short(name) for name in names}
+
+
+def axes_of(by: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The field along the axis, and the fields that tell the series apart."""
+    along = next((name for name in by if fold(name) in ("level", "tone")), by[-1] if by else None)
+    return along, [name for name in by if name != along]
+
+
+def _ordered(labels: Sequence[str]) -> bool:
+    """True for numbers, and for names that differ only in a number, such as `L1` and `L2`."""
+    named = [text for text in labels if text]
+    numbers = all(as_number(text) is not None and text.lower() not in ("true", "false") for text in named)
+    return len(named) > 1 and (numbers or len({re.sub(r"[0-9]+", "0", text) for text in named}) == 1)
+
+
+def shown_metrics(measure: Measure, rows: Sequence[Json]) -> list[Metric]:
+    """Leaves out a mean that only repeats the rate, as that of a yes/no score does."""
+    means, rates = ([row["value"] for row in rows if row["metric"] == name] for name in ("mean", "rate"))
+    repeats = means == rates and any(value is not None for value in means)
+    return [metric for metric in measure.metrics if not (repeats and metric.name == "mean")]
+
+
+def rows_by_measure(figures: Figures) -> dict[str, list[Json]]:
+    found: dict[str, list[Json]] = {measure.name: [] for measure in figures.measures}
+    for row in figures.rows:
+        found[row["rubric"]].append(row)
+    return found
+
+
+def charts(figures: Figures, table: Table) -> list[Json]:
+    """Curves or dot plots for each metric, then a distribution for each measure. A panel is drawn whole."""
+    rows, names = rows_by_measure(figures), brief_names(figures.measures)
+    pooled = [columns for columns in table.columns if columns.measure.judge is None]
+    found: list[tuple[Measure, Json | None]] = []
+    for measure in (measure for measure in figures.measures if measure.judge is None):
+        own = rows[measure.name]
+        for metric in shown_metrics(measure, own):
+            found.append((measure, _estimates(measure, metric, own, figures.grouping.by)))
+    for columns in pooled:
+        found.append((columns.measure, _distribution(columns, table, figures.grouping.by)))
+    return [
+        chart
+        | {
+            "measure": measure.name,
+            "name": names[measure.name],
+            "better": measure.better,
+            "caution": STUB_LABEL if measure.name in figures.stubbed else None,
+        }
+        for measure, chart in found
+        if chart
+    ]
+
+
+def _point(row: Json, measure: Measure, place: int) -> Json:
+    scale = measure.scale_of(measure.metric(row["metric"])) or (-np.inf, np.inf)
+    low, high = (
+        (None, None) if row["low"] is None else (max(row["low"], scale[0]), min(row["high"], scale[1]))
+    )
+    text = f"{figure(row, measure)}, n = {row['n']:,}, {row['failed']:,} failed"
+    group = [label(name) for name in row["group"].values()]
+    return {"at": place, "value": row["value"], "low": low, "high": high, "text": text, "group": group}
+
+
+def _estimates(measure: Measure, metric: Metric, own: Sequence[Json], by: Sequence[str]) -> Json | None:
+    along, apart = axes_of(by)
+    rows = [row for row in own if row["metric"] == metric.name and row["group"]]
+    if along is None or not rows:
+        return None
+    places = sorted({row["group"][along] for row in rows}, key=natural)
+    names = list(dict.fromkeys(tuple(row["group"][name] for name in apart) for row in rows))
+    levels = fold(along) in ("level", "tone") or all(as_number(text) is not None for text in places if text)
+    curve, notes = levels and _ordered(places), []
+    if curve and "" in places:
+        places.remove("")
+        notes.append(f"Records with no {short(along)} are not drawn.")
+    if len(names) > MOST_SERIES:
+        notes.append(f"Only the first {MOST_SERIES} series are drawn.")
+    names = names[:MOST_SERIES]
+    most = _MOST_LEVELS if curve else _MOST_DOTS // max(2, len(names))
+    if len(places) > most:
+        notes.append(f"Only the first {most} values of {short(along)} are drawn.")
+    at = {text: place for place, text in enumerate(places[:most])}
+    points: dict[tuple[str, ...], list[Json]] = {name: [] for name in names}
+    for row in rows:
+        name, place = tuple(row["group"][field] for field in apart), at.get(row["group"][along])
+        if name in points and place is not None and row["value"] is not None:
+            points[name].append(_point(row, measure, place))
+    ends = [p[end] for line in points.values() for p in line for end in ("low", "value", "high")]
+    if not (known := [end for end in ends if end is not None]):
+        return None
+    if failed := sum(row["failed"] for row in rows):
+        notes.append(f"Failed judgments are left out: {failed:,}.")
+    low, high = min(known), max(known)
+    scale = measure.scale_of(metric)
+    if scale and high - low >= (scale[1] - scale[0]) / 3:  # else the whole scale would hide the differences
+        low, high = min(low, scale[0]), max(high, scale[1])
+    return {
+        "kind": "curve" if curve else "dots",
+        "metric": metric.name,
+        "along": short(along),
+        "places": [label(text) for text in at],
+        "ticks": _ticks(low, high),
+        "series": [{"name": " / ".join(map(label, name)), "points": line} for name, line in points.items()],
+        "notes": notes,
+    }
+
+
+def _ticks(low: float, high: float, about: int = 5) -> list[float]:
+    """Round numbers that reach from `low` to `high`."""
+    if high - low <= 1e-9 * max(1, abs(high)):
+        high = low + max(1, abs(low) / 10)
+    rough = (high - low) / about
+    unit = 10.0 ** np.floor(np.log10(rough))
+    step = next(unit * times for times in (1, 2, 2.5, 5, 10) if unit * times >= rough * 0.999)
+    first, last = int(np.floor(low / step + 1e-6)), int(np.ceil(high / step - 1e-6))
+    return [float(f"{count * step:.12g}") for count in range(first, last + 1)]
+
+
+def _bins(values: Floats, measure: Measure) -> tuple[list[str], Floats, bool]:
+    """The bars' names, the borders between them, and whether they are ranges."""
+    low, high = float(values.min()), float(values.max())
+    ends = (min(low, measure.scale[0]), max(high, measure.scale[1])) if measure.scale else (low, high)
+    points = np.arange(np.floor(ends[0]), ends[1] + 0.5) if ends[1] - ends[0] < _MOST_BARS else ()
+    if len(points) and (values == np.round(values)).all():
+        return [f"{point:g}" for point in points], np.array(points[:-1]) + 0.5, False
+    edges = _ticks(*ends, about=10)
+    return [f"{a:g}–{b:g}" for a, b in itertools.pairwise(edges)], np.array(edges[1:-1]), True
+
+
+def _distribution(columns: Columns, table: Table, by: Sequence[str]) -> Json | None:
+    measure, values = columns.measure, columns.number("value", table.everything)
+    scored = ~np.isnan(values)
+    if not scored.any():
+        return None
+    values = values[scored]
+    if np.array_equal(values, columns.number("flag", table.everything)[scored]):
+        return None  # the rate says it all
+    names, borders, ranges = _bins(values, measure)
+    bars = np.searchsorted(borders, values, side="right")
+    parts: list[tuple[str, Ints]] = [("all", bars)]
+    along, apart = axes_of(by)
+    notes = ["A bar includes its lower end; the last includes both."] if ranges else []
+    if field := apart[0] if apart else along:
+        codes, labels = table.codes(field, table.everything)[scored], table.labels(field)
+        if len(labels) > _MOST_HISTOGRAMS:
+            notes.append(f"{short(field)} has too many values to draw each.")
+        elif len(labels) > 1:
+            for code, text in sorted(enumerate(labels), key=lambda pair: natural(pair[1])):
+                name = label(text) if as_number(text) is None else f"{short(field, 20)} {label(text)}"
+                parts.append((name, bars[codes == code]))
+    series = [
+        {"name": name, "counts": np.bincount(part, minlength=len(names)).tolist()}
+        for name, part in parts
+        if len(part)
+    ]
+    return {"kind": "bars", "metric": "distribution", "places": names, "series": series, "notes": notes}

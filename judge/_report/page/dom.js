@@ -1,0 +1,35 @@
+// Building elements. Text only ever becomes text nodes: no script here parses HTML.
+
+const byId = (id) => document.getElementById(id);
+const data = (id) => JSON.parse(byId(id).textContent);
+const run = data("run-data");
+const count = (number) => number.toLocaleString("en-US");
+const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
+
+/** Shows control characters instead of obeying them. */
+const printable = (text) =>
+  text.replace(
+    /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff\p{Surrogate}]/gu,
+    (found) => "\\u" + found.charCodeAt(0).toString(16).padStart(4, "0"),
+  );
+
+/** Attributes that are functions become listeners. Children that are null or false are left out. */
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value != null) element.setAttribute(name, value);
+  }
+  for (const child of children.flat(Infinity)) {
+    if (child != null && child !== false) element.append(child instanceof Node ? child : printable(String(child)));
+  }
+  return element;
+}
+
+const h = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+const s = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const refill = (element, ...children) => {
+  element.replaceChildren();
+  return fill(element, {}, children);
+};
+const pill = (kind, text) => h("span", { class: `pill ${kind}` }, text);
