@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from judge._cli import shared
+
+
+@click.command("make", no_args_is_help=True)
+@click.option(
+    "-o", "--output", type=shared.PATH, metavar="DIR", required=True, help="The folder to draw into."
+)
+@click.option(
+    "--per-category",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    default=100,
+    show_default=True,
+    help="Images without the target, in each of the eight categories.",
+)
+@click.option(
+    "--controls",
+    type=click.IntRange(0, 10_000),
+    metavar="N",
+    help="Further images a category, with the target plainly there. Default: a tenth as many, at least 1.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="S",
+    default=0,
+    show_default=True,
+    help="The same seed gives the same bytes. Choose your own for a set that nobody has seen.",
+)
+def command(output: Path, per_category: int, controls: int | None, seed: int) -> int:
+    """Draw a fresh set of images that lack a name, a time or an object.
+
+    Writes DIR/CATEGORY/*.jpg and DIR/items.jsonl. An earlier set in DIR is replaced; other files are left alone.
+    """
+    from judge._report.progress import Progress
+    from judge._tone.make import ITEMS, make, plan
+
+    items = plan(per_category, seed, controls)
+    with Progress("Drawing", len(items)) as progress:
+        make(output, items, progress.advance)
+    shared.say(
+        f"Drew {len(items):,} images with seed {seed}, {sum(item.control for item in items):,} of them controls. "
+        f"They are listed in {output / ITEMS}."
+    )
+    return shared.DONE
