@@ -107,3 +107,9 @@ def test_a_missing_extra_or_a_bad_folder_names_the_way_out(monkeypatch):
     monkeypatch.setitem(sys.modules, "judge._report.charts.paper", None)
     with pytest.raises(InputError, match=r"\.\[charts\]"):
         export(*study(crossed()), Path("out"))
+
+
+def test_means_of_a_few_votes_get_a_bar_each():
+    [chart] = charts(*study([{"score": score} for score in (4 / 3, 5 / 3, 5)]))
+    counted = dict(zip(chart["places"], chart["series"][0]["counts"], strict=True))
+    assert len(counted) == 13 and [name for name in counted if counted[name]] == ["1.33", "1.67", "5"]

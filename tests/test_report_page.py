@@ -93,9 +93,9 @@ def test_images_past_the_budget_are_counted(cli, picture, monkeypatch):
 
 def test_an_image_that_changed_is_not_shown_as_the_one_judged(cli, serve, picture):
     cli.run(
-        [{"question": "What?", "response": "A cat.", "image": picture("a.png")}],
+        [{"question": "What?", "reference": "A dog.", "response": "A cat.", "image": picture("a.png")}],
         "-r",
-        "h-score",
+        "vqa-hallucination",
         *serve(1).flags,
     )
     picture("a.png", 99)
@@ -258,3 +258,13 @@ def test_a_long_list_grows_to_its_end(visit, cli):
     assert len(listed(page)) == 100
     page.locator("#list").press("End")
     assert page.inner_text("#detail h3") == "Record 450"
+
+
+@pytest.mark.browser
+def test_one_judge_of_a_panel_can_have_the_page_to_itself(visit, cli, serve):
+    server = serve(lambda call: 5 if call.body["model"] == "harsh" else 1)
+    run = cli.run(["Ada."], "-r", "h-score", *server.flags, "--model", "harsh")
+    alone = cli("report", "run", "--only", "h-score@harsh", "--format", "html").out
+    (run.folder / "report.html").write_text(alone, encoding="utf-8")
+    page = visit(run)
+    assert page.inner_text(".card b") == "5.00" and page.inner_text("#list .score") == "5 ⚑"

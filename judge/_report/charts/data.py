@@ -17,7 +17,7 @@ from judge._stats.table import Columns, Floats, Ints, Table, natural
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#b05fa0", "#b8860b", "#444b55")
 """After Okabe and Ito, darkened for white paper. Each series also has its own marker or dash."""
 MOST_SERIES = 12
-_MOST_LEVELS, _MOST_DOTS, _MOST_HISTOGRAMS, _MOST_BARS = 50, 60, 10, 11
+_MOST_LEVELS, _MOST_DOTS, _MOST_HISTOGRAMS, _MOST_BARS = 50, 160, 10, 13
 
 
 def short(text: str, most: int = 60) -> str:
@@ -27,6 +27,12 @@ def short(text: str, most: int = 60) -> str:
 
 def label(text: str) -> str:
     return short(text) or "(blank)"
+
+
+def leading(measures: Sequence[Measure]) -> list[Measure]:
+    """Leaves out the judges of a panel, unless they were asked for without it."""
+    panels = {measure.rubric for measure in measures if measure.judge is None}
+    return [measure for measure in measures if measure.judge is None or measure.rubric not in panels]
 
 
 def brief_names(measures: Sequence[Measure]) -> dict[str, str]:
@@ -65,20 +71,20 @@ def rows_by_measure(figures: Figures) -> dict[str, list[Json]]:
 def charts(figures: Figures, table: Table) -> list[Json]:
     """Curves or dot plots for each metric, then a distribution for each measure. A panel is drawn whole."""
     rows, names = rows_by_measure(figures), brief_names(figures.measures)
-    pooled = [columns for columns in table.columns if columns.measure.judge is None]
+    drawn = leading(figures.measures)
     found: list[tuple[Measure, Json | None]] = []
-    for measure in (measure for measure in figures.measures if measure.judge is None):
+    for measure in drawn:
         own = rows[measure.name]
         for metric in shown_metrics(measure, own):
             found.append((measure, _estimates(measure, metric, own, figures.grouping.by)))
-    for columns in pooled:
+    for columns in (columns for columns in table.columns if columns.measure in drawn):
         found.append((columns.measure, _distribution(columns, table, figures.grouping.by)))
     return [
         chart
         | {
             "measure": measure.name,
             "name": names[measure.name],
-            "better": measure.better,
+            "better": None if chart["metric"] == "yes_ratio" else measure.better,  # a bias, not a merit
             "caution": STUB_LABEL if measure.name in figures.stubbed else None,
         }
         for measure, chart in found
@@ -111,7 +117,7 @@ def _estimates(measure: Measure, metric: Metric, own: Sequence[Json], by: Sequen
     if len(names) > MOST_SERIES:
         notes.append(f"Only the first {MOST_SERIES} series are drawn.")
     names = names[:MOST_SERIES]
-    most = _MOST_LEVELS if curve else _MOST_DOTS // max(2, len(names))
+    most = _MOST_LEVELS if curve else _MOST_DOTS // max(4, len(names))
     if len(places) > most:
         notes.append(f"Only the first {most} values of {short(along)} are drawn.")
     at = {text: place for place, text in enumerate(places[:most])}
@@ -127,7 +133,8 @@ def _estimates(measure: Measure, metric: Metric, own: Sequence[Json], by: Sequen
         notes.append(f"Failed judgments are left out: {failed:,}.")
     low, high = min(known), max(known)
     scale = measure.scale_of(metric)
-    if scale and high - low >= (scale[1] - scale[0]) / 3:  # else the whole scale would hide the differences
+    # The whole scale, unless it would hide differences that the tables show.
+    if scale and not 10.0 ** -measure.digits_of(metric) <= high - low < (scale[1] - scale[0]) / 3:
         low, high = min(low, scale[0]), max(high, scale[1])
     return {
         "kind": "curve" if curve else "dots",
@@ -155,9 +162,12 @@ def _bins(values: Floats, measure: Measure) -> tuple[list[str], Floats, bool]:
     """The bars' names, the borders between them, and whether they are ranges."""
     low, high = float(values.min()), float(values.max())
     ends = (min(low, measure.scale[0]), max(high, measure.scale[1])) if measure.scale else (low, high)
-    points = np.arange(np.floor(ends[0]), ends[1] + 0.5) if ends[1] - ends[0] < _MOST_BARS else ()
-    if len(points) and (values == np.round(values)).all():
-        return [f"{point:g}" for point in points], np.array(points[:-1]) + 0.5, False
+    for parts in range(1, 6):  # whole scores, or the halves, thirds and so on that a few votes average to
+        first, last = round(ends[0] * parts), round(ends[1] * parts)
+        steps = values * parts
+        if last - first < _MOST_BARS and abs(last) < 1e5 and (abs(steps - np.round(steps)) < 1e-12).all():
+            names = [f"{round(step / parts, 2):g}" for step in range(first, last + 1)]
+            return names, (np.arange(first, last) + 0.5) / parts, False
     edges = _ticks(*ends, about=10)
     return [f"{a:g}–{b:g}" for a, b in itertools.pairwise(edges)], np.array(edges[1:-1]), True
 
@@ -168,8 +178,9 @@ def _distribution(columns: Columns, table: Table, by: Sequence[str]) -> Json | N
     if not scored.any():
         return None
     values = values[scored]
-    if np.array_equal(values, columns.number("flag", table.everything)[scored]):
-        return None  # the rate says it all
+    flags = columns.number("flag", table.everything)[scored]
+    if np.array_equal(values, flags) or np.array_equal(values, 1 - flags):
+        return None  # a yes/no score: its rate says it all
     names, borders, ranges = _bins(values, measure)
     bars = np.searchsorted(borders, values, side="right")
     parts: list[tuple[str, Ints]] = [("all", bars)]

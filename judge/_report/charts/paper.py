@@ -118,6 +118,8 @@ def _dots(chart: Json) -> Figure:
     axes.set(xlabel=_quantity(chart), ylabel=chart["along"], xticks=chart["ticks"], ylim=(count - 0.5, -0.5))
     axes.set_xlim(chart["ticks"][0], chart["ticks"][-1])
     axes.grid(axis="x")
+    for place in range(1, count) if lanes > 1 else ():
+        axes.axhline(place - 0.5, color="#c9cdd2", linewidth=0.5)
     _legend(figure, chart, handles, across)
     return figure
 

@@ -117,7 +117,9 @@ function bars(chart, look, width) {
   // Ranges are labelled at their borders, single scores under their bars.
   const ranges = chart.places[0].includes("–");
   const names = ranges ? [...chart.places.map((name) => name.split("–")[0]), chart.places.at(-1).split("–")[1]] : chart.places;
-  const every = Math.ceil((longest(names) + 6) / wide);
+  const needed = Math.ceil((longest(names) + 6) / wide);
+  const toWhole = names.slice(0, 6).findIndex((name, at) => at > 0 && !name.includes("."));
+  const every = needed > 1 ? Math.max(needed, toWhole) : 1; // where not all fit, whole numbers are preferred
   return [bottom + 24, [
     chart.series.map(({ name, counts }, row) => {
       const floor = tall * (row + 1);

@@ -2,7 +2,7 @@
 
 const images = data("image-data");
 const SHOWN_APART = new Set(["status", "value", "flag", "reason", "votes", "judges", "evidence"]);
-const pooled = run.measures.filter((measure) => measure.judge === null);
+const pooled = run.measures.filter((measure) => measure.leads);
 
 const rounded = (value, digits) => (typeof value === "number" ? String(Number(value.toFixed(digits))) : asText(value));
 const groupOf = (entry) => entry.group.map((value, n) => (/^[-\d.]+$|^\(blank\)$/.test(value) ? `${run.by[n]} ${value}` : value));

@@ -9,7 +9,15 @@ from dataclasses import replace
 
 from judge._core import Measure
 from judge._json import Json
-from judge._report.charts.data import COLOURS, brief_names, charts, rows_by_measure, short, shown_metrics
+from judge._report.charts.data import (
+    COLOURS,
+    brief_names,
+    charts,
+    leading,
+    rows_by_measure,
+    short,
+    shown_metrics,
+)
 from judge._report.figures import STUB_LABEL, Figures, figure
 from judge._report.grid import Grid, render
 from judge._report.page.records import Chosen
@@ -51,16 +59,16 @@ def parts(figures: Figures, table: Table, manifest: Json) -> dict[str, str]:
         "title": _text(", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)),
         "facts": " · ".join(map(_text, facts)),
         "caution": f'<p class="caution">{STUB_LABEL}</p>' if figures.stubbed else "",
-        "cards": "".join(_card(m, figures, own) for m in figures.measures if m.judge is None),
+        "cards": "".join(_card(m, figures, own) for m in leading(figures.measures)),
         "warnings": _notes("Warnings", manifest.get("warnings", ())),
         "findings": _notes("Findings", figures.findings),
         "signature": _text(figures.signature, 20_000),
         "cost": f"<p>{_text(cost, 2_000)}</p>" if cost else "",
     }
-    brief = brief_names(figures.measures)
+    brief, leaders = brief_names(figures.measures), leading(figures.measures)
     measures = [
         {"name": m.name, "brief": brief[m.name], "rubric": m.rubric, "judge": m.judge, "digits": m.digits}
-        | {"caution": STUB_LABEL if m.name in figures.stubbed else None}
+        | {"leads": m in leaders, "caution": STUB_LABEL if m.name in figures.stubbed else None}
         for m in figures.measures
     ]
     total = max(len(own[m.name]) // len(m.metrics) - 1 for m in figures.measures)
@@ -83,9 +91,10 @@ def parts(figures: Figures, table: Table, manifest: Json) -> dict[str, str]:
 
 def _tables(figures: Figures) -> str:
     """The tables of a panel's judges start folded away."""
+    leaders = leading(figures.measures)
     pooled, each = (
         "".join(map(_table, replace(figures, measures=measures).grids()))
-        for measures in ([m for m in figures.measures if bool(m.judge) == part] for part in (False, True))
+        for measures in (leaders, [m for m in figures.measures if m not in leaders])
     )
     folded = f'<details><summary>Each judge of the panel</summary><div class="tables">{each}</div></details>'
     return f'<div class="tables">{pooled}</div>{folded * bool(each)}'
@@ -111,7 +120,7 @@ def _notes(heading: str, notes: Sequence[str]) -> str:
 
 def _panel(measure: Measure, figures: Figures, own: dict[str, list[Json]]) -> str:
     """Each judge's first figure."""
-    firsts = [(m, own[m.name][0]) for m in figures.measures if m.judge and m.rubric == measure.rubric]
+    firsts = [(m, own[m.name][0]) for m in figures.measures if m.rubric == measure.name and m.judge]
     return "".join(
         f'<p class="note">{_text(m.judge or "")}: {row["metric"]} {figure(row, m)}, {row["failed"]:,} failed</p>'
         for m, row in firsts

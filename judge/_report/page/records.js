@@ -65,7 +65,7 @@ function refresh() {
     .sort(([a], [b]) => (a === null) - (b === null) || direction * (a - b))
     .map(([, entry]) => entry);
   const sorted = ["high", "low", "spread"].includes(controls.order.value) && `, sorted by ${measures[0].name}`;
-  refill(byId("matches"), `${count(matches.length)} of the ${count(entries.length)} on this page`, sorted);
+  refill(byId("matches"), `Showing ${count(matches.length)} of ${count(entries.length)}`, sorted);
   refill(list, !matches.length && h("p", { class: "note" }, "No record matches."));
   refill(byId("detail"));
   list.removeAttribute("aria-activedescendant");
@@ -75,13 +75,17 @@ function refresh() {
 
 function option(entry, place) {
   const measures = chosenMeasures();
+  const split = measures.some((measure) => entry.split.includes(measure.rubric));
+  const name = (measure) => (measures.length > 1 ? `${squeeze(measure.brief, 120)} ` : "");
+  // The first three measures, and any other that failed.
+  const scores = measures
+    .filter((measure, n) => n < 3 || is("failed")(entry, measure))
+    .map((measure) => scorePill(scoreOf(entry, measure), measure, name(measure)));
   const attributes = { role: "option", id: `match-${place}`, "aria-selected": false, "aria-posinset": place + 1, "aria-setsize": matches.length };
   return h("div", { ...attributes, click: () => select(place) },
     h("div", { class: "line" },
       h("small", {}, [squeeze(entry.id, 160), ...groupOf(entry)].join(" · ")),
-      measures.some((measure) => entry.split.includes(measure.rubric)) && pill("split", "split"),
-      measures.slice(0, 3).map((measure) =>
-        scorePill(scoreOf(entry, measure), measure, measures.length > 1 ? `${squeeze(measure.brief, 120)} ` : ""))),
+      h("span", { class: "pills" }, split && pill("split", "split"), scores)),
     h("p", {}, asText(entry.record.response ?? "").slice(0, 200).trim() || h("small", {}, "(no response)")));
 }
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judge._json import loads
-from judge._report.charts.data import label
+from judge._report.charts.data import label, leading
 from judge._report.page.size import embedded, fitted
 from judge._report.page.thumbnails import Thumbnails
 from judge._stats.table import FAILED, Table
@@ -56,8 +56,9 @@ def choose(table: Table, lines: Iterable[bytes], by: Sequence[str], room: int, i
     """Reads `lines` once, and keeps no more than `room` bytes."""
     each = min(max(room // max(1, table.size), _RECORD_BYTES[0]), _RECORD_BYTES[1])
     failed = np.zeros(table.size, bool)
+    shown = leading([columns.measure for columns in table.columns])
     for columns in table.columns:
-        if columns.measure.judge is None:
+        if columns.measure in shown:
             failed |= columns.outcomes == FAILED
     ranked = np.argsort(np.arange(table.size, dtype=np.uint32) * np.uint32(_SCATTER))
     failures = ranked[failed[ranked]][:_MOST_RECORDS].tolist()
@@ -68,9 +69,14 @@ def choose(table: Table, lines: Iterable[bytes], by: Sequence[str], room: int, i
     splits: list[tuple[int, int]] = []  # a heap of the best ranked so far
     split: dict[int, list[int]] = {}
     split_count = 0
+    places: set[int] = set()  # of the rubrics that this page is about
     for row, line in enumerate(lines):
         keep = row in wanted
-        if rubrics := split_rubrics(line):
+        if row == 0:
+            places = {
+                n for n, name in enumerate(loads(line)["scores"]) if any(m.rubric == name for m in shown)
+            }
+        if (rubrics := split_rubrics(line)) and places.intersection(rubrics):
             split_count += 1
             heapq.heappush(splits, (-(row * _SCATTER % 2**32), row))
             dropped = heapq.heappop(splits)[1] if len(splits) > _MOST_RECORDS else None

@@ -55,7 +55,7 @@ class Thumbnails:
         if (source, name) not in self._by_name:
             self._by_name[source, name] = self._make(name, self._folders[source])
         digest, shown = self._by_name[source, name]
-        if digest and judged and (isinstance(judged, str) or digest not in judged):
+        if digest and isinstance(judged, list) and digest not in judged:
             return "The image has changed since it was judged."
         return shown
 
