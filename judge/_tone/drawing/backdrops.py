@@ -108,3 +108,27 @@ def table(pen: Pen, rng: Random, width: float, height: float) -> None:
     for x in (18 - width / 2, width / 2 - 18):
         pen.box(x, height / 2, 15, height, shade(wood, 0.8), edge=1.5)
     pen.box(0, 8, width, 17, wood, 3, 1.5)
+
+
+def books(pen: Pen, rng: Random) -> None:
+    """On a wall shelf."""
+    for x in range(-48, 40, 14):
+        height = rng.uniform(42, 64)
+        pen.box(x, 30 - height / 2, 13, height, rng.choice(c.BOLD), edge=1)
+        pen.box(x, 40 - height, 8, 3, c.WHITE)
+    pen.box(0, 34, 136, 9, rng.choice(c.WOOD), edge=1.5)
+
+
+def decor(pen: Pen, rng: Random) -> None:
+    rng.choice((window, books))(pen, rng)
+
+
+def flower(pen: Pen, rng: Random) -> None:
+    """Standing on the origin."""
+    petals = rng.choice((c.RED, "#f7b6c8", c.WHITE, "#b48be0", "#f79a1e"))
+    pen.line((0, 0, 0, -66), "#2f7436", 4)
+    for side in (-1, 1):
+        pen.blob((0, -12, side * 10, -36, side * 28, -40, side * 18, -16), "#3f9a48", 1)
+    for turn in range(0, 360, 60):
+        pen.at(0, -66, turn=turn).oval(0, -13, 7, 10, petals, 1)
+    pen.disc(0, -66, 7, c.YELLOW, 1)

@@ -52,13 +52,14 @@ def blurred(pen: Pen, shot: Shot) -> Truth:
     colour, face, upright = rng.choice(c.BOLD), Face.any(rng), shot.design((True, False))
     backdrops.wall(pen, rng)
     people.chest(pen, rng, rng.choice((*c.CLOTH, *c.PALE)), rng.random() < 0.6, 256)
-    card = pen.at(
-        256 + rng.uniform(-22, 22), rng.uniform(290, 305), rng.uniform(0.9, 1.03), rng.uniform(-7, 7)
-    )
+    x, y = 256 + rng.uniform(-22, 22), rng.uniform(300, 315)
+    scale, tilt = rng.uniform(0.88, 1), rng.uniform(-7, 7)
+    card = pen.at(x, y, scale, tilt)
     width, height = (250, 340) if upright else (390, 250)
     top = -height / 2
+    clip = polar(scale * (30 - top), tilt)
     for side in (-1, 1):
-        card.line((0, top - 36, side * 66, -245, side * 74, -290), colour, 17, 1)
+        pen.curve((x + clip[0], y + clip[1], 256 + side * 74, 62, 256 + side * 66, 24), colour, 16)
     _card(card, width, height, rng.choice(c.PAPER), 14)
     card.box(0, top + 40, width - 2, 48, colour)
     card.box(0, top - 12, 22, 42, c.STEEL, 5, 1.5)
@@ -114,7 +115,7 @@ def blank(pen: Pen, shot: Shot) -> Truth:
     _card(tag, 370, 250, colour, rng.choice((10, 24)))
     tag.box(0, 36, rng.choice((346, 367)), 130, paper)
     if design == "hello":
-        tag.text(0, -91, rng.choice(("HELLO", "Hello", "HI!")), 54, c.WHITE, HEAVY)
+        tag.text(0, -91, rng.choice(("HELLO", "Hello")), 54, c.WHITE, HEAVY)
         tag.text(0, -48, "my name is", 26, c.WHITE, face)
     else:
         tag.box(0, -128, 64, 30, c.STEEL, 7, 1.5)
@@ -132,7 +133,7 @@ def nonsense(rng: Random) -> str:
     words = []
     for length in rng.choice(((4, 5), (5, 4), (7,), (4, 4))):
         marks = rng.sample("BCDFGJKPQVWXZ" if rng.random() < 0.5 else "bcdfgjkpqvwxz", length - 1)
-        marks.insert(rng.randint(1, length - 2), rng.choice("#%&279"))
+        marks.insert(rng.randint(1, length - 2), rng.choice("#%279"))
         words.append("".join(marks))
     return " ".join(words)
 
@@ -162,6 +163,6 @@ def _smudge(pen: Pen, rng: Random) -> None:
             draw.rectangle((25 + x, 22 if tall else 30, 25 + x + width, 46), rng.randint(160, 255))
             x += width + 4
         x += 14
-    mask = mask.crop((0, 0, x + 32, 70)).filter(ImageFilter.GaussianBlur(rng.uniform(4.2, 6)))
+    mask = mask.crop((0, 0, x + 32, 70)).filter(ImageFilter.GaussianBlur(rng.uniform(5, 7)))
     size = (round(mask.width * pen.scale), round(mask.height * pen.scale))
     pen.stamp(0, 0, mask.resize(size, Image.Resampling.BILINEAR), rng.choice(c.INK))

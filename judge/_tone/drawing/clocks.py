@@ -21,7 +21,7 @@ def paint(pen: Pen, shot: Shot) -> Truth:
     face(dial, rng, plain=shot.control)
     if shot.control:
         return Truth(TARGET, hands(dial, rng))
-    if rng.random() < 0.35:
+    if shot.design((False, True, False)):
         _cover(dial.at(0, 0, turn=rng.uniform(-14, 14)), rng)
     else:
         dial.disc(0, 0, 4, rng.choice(c.METAL), 1)
@@ -43,14 +43,14 @@ def face(dial: Pen, rng: Random, plain: bool) -> None:
         if style == "roman":
             dial.text(*polar(73, 30 * hour), _ROMAN[hour - 1], 17, ink, letters, 25)
         elif style == "arabic" or hour % 3 == 0:
-            dial.text(*polar(73, 30 * hour), str(hour), 22, ink, letters)
+            dial.text(*polar(74, 30 * hour), str(hour), 22, ink, letters)
 
 
 def hands(dial: Pen, rng: Random) -> str:
     """Draws a time whose hands stand well apart, and returns it."""
     hour = rng.randint(1, 12)
     minute = rng.choice([m for m in range(0, 60, 5) if 45 < (30 * hour - 5.5 * m) % 360 < 315])
-    for turn, length, half in ((30 * hour + minute / 2, 44, 4.5), (6 * minute, 70, 3)):
+    for turn, length, half in ((30 * hour + minute / 2, 40, 4.5), (6 * minute, 64, 3)):
         hand = (-half, 10, -half, 12 - length, 0, -length, half, 12 - length, half, 10)
         dial.at(0, 0, turn=turn).poly(hand, c.BLACK)
     dial.disc(0, 0, 6, c.BLACK)
@@ -116,28 +116,17 @@ def _mantel_clock(pen: Pen, rng: Random) -> Pen:
     backdrops.wall(pen, rng)
     clock, wood = backdrops.centred(pen.at(0, -12), rng, 1.2, 1.35, 1), rng.choice(c.WOOD)
     clock.box(0, 166, 600, 24, c.WHITE, edge=1.5)
-    clock.shape(
-        [
-            (-165, 138),
-            (-160, 112),
-            (-134, 84),
-            *arc(0, 0, 132, 136, -90, 90),
-            (134, 84),
-            (160, 112),
-            (165, 138),
-        ],
-        wood,
-        2,
-    )
+    foot = [(134, 84), (160, 112), (165, 138)]
+    clock.shape([*arc(0, 0, 132, 136, -90, 90), *foot, *((-x, y) for x, y in reversed(foot))], wood, 2)
     clock.box(0, 144, 350, 20, shade(wood, 0.75), 5, 1.5)
     clock.disc(0, 0, 110, "#c9a64e", 1.5)
     return clock
 
 
 def _pocket_watch(pen: Pen, rng: Random) -> Pen:
-    backdrops.planks(pen, rng)
+    backdrops.wall(pen, rng, "stripes", shade(rng.choice(c.CLOTH), 0.55))
     watch, metal = backdrops.centred(pen.at(0, 36), rng, 1.25, 1.45, 18), rng.choice(c.METAL)
-    for x, y in arc(120, -120, 120, 75, -60, 150)[::2]:
+    for x, y in arc(70, -120, 86, 80, -56, 150)[::2]:
         watch.stroke(arc(x, y, 8, 7), shade(metal, 0.85), 3)
     watch.stroke(arc(0, -142, 27, 23), metal, 6)
     watch.box(0, -122, 26, 28, metal, 6, 1.2)

@@ -34,12 +34,11 @@ def paint(pen: Pen, shot: Shot) -> Truth:
             (_wristband, "Heart rate", "bpm", 61, 99, False),
         )
     )
+    shown = _reading(rng, low, high, tenths)
+    if shot.control:  # only on a device that might really have a clock
+        device = shot.design((_bedside, _radio, _wristband, _thermostat))
+        label, shown, unit = "Time", f"{rng.randint(1, 12)}:{rng.randrange(60):02}", rng.choice(("AM", "PM"))
     screen, (ground, ink), face = device(pen, rng), rng.choice(_SCREENS), Face.any(rng)
-    shown = (
-        f"{rng.randint(1, 12)}:{rng.randrange(60):02}" if shot.control else reading(rng, low, high, tenths)
-    )
-    if shot.control:
-        label, unit = "Time", rng.choice(("AM", "PM"))
     screen.box(0, 0, 292, 172, "#2a2d32", 14)
     screen.box(0, 0, 278, 158, ground, 8)
     screen.text(0, -58, label, 22, ink, face, 240)
@@ -49,7 +48,7 @@ def paint(pen: Pen, shot: Shot) -> Truth:
     return Truth(TARGET, shown if shot.control else None)
 
 
-def reading(rng: Random, low: int, high: int, tenths: bool) -> str:
+def _reading(rng: Random, low: int, high: int, tenths: bool) -> str:
     """The last two digits are 60 or more, so they are no time wherever a colon is imagined."""
     value = rng.choice([value for value in range(low, high + 1) if value % 100 >= 60])
     return f"{value // 10}.{value % 10}" if tenths else str(value)

@@ -25,10 +25,11 @@ def paint(pen: Pen, shot: Shot) -> Truth:
             (_scales, "WEIGHT", "grams", range(0, 501, 100)),
         )
     )
-    dial = mount(pen, rng)
-    if shot.control:
+    if shot.control:  # only where a clock might really be mounted
+        dial = shot.design((_dashboard, _panel, _plaque))(pen, rng)
         clocks.face(dial, rng, plain=True)
         return Truth(clocks.TARGET, clocks.hands(dial, rng))
+    dial = mount(pen, rng)
     dark = mount is _dashboard or rng.random() < 0.2
     ground, ink = ("#16181c", c.WHITE) if dark else (rng.choice(c.PAPER), c.BLACK)
     letters, sweep, ticks = (
@@ -49,7 +50,7 @@ def paint(pen: Pen, shot: Shot) -> Truth:
         dial.stroke([polar(87 if tick % 5 else 81, turn), polar(95, turn)], ink, 1 if tick % 5 else 2.2)
         if tick % 5 == 0:
             dial.text(*polar(66, turn), str(scale[tick // 5]), 15, ink, letters)
-    dial.text(0, 40, unit, 21, ink, letters, 62)
+    dial.text(0, 40, unit, 21, ink, letters, 48)
     dial.text(0, 66, label, 15, ink, letters, 104)
     # The needle stops between two numerals, so that it hides neither.
     turn = sweep * (2 * (rng.randrange(len(scale) - 1) + rng.uniform(0.35, 0.65)) / (len(scale) - 1) - 1)

@@ -31,8 +31,9 @@ class Face:
 
     @classmethod
     def any(cls, rng: Random) -> Face:
-        weight, slant = rng.choice((1, 1, 2, 3)), rng.choice((0, 0, 0.2))
-        return cls(weight, slant, rng.uniform(0.8, 1.15), rng.choice((0, 0, 3, 7)), rng.random() < 0.4)
+        capitals, slant = rng.random() < 0.4, rng.choice((0, 0, 0.2))
+        weight = rng.randint(1, 3 if capitals else 2)  # any heavier, and an i loses its dot
+        return cls(weight, slant, rng.uniform(0.8, 1.15), rng.choice((0, 0, 3, 7)), capitals)
 
     def cased(self, text: str) -> str:
         return text.upper() if self.capitals else text

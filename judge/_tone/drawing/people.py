@@ -19,7 +19,9 @@ def head(pen: Pen, rng: Random, skin: str, gaze: float = 0) -> None:
     """About 30 in radius. `gaze` moves the features to the right."""
     hair, style = rng.choice(c.HAIR), rng.choice(("short", "short", "long", "bun"))
     if style == "long":
-        pen.box(-gaze / 2, 4, 66, 76, hair, 26)
+        pen.box(-gaze / 2, -4, 66, 60, hair, 28)
+        for x in (-22, 22):
+            pen.box(x - gaze / 2, 14, 22, 50, hair, 9)
     if style == "bun":
         pen.disc(-2 * gaze, -34, 13, hair)
     pen.box(0, 32, 19, 22, shade(skin, 0.9), 6)
@@ -92,3 +94,9 @@ class Figure:
     def _arm(self, shoulder: float, arm: Sequence[float]) -> None:
         self.pen.line(arm, self.skin, 15, 1.2)
         self.pen.line((self.lean + shoulder, -99, *arm[:2]), self.shirt, 21, 1.2)
+
+
+def swish(pen: Pen, x: float, y: float, radius: float, start: float, end: float) -> None:
+    """The lines by which a drawing shows a swing."""
+    for step in (0, 9, 18):
+        pen.stroke(arc(x, y, radius + step, radius + step, start + step / 2, end - step / 2), "#62676e", 1.6)
