@@ -1,0 +1,156 @@
+"""The rows of `judge agree`, laid out as tables."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
+
+from judge._core import Measure, as_text
+from judge._json import Json
+from judge._report import rows as machine
+from judge._report.figures import STUB_LABEL, group_cells
+from judge._report.grid import Grid, render
+from judge._report.text import interval, number
+
+_FLAGS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "specificity": "specificity",
+    "f1": "F1",
+    "kappa": "kappa",
+    "auroc": "AUROC",
+}
+_SCALES = {
+    "accuracy": "same score",
+    "within_one": "within one",
+    "mean_error": "mean absolute error",
+    "kappa": "kappa",
+    "weighted_kappa": "weighted kappa (quadratic)",
+    "spearman": "Spearman",
+    "pearson": "Pearson",
+}
+_METHODS = {"ppi": "PPI++", "rogan-gladen": "Rogan-Gladen"}
+_ACROSS = 4
+"""Groups that fit side by side. More than that go one to a line."""
+_EXCERPT = 45
+
+
+def reasons(notes: Iterable[tuple[str, str | None]]) -> list[str]:
+    """Each reason once, after the figures that it concerns."""
+    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for name, note in notes:
+        if note:
+            names[note][name] = None
+    return [f"{', '.join(listed)}: {note}." for note, listed in names.items()]
+
+
+def _excerpt(value: object) -> str:
+    text = " ".join(as_text(value).split())
+    return text if len(text) <= _EXCERPT else text[: _EXCERPT - 3] + "..."
+
+
+@dataclass(frozen=True)
+class Agreement:
+    rows: list[Json]
+    measures: Sequence[Measure]
+    by: Sequence[str]
+    label: str
+    is_flag: bool
+    cluster: str | None
+    stubbed: Set[str]
+
+    def format(self, form: str) -> str:
+        if form in ("json", "csv"):
+            rows = [row | {"stub": True} if row["rubric"] in self.stubbed else row for row in self.rows]
+            return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+        clustered = f", clustered by {self.cluster}" if self.cluster else ""
+        grids = [grid for measure in self.measures for grid in self._grids(measure)]
+        return render(grids, form, [f"Intervals are 95%{clustered}."])
+
+    def _grids(self, measure: Measure) -> Iterator[Grid]:
+        whole, *cells = (row for row in self.rows if row["rubric"] == measure.name)
+        name = f"{measure.name} ({STUB_LABEL})" if measure.name in self.stubbed else measure.name
+        yield self._figures(name, [*cells, whole])
+        if whole["confusion"]:
+            yield self._confusion(name, whole["confusion"])
+        yield self._corrected(name, [*cells, whole], 3 if self.is_flag else measure.digits)
+        if whole["worst"]:
+            yield _worst(name, whole["worst"])
+
+    def _figures(self, name: str, rows: list[Json]) -> Grid:
+        shown = _FLAGS if self.is_flag else _SCALES
+        counts = {"n": "labelled and scored", "failed": "labelled, but failed"}
+        counts |= {key: f"labelled, {key}" for key in ("skipped", "fallback") if rows[-1][key]}
+
+        def figure(row: Json, key: str) -> str:
+            return interval({"value": row[key], "low": row[f"{key}_low"], "high": row[f"{key}_high"]}, 3)
+
+        lines = [[*(f"{row[key]:,}" for key in counts), *(figure(row, key) for key in shown)] for row in rows]
+        groups = [group_cells(row["group"], self.by) for row in rows]
+        names = [*counts.values(), *shown.values()]
+        notes = reasons((shown[key], row["notes"].get(key)) for row in rows for key in shown)
+        title, notes = f"{name} against {self.label}", notes + _threshold(rows[-1]["threshold"])
+        if len(rows) > _ACROSS:
+            body = [group + line for group, line in zip(groups, lines, strict=True)]
+            return Grid(title, [*self.by, *names], body, len(self.by), notes)
+        header = [
+            ", ".join(self.by),
+            *(", ".join(dict.fromkeys(g) if g is groups[-1] else g) for g in groups),
+        ]
+        return Grid(title, header, [list(line) for line in zip(names, *lines, strict=True)], 1, notes)
+
+    def _confusion(self, name: str, confusion: Json) -> Grid:
+        if self.is_flag:
+            values = ["flagged", "not flagged"]
+            counts = [[confusion["tp"], confusion["fn"]], [confusion["fp"], confusion["tn"]]]
+        else:
+            values, counts = [f"{value:g}" for value in confusion["values"]], confusion["counts"]
+        lines = [[value, *(f"{n:,}" for n in line)] for value, line in zip(values, counts, strict=True)]
+        return Grid(f"{name}: labels down, the judge across", ["", *values], lines)
+
+    def _corrected(self, name: str, rows: list[Json], digits: int) -> Grid:
+        about = rows[-1]["corrected"]
+        parts = {"raw": "judge alone", "labels_alone": "labels alone", "corrected": "corrected"}
+        lines = [
+            [
+                *group_cells(row["group"], self.by),
+                *(f"{n:,}" for n in (row["n"] + row["unlabelled"], row["failed"] + row["unlabelled_failed"])),
+                *(interval(row[key], digits) for key in parts),
+            ]
+            for row in rows
+        ]
+        notes = reasons((part, row[key]["note"]) for row in rows for key, part in parts.items())
+        if about["value"] is not None and rows[-1]["unlabelled"]:
+            notes.append(
+                "This holds if the labelled records are a random sample."
+                if about["method"] == "ppi"
+                else "This holds if the judge errs as often on the unlabelled records as on the labelled."
+            )
+        if rows[-1]["failed"] + rows[-1]["unlabelled_failed"]:
+            notes.append("Records whose judgment failed are in none of these figures.")
+        title = f"{name}: the {about['metric']}, corrected for judge error by {_METHODS[about['method']]}"
+        header = [*(self.by or [""]), "scored", "failed", *parts.values()]
+        return Grid(title, header, lines, max(1, len(self.by)), notes)
+
+
+def _threshold(found: Json | None) -> list[str]:
+    if found is None:
+        return []
+    if found["value"] is None:
+        return [f"No threshold is suggested: {found['note']}."]
+    return [
+        f"Suggested threshold: flag scores {found['flags']} {as_text(found['value'])}. "
+        f"Cross-validated balanced accuracy: {interval(found, 3, 'balanced_accuracy')}."
+    ]
+
+
+def _worst(name: str, examples: list[Json]) -> Grid:
+    texts = ["id", "system", "level", "response", "reasoning", "label"]
+    texts = [key for key in texts if any(example.get(key) for example in examples)]
+    lines = [
+        [*(_excerpt(example.get(key)) for key in texts), number(example["value"], 2)] for example in examples
+    ]
+    return Grid(f"{name}: the worst disagreements", [*texts, "score"], lines, len(texts))
