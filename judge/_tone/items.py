@@ -1,0 +1,124 @@
+"""An image set, from records files, folders or single pictures."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from judge._core import InputError, Record, RecordError, is_blank, log
+from judge._json import Json, dumps
+from judge._records import Selection, read
+from judge._records.moving import moved, relative
+from judge._runs import Staged
+from judge._scorers.h_rate.kinds import category_number
+from judge._tone.drawing import CATEGORIES
+from judge._tone.folders import is_picture, rows_of
+from judge._tone.make import ITEMS
+
+_NAMED = 20
+"""Problems that are listed one by one."""
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """Where a set is, and what the user says of the items that do not say it themselves."""
+
+    paths: Sequence[str]
+    selection: Selection = field(default_factory=Selection)
+    category: str | None = None
+    target: str | None = None
+
+    def files(self) -> list[Path]:
+        """The paths, with a folder's own items file in the folder's place."""
+        paths = [Path(name).expanduser() for name in self.paths]
+        return [path / ITEMS if (path / ITEMS).is_file() else path for path in paths]
+
+    def protect(self, output: Path) -> None:
+        joined = [Path(self.selection.join)] if self.selection.join else []
+        if any(output.resolve() == path.resolve() for path in (*self.files(), *joined)):
+            raise InputError(f"{output} is the input, and would be overwritten. Name another place with -o.")
+
+
+@dataclass(frozen=True)
+class Item:
+    record: Record
+    folder: Path
+    """What its image's path starts from."""
+
+    @property
+    def category(self) -> str:
+        """One of the eight under its full name, however it was spelt; else as written."""
+        written = self.record.get("category")
+        number = category_number(written)
+        return CATEGORIES[number - 1] if number else "" if is_blank(written) else str(written).strip()
+
+    def fields_in(self, folder: Path) -> Json:
+        """For a file in `folder`. A missing or damaged image is moved too, so it fails there as it does here."""
+        fields = {"id": self.record.id} | moved(self.record, folder) | {"id": self.record.id}
+        written = fields.get("image")
+        if (
+            self.fault()
+            and isinstance(written, str)
+            and written.strip()
+            and not written.startswith("sha256:")
+        ):
+            fields["image"] = relative(self.folder / written.strip(), folder)
+        return fields
+
+    def fault(self) -> str | None:
+        """Why its image cannot be sent to a model, if it cannot."""
+        try:
+            return None if self.record.images() else "the item has no `image`"
+        except RecordError as error:
+            return str(error)
+
+
+def load(images: ImageSet) -> list[Item]:
+    with read(_inputs(images.files()), images.selection) as dataset:
+        dataset.require(["image"], "judge tone")
+        folders = (folder for s in dataset.sources for folder in itertools.repeat(s.folder, s.count))
+        items = [Item(record, folder) for record, folder in zip(dataset, folders, strict=True)]
+    for name, given in (("category", images.category), ("target", images.target)):
+        for item in items:
+            if given and is_blank(item.record.get(name)):
+                item.record.fields[name] = given
+    return items
+
+
+def _inputs(paths: list[Path]) -> list[Path] | list[Json]:
+    pictures = [path for path in paths if path.is_dir() or is_picture(path)]
+    if not pictures:
+        return paths
+    if len(pictures) < len(paths):
+        raise InputError("ITEMS mixes records files with images or folders. Give one kind or the other.")
+    rows = []
+    for path in pictures:
+        try:
+            found = list(rows_of(path))
+        except OSError as error:
+            raise InputError(f"{error.filename}: {error.strerror}. Check the path.") from None
+        if not found:
+            raise InputError(f"{path} holds no images and no {ITEMS}. `judge tone make -o DIR` draws a set.")
+        if len(pictures) > 1:  # two folders may hold the same names
+            top = path if path.is_dir() else path.parent
+            found = [row | {"id": relative(top / row["id"], Path.cwd())} for row in found]
+        rows += found
+    return [row | {"image": relative(Path(row["image"]), Path.cwd())} for row in rows]
+
+
+def write_lines(folder: Path, files: dict[str, Iterable[Json]]) -> None:
+    """JSONL files that appear whole and together, or not at all."""
+    staged = Staged(folder)
+    with staged.writing():
+        for name, rows in files.items():
+            staged.file(name).writelines(dumps(row) + b"\n" for row in rows)
+        staged.publish(tuple(files))
+
+
+def warn_of(problems: Sequence[tuple[Item, str]]) -> None:
+    for item, problem in problems[:_NAMED]:
+        log.warning("item %s: %s", item.record.id, problem)
+    if len(problems) > _NAMED:
+        log.warning("... and %s more items.", f"{len(problems) - _NAMED:,}")
