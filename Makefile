@@ -2,24 +2,29 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+# Ray may probe cloud addresses, so its tests skip unless they get a network namespace of their own.
+LOOPBACK_ONLY := $(BIN)/python benchmarks/isolation.py
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint dev
 
 demo: $(VENV)/.demo  ## Judge a small file with the embedded judge.
 	$(BIN)/judge run fixtures/pressure.csv -r h-score --by level --model local -o runs/demo
 
-test: $(VENV)/.dev  ## Every test, with those that download models or drive a browser.
-	$(BIN)/pytest -n 2 -m "not model and not server"
+test: quick  ## Every test, with those that download models or start Ray.
 	$(BIN)/pytest -m "model or server"
+	if unshare -rn true 2>/dev/null; then $(LOOPBACK_ONLY) $(BIN)/pytest -m ray; \
+	else echo "Ray's tests were not run: they need a network namespace."; test -z "$$CI"; fi
 
 quick: $(VENV)/.dev  ## The tests that need no download.
-	$(BIN)/pytest -n 2 -m "not model and not server"
+	$(BIN)/pytest -n 2 -m "not model and not server and not ray"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+dev: $(VENV)/.dev
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -32,6 +32,7 @@ from harness import (
     scratch,
     write_job,
 )
+from isolation import isolate
 
 ROWS = ("cpu", "replay", "limit", "rate", "start")
 BASE = 100
@@ -200,7 +201,7 @@ def main():
         return peers.install(options.peers or parser.error("--install-peers needs --peers DIR"))
     if options.peers and not all(peers.python_of(name, options.peers).exists() for name in peers.PEERS):
         parser.error(f"{options.peers} lacks a peer. Run once with --install-peers.")
-    if not peers.isolate():
+    if not isolate():
         note("There is no network namespace with only loopback here.")
     if options.peers:
         require_isolation()

@@ -200,6 +200,8 @@ class Reply:
     host: str | None = None
     dropped: str | None = None
     """The request's sampling settings that the server refused, and that so did not apply."""
+    batch: str | None = None
+    """The batch that it came from, if any."""
     session: str | None = None
     """Names the run that asked, so that a run can tell its own attempts from earlier ones."""
 

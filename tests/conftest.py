@@ -14,6 +14,8 @@ from fake_endpoint import FakeEndpoint
 import judge
 from judge._cli import invoke
 from judge._core import log
+from judge._judges import retry
+from judge._pipeline import stream
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("quick")
@@ -126,3 +128,11 @@ def picture():
         return name
 
     return draw
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    """For tests over real HTTP, which cannot skip time."""
+    for name, seconds in {"_FIRST_PAUSE": 0.002, "_LONGEST_PAUSE": 0.02, "_OUTAGE": 1.5}.items():
+        monkeypatch.setattr(retry, name, seconds)
+    monkeypatch.setattr(stream, "_GRACE", 5)

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from unittest import mock
 
-import pytest
-
 from judge._core import Prompt, Reply, Request, Stopped
 from judge._judges import pacing, retry
 from judge._judges.faults import Transient
@@ -108,11 +106,3 @@ def simulate(server, records, concurrency=64, rpm=None, tpm=None):
             loop.close()
     outcome.seconds = clock.now - Clock.now
     return outcome
-
-
-@pytest.fixture
-def short_waits(monkeypatch):
-    """For tests over real HTTP, which cannot skip time."""
-    for name, seconds in {"_FIRST_PAUSE": 0.002, "_LONGEST_PAUSE": 0.02, "_OUTAGE": 1.5}.items():
-        monkeypatch.setattr(retry, name, seconds)
-    monkeypatch.setattr(stream, "_GRACE", 5)

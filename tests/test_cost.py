@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from fake_endpoint import verdict
-from simulated_server import short_waits  # noqa: F401
 
 from judge._judges.prices import list_price
 

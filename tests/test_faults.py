@@ -10,7 +10,6 @@ from aiohttp import web
 from fake_endpoint import completion, error, script, verdict
 from hypothesis import given
 from hypothesis import strategies as st
-from simulated_server import short_waits  # noqa: F401
 
 from judge._core import Stopped
 from judge._judges import retry

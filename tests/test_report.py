@@ -91,6 +91,7 @@ def test_frequency_and_severity_may_rank_systems_differently(cli, serve):
     server = serve(script(Maybe=3, Surely=5, Unreadable=1))
     run = cli.run(rows, "-r", "h-rate", "-r", "h-score", "--by", "system", *server.flags)
     assert "often hallucinates more often than badly" in run.out
+    assert "more often" not in cli("report", "run", "--only", "rate").out
 
 
 LEVELS = [{"level": 1 + i % 2, "s": 1 + 2 * (i % 2) + i % 3} for i in range(12)]

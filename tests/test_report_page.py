@@ -10,10 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from fake_endpoint import completion, script, verdict
-from hypothesis import given
-from hypothesis import strategies as st
 
-from judge._json import dumps
 from judge._report.page import records, thumbnails
 from judge._report.page.size import fitted
 
@@ -40,17 +37,6 @@ def test_failures_and_split_votes_are_kept_first(cli, serve, monkeypatch):
     assert len(shown) == 10 and words.keys() <= shown.keys()
     assert [row for row, entry in shown.items() if entry["split"]] == [13, 37]
     assert "holds 10 of 40 records: 2 of 2 that failed, 2 of 2 with split votes" in html_of(run)
-
-
-@given(st.lists(st.lists(st.sampled_from([None, 1, 1.0, 2, 2.5]), max_size=4), max_size=3), st.text())
-def test_splits_are_read_from_the_bytes_as_from_the_votes(rubrics, text):
-    text += '},"scores":{,"votes":[{"value":9,"reasoning":"},{"value":8,"reasoning":'
-    scores = {
-        f"r{n}": {"reason": text, "votes": [{"value": value, "reasoning": text} for value in values]}
-        for n, values in enumerate(rubrics)
-    }
-    line = dumps({"id": "1", "record": {"response": text}, "scores": scores})
-    assert records.split_rubrics(line) == [n for n, v in enumerate(rubrics) if len({*v} - {None}) > 1]
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from judge._report.text import cost_line
 @shared.input_flags
 @shared.service_flags
 @shared.asking_flags
+@shared.scale_flags
 def command(
     inputs: tuple[str, ...], output: Path | None, samples: int, system_prompt: str, **options: Any
 ) -> int:

@@ -34,6 +34,7 @@ from judge._report.text import cost_line
 @shared.input_flags
 @shared.service_flags
 @shared.asking_flags
+@shared.scale_flags
 @click.option(
     "--fallback-model", metavar="M", help="Answers the votes on which the judge has failed for good."
 )

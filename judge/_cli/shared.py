@@ -112,6 +112,16 @@ service_flags = Flags(
     click.option("--max-cost", type=float, metavar="USD", help="Stop before this command could spend more."),
     click.option("--price", metavar="IN,OUT", help="Dollars per million tokens. [default: the list price]"),
 )
+scale_flags = Flags(
+    click.option(
+        "--batch", is_flag=True, help="Use the provider's Batch API: half the price, within 24 hours."
+    ),
+    click.option(
+        "--ray", metavar="ADDRESS", help="Spread the work over this Ray cluster; `local` starts one."
+    ),
+    click.option("--ray-actors", type=int, metavar="N", help="Most Ray actors. [default: one a CPU]"),
+    click.option("--ray-gpus", type=float, metavar="G", help="GPUs for each Ray actor, such as 1 or 0.5."),
+)
 asking_flags = Flags(
     click.option(
         "--param", metavar="KEY=VALUE", multiple=True, help="A request setting, such as max_tokens=4000."

@@ -13,6 +13,9 @@ from judge._judges.halt import Halt
 from judge._judges.prices import Price
 from judge._judges.tokens import most_tokens
 
+BATCH = " (batch)"
+"""After a model's name, the account of its replies from batches, which cost half."""
+
 
 class Ledger:
     """Replies and their tokens by model: those that this run asked for, and those it found cached."""
@@ -24,7 +27,9 @@ class Ledger:
 
     def add(self, reply: Reply, cached: bool) -> None:
         if reply.error is None:
-            counts = (self.saved if cached else self.paid)[reply.model]
+            counts = (self.saved if cached else self.paid)[
+                reply.model + BATCH if reply.batch else reply.model
+            ]
             counts["replies"] += 1
             for name, count in (reply.usage or {"unmetered": 1}).items():
                 counts[name] += count
@@ -82,8 +87,17 @@ class Budget:
         self._open += 1
 
     def settle(self, most: float, cost: float) -> None:
-        self._reserved -= most
         self._open -= 1
+        self.release(most, cost)
+
+    def hold(self, most: float, anyway: bool = False) -> bool:
+        """Sets money aside for a batch, if it fits. Nothing waits for it, since a batch takes hours."""
+        fits = anyway or self.spent + self._reserved + most <= self.cap
+        self._reserved += most * fits
+        return fits
+
+    def release(self, most: float, cost: float) -> None:
+        self._reserved -= most
         self.spent += cost
         self._settled.set()
 

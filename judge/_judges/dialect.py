@@ -80,7 +80,8 @@ class Dialect:
         messages.append({"role": "user", "content": content})
         if request.rejected:
             text, problem = request.rejected
-            again = f"That reply cannot be used: {problem}. Answer again, briefly, with only the JSON object."
+            # The number makes each re-ask differ, even after the same reply.
+            again = f"Reply {request.attempt} cannot be used: {problem}. Answer again, briefly, in JSON only."
             messages += [{"role": "assistant", "content": text}, {"role": "user", "content": again}]
         body = {"model": request.model, "messages": messages, self.limit_name: request.max_tokens}
         if response_format:
@@ -96,6 +97,10 @@ class Dialect:
         if known := self._formats.get((id(prompt.schema), prompt.name)):
             return known[1:]
         words = f"\n\nReply with one JSON object that fits this schema:\n{dumps(prompt.schema).decode()}"
+        if keys := prompt.schema.get("properties"):  # small models otherwise send the schema back
+            words += (
+                "\nDo not repeat the schema. Fill in: {" + ", ".join(f'"{key}": ...' for key in keys) + "}"
+            )
         parameter: Json | None = {"type": "json_object"} if self.output == "json_object" else None
         if self.output == "json_schema":
             described: Json = {"name": re.sub(r"[^A-Za-z0-9_-]", "_", prompt.name)[:64]}

@@ -2,151 +2,40 @@
 
 from __future__ import annotations
 
-import asyncio
-import os
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, urlsplit
+from typing import Any
 
-from judge._core import InputError, RecordError, Reply, Request
+from judge._core import RecordError, Reply, Request
 from judge._json import Json, dumps, loads
+from judge._judges.address import Address
+from judge._judges.connection import Post, Response
 from judge._judges.dialect import Dialect
 from judge._judges.faults import Rejected, Transient, classify
 
-if TYPE_CHECKING:
-    import openai
-
-OPENAI = "https://api.openai.com/v1"
-_MAIN_KEY, _FALLBACK_KEY = "OPENAI_API_KEY", "JUDGE_FALLBACK_API_KEY"
 _INTERRUPTED = ("error", "abort", "aborted", "server_interrupted", "insufficient_system_resource")
 
 
-@dataclass(frozen=True)
-class Address:
-    """Where requests go, and with which key."""
-
-    url: str
-    key: str | None = field(default=None, repr=False)
-    key_name: str = field(default=_MAIN_KEY, compare=False)
-    """The environment variable that sets the key."""
-    foreign: bool = False
-    """Not the main endpoint's server, so headers that the environment sets for that one stay away."""
-
-    @classmethod
-    def checked(cls, url: str, key: str | None, flag: str) -> Address:
-        url, key = url.strip(), (key or "").strip() or None
-        try:
-            parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            raise InputError(f"{flag} is not a URL. Write it like http://127.0.0.1:8000/v1.")
-        if key and not (key.isascii() and key.isprintable()):
-            raise InputError("The API key holds characters that no key has. Copy it again.")
-        path = parts.path.rstrip("/").removesuffix("/chat/completions")
-        return cls(parts._replace(path=path).geturl(), key)
-
-    @property
-    def host(self) -> str:
-        return urlsplit(self.url).netloc.rpartition("@")[2]
-
-    @property
-    def shown(self) -> str:
-        """The URL without the parts that may be secret."""
-        return urlsplit(self.url)._replace(netloc=self.host, query="").geturl()
-
-    @property
-    def origin(self) -> tuple[str, str]:
-        return urlsplit(self.url).scheme, self.host.lower()
-
-    def redact(self, text: str) -> str:
-        parts = urlsplit(self.url)
-        in_query = [value for name, value in parse_qsl(parts.query) if "version" not in name]
-        for secret in (self.key, parts.password, *in_query):
-            if secret and len(secret) > 7:  # shorter ones are placeholders, such as `none` or `ollama`
-                text = text.replace(secret, "[key]").replace(secret.replace("/", "\\/"), "[key]")
-        return text
-
-    def connect(self, connections: int) -> openai.AsyncOpenAI:
-        import httpx2
-        import openai
-
-        parts = urlsplit(self.url)
-        # The SDK would send an OpenAI account's ids, and the environment's headers, to any server.
-        withheld = [] if self.origin == Address(OPENAI).origin else ["OpenAI-Organization", "OpenAI-Project"]
-        if self.foreign:
-            lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-            withheld += [line.partition(":")[0].strip() for line in lines if ":" in line]
-        headers: dict[str, Any] = dict.fromkeys(withheld, openai.omit)
-        for name in headers:
-            if name.lower() == "authorization":
-                headers[name] = f"Bearer {self.key or 'none'}"
-        return openai.AsyncOpenAI(
-            base_url=parts._replace(query="").geturl(),
-            default_query=dict(parse_qsl(parts.query)),
-            api_key=self.key or "none",
-            default_headers=headers,
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=10),
-            http_client=openai.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=connections + 8, keepalive_expiry=4),
-                follow_redirects=False,
-            ),
-        )
-
-
-def main_address(base_url: str | None) -> Address | None:
-    """The endpoint that the user named. With only a key, that is OpenAI's; with neither, there is none."""
-    key = os.environ.get(_MAIN_KEY)
-    url = base_url or os.environ.get("OPENAI_BASE_URL") or (OPENAI if key else None)
-    return Address.checked(url, key, "--base-url" if base_url else "OPENAI_BASE_URL") if url else None
-
-
-def fallback_address(base_url: str | None, main: Address | None) -> Address | None:
-    """The main key is never sent to another host."""
-    key = os.environ.get(_FALLBACK_KEY)
-    url = base_url or (main.url if main else None)
-    if url is None:
-        return None
-    address = Address.checked(url, key, "--fallback-base-url")
-    beside_main = main is not None and address.origin == main.origin
-    if main and beside_main and not address.key:
-        return replace(address, key=main.key)
-    return replace(address, key_name=_FALLBACK_KEY, foreign=not beside_main)
-
-
 class Endpoint:
-    def __init__(
-        self, client: openai.AsyncOpenAI, address: Address, dialect: Dialect, timeout: float
-    ) -> None:
-        self._client, self._address, self.dialect, self._timeout = client, address, dialect, timeout
+    def __init__(self, post: Post, address: Address, dialect: Dialect, timeout: float) -> None:
+        self._post, self.address, self.dialect, self._timeout = post, address, dialect, timeout
         self.host = address.host
         self.where = f"Model `{dialect.model}` at {address.shown}"
 
     async def __call__(self, request: Request) -> Reply:
-        import httpx2
-        import openai
+        version = self.dialect.version
+        return self.read(request, await self._post(self.body(request), self._timeout), version)
 
+    def body(self, request: Request) -> bytes:
         try:
-            version, body = self.dialect.version, dumps(self.dialect.body(request))
+            return dumps(self.dialect.body(request))
         except RecordError as error:
-            raise Rejected(str(error), about_record=True) from None
-        try:
-            # The SDK's own timeout is for each read, which a trickling reply never reaches.
-            async with asyncio.timeout(self._timeout):
-                response = await self._client.post("/chat/completions", content=body, cast_to=httpx2.Response)
-        except openai.APIStatusError as error:
-            response = error.response
-        except TimeoutError:
-            said = f"no reply within {self._timeout:g} s; --timeout sets this"
-            raise Transient(said, "timeout", lasted=self._timeout) from None
-        except (openai.APIError, httpx2.HTTPError, OSError) as error:
-            raise connection_fault(error) from None
-        return self.read(request, response.status_code, response.headers, response.content, version)
+            raise Rejected(str(error), about_record=True, dialect=self.dialect.version) from None
 
-    def read(self, request: Request, status: int, headers: Any, content: bytes, version: int) -> Reply:
-        """The reply in a response, or the fault that it calls for."""
+    def dropped(self, request: Request) -> str | None:
+        return ",".join(name for name in self.dialect.dropped if name in request.params) or None
+
+    def read(self, request: Request, response: Response, version: int) -> Reply:
+        """The reply in a response, or the fault that it calls for. `version` is the dialect's, when sent."""
+        status, headers, content = response
         try:
             payload = loads(content) if status == 200 else None
         except (ValueError, RecursionError):
@@ -158,7 +47,7 @@ class Endpoint:
             if reply.finish in _INTERRUPTED:
                 raise Transient(f"the server broke off its reply ({reply.finish})", usage=reply.usage)
             reply.host = self.host
-            reply.dropped = ",".join(name for name in self.dialect.dropped if name in request.params) or None
+            reply.dropped = self.dropped(request)
             self.dialect.observe(request, reply)
             return reply
         if (
@@ -167,26 +56,14 @@ class Endpoint:
             and not any(map(payload.get, ("error", "message", "detail")))
         ):
             raise Transient("HTTP 200 without a reply in it", usage=_usage(payload.get("usage")))
-        text = self._address.redact((dumps(choice) if choice else content).decode("utf-8", "replace"))
+        text = self.address.redact((dumps(choice) if choice else content).decode("utf-8", "replace"))
         sent = "\n".join((request.prompt.system, request.prompt.user, *(request.rejected or ())))
-        fault = classify(status, headers, text, self.where, sent, self._address.key_name)
+        fault = classify(status, headers, text, self.where, sent, self.address.key_name)
         if isinstance(fault, Rejected):
             if fault.cut_off:
                 return Reply(request.key, request.model, "", "length", host=self.host)
             fault.dialect = version
         raise fault
-
-
-def connection_fault(error: BaseException) -> Transient:
-    import aiohttp
-
-    while error.__cause__ and not isinstance(error, aiohttp.ClientError):
-        error = error.__cause__
-    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-        cause = error.__cause__ or error
-        refused = isinstance(cause, ConnectionRefusedError)
-        return Transient("connection refused" if refused else str(cause) or "no connection", "unreachable")
-    return Transient(f"the connection broke ({type(error).__name__})")
 
 
 def _text(value: Any) -> str | None:

@@ -21,6 +21,11 @@ class Price:
     def given(cls, input: float, output: float) -> Price:
         return cls(input, output, input, input, "--price")
 
+    def halved(self) -> Price:
+        return Price(
+            self.input / 2, self.output / 2, self.cached / 2, self.cache_write / 2, f"half {self.source}"
+        )
+
     def of(self, usage: Mapping[str, int]) -> float:
         cached, written = usage.get("cached_tokens", 0), usage.get("cache_write_tokens", 0)
         plain = max(0, usage.get("prompt_tokens", 0) - cached - written)

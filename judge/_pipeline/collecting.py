@@ -12,7 +12,7 @@ from judge._core import InputError, Prompt, Record, RecordError, Reply, as_list,
 from judge._json import Json, dumps
 from judge._judges.judging import is_local
 from judge._judges.jury import Answer, Jury
-from judge._pipeline.court import Court
+from judge._pipeline.courts import open_court
 from judge._pipeline.health import Failures
 from judge._pipeline.planning import Plan, Planner
 from judge._pipeline.settings import Settings
@@ -125,7 +125,10 @@ async def collect(inputs: Any, settings: Settings, asking: Asking, output: Path)
                 done.failed += 1
                 failures.add(item[1], item[0], added["error"])
 
-        async with Court(settings.judging, settings.service) as court:
+        async with open_court(settings.judging, settings.service) as court:
+            await court.rehearse(
+                lambda: collector.items(dataset), lambda item: collector.ask(*item, court.jury)
+            )
             with Progress("Collecting", len(dataset) * len(settings.judging.models)) as progress:
 
                 async def work(item: tuple[Record, str]) -> Json:

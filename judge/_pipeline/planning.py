@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from judge._core import Reply, Request, Score
+from judge._judges.budget import BATCH
 from judge._judges.dialect import Dialect
 from judge._judges.judging import Judging
 from judge._judges.jury import NOT_CACHED, Deferred, Jury
+from judge._judges.stub import is_stub
 from judge._judges.tokens import REPLY_TOKENS, estimate_tokens
-from judge._pipeline.court import Court
+from judge._pipeline.court import Court, is_remote
 from judge._pipeline.settings import Service
 from judge._report.text import dollars, printable
 
@@ -64,7 +66,10 @@ class Planner(Court):
         if (name := hash(request.key)) not in self._asked:
             self._asked.add(name)
             prompt, completion = estimate_tokens(request)
-            self._tokens[request.model].update(prompt_tokens=prompt, completion_tokens=completion)
+            batched = self.service.batch and request.model in self.judging.models
+            self._tokens[request.model + BATCH * batched].update(
+                prompt_tokens=prompt, completion_tokens=completion
+            )
         raise Deferred
 
     def count(self, scores: Iterable[Score]) -> None:
@@ -88,7 +93,7 @@ class Planner(Court):
 
 
 def _shown(request: Request) -> str:
-    if request.prompt.answers:
+    if not is_remote(request.model) and not is_stub(request.model):
         return f"{request.prompt.system}\n\n{request.prompt.user}".strip()
     turns = []
     for message in Dialect(request.model, "").body(request)["messages"]:

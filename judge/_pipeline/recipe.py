@@ -59,11 +59,13 @@ class Recipe:
         }
 
     async def score(self, record: Record, jury: Jury) -> dict[str, Score]:
+        """Scores that the record already has, from another machine, are kept."""
         for stage in self._stages:
-            scores = await together([_guarded(scorer, record, jury) for scorer in stage])
-            for scorer, score in zip(stage, scores, strict=True):
+            left = [scorer for scorer in stage if scorer.name not in record.scores]
+            scores = await together([guarded(scorer, record, jury) for scorer in left])
+            for scorer, score in zip(left, scores, strict=True):
                 record.scores[scorer.name] = score
-        return record.scores
+        return {scorer.name: record.scores[scorer.name] for scorer in self.scorers}
 
     def signature(self, served: Mapping[str, set[tuple[str | None, str | None]]], method: str) -> str:
         """One line that tells a reader whether two papers' figures are comparable."""
@@ -84,7 +86,7 @@ class Recipe:
         return " | ".join([*parts, method])
 
 
-async def _guarded(scorer: Scorer, record: Record, jury: Jury) -> Score:
+async def guarded(scorer: Scorer, record: Record, jury: Jury) -> Score:
     if scorer.skips_controls and is_control(record):
         return Score.skipped("a control: its target is there")
     try:

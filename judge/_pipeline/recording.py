@@ -12,6 +12,7 @@ from judge._json import Json, dumps, pretty
 from judge._judges.halt import Halt
 from judge._judges.jury import Jury
 from judge._pipeline.analysis import Layout, analyse, new_table
+from judge._pipeline.court import Court
 from judge._pipeline.health import Degeneracy, Failures
 from judge._pipeline.recipe import Recipe
 from judge._pipeline.stream import in_order
@@ -29,14 +30,20 @@ class Recording:
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._failures, self._degeneracy = Failures(), Degeneracy(recipe.grouping.by)
 
-    async def score(self, items: Iterable[tuple[Record, Jury]], total: int, workers: int, halt: Halt) -> None:
+    async def score(
+        self, items: Iterable[tuple[Record, Jury]], total: int, court: Court | None = None
+    ) -> None:
+        """Without a court, every reply is at hand and nothing waits."""
         with Progress("Judging", total) as progress:
 
             async def work(item: tuple[Record, Jury]) -> dict[str, Score]:
+                if court:
+                    await court.score_ahead(item[0])
                 scores = await self.recipe.score(*item)
                 progress.advance(failed=any(score.status == "failed" for score in scores.values()))
                 return scores
 
+            workers, halt = (court.workers, court.halt) if court else (1, Halt())
             await in_order(items, work, lambda item, scores: self.add(item[0], scores), workers, halt)
 
     def add(self, record: Record, scores: dict[str, Score]) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from judge._core import InputError
 from judge._json import Json
-from judge._judges.halt import Halt
 from judge._judges.jury import Jury
 from judge._pipeline.recipe import Recipe
 from judge._pipeline.recording import Recording
@@ -28,7 +27,7 @@ async def replay(stored: StoredRun, output: Path) -> list[str]:
             scorer.prepare(stored)
         recording = Recording(recipe, writer)
         items = ((record, Jury(replies)) for record, replies in stored.with_replies())
-        await recording.score(items, manifest["records"], 1, Halt())
+        await recording.score(items, manifest["records"])
         inputs = [i | {"folder": relative(stored.folder / i["folder"], output)} for i in manifest["inputs"]]
         kept: Json = {key: manifest[key] for key in ("selection", "endpoints", "dialects") if key in manifest}
         recording.finish({"inputs": inputs, **kept, "replay_of": manifest["signature"]})

@@ -11,7 +11,7 @@ from typing import Any
 from judge._core import InputError, log
 from judge._json import Json
 from judge._judges.judging import Judging
-from judge._pipeline.court import Court
+from judge._pipeline.courts import open_court
 from judge._pipeline.gates import Gate
 from judge._pipeline.planning import Plan, Planner
 from judge._pipeline.recipe import Recipe
@@ -77,9 +77,11 @@ async def run(inputs: Any, rubrics: Sequence[str], settings: Settings, output: P
     writer = RunWriter(output)
     with writer.writing(), _checked(inputs, rubrics, settings) as (recipe, dataset):
         recording = Recording(recipe, writer)
-        async with Court(recipe.judging, settings.service) as court:
+        async with open_court(recipe.judging, settings.service) as court:
+            court.take_on(recipe.scorers)
+            await court.rehearse(lambda: dataset, lambda record: recipe.score(record, court.jury))
             items = ((record, court.jury) for record in dataset)
-            await recording.score(items, len(dataset), settings.service.workers, court.halt)
+            await recording.score(items, len(dataset), court)
         facts = _described(dataset, settings, output) | court.to_json()
         # A resumed run may ask a model nothing, and so learn nothing of its dialect.
         earlier = {

@@ -60,6 +60,18 @@ class Options(TypedDict, total=False):
     dry_run: bool
     max_cost: float | None
     price: str | tuple[float, float] | None
+    batch: bool
+    ray: str | None
+    ray_actors: int | None
+    ray_gpus: float | None
+
+
+@dataclass(frozen=True)
+class Cluster:
+    address: str
+    actors: int | None = None
+    gpus: float = 0.0
+    """For each actor."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +89,8 @@ class Service:
     max_cost: float | None = None
     price: Price | None = None
     stub: Stub | None = None
+    batch: bool = False
+    ray: Cluster | None = None
 
     @property
     def workers(self) -> int:
@@ -209,6 +223,19 @@ def _price(given: Any) -> Price:
     return Price.given(*prices)
 
 
+def _cluster(options: Mapping[str, Any]) -> Cluster | None:
+    actors, gpus = whole(options, "ray_actors"), positive(options, "ray_gpus", zero=True)
+    if not options.get("ray"):
+        if actors or gpus:
+            raise InputError("--ray-actors and --ray-gpus need --ray ADDRESS.")
+        return None
+    if options.get("batch"):
+        raise InputError("--batch leaves the work to the provider, so there is none for --ray. Choose one.")
+    if gpus and gpus > 1 and gpus != int(gpus):
+        raise InputError(f"--ray-gpus must be a fraction of one GPU or a whole number, not {gpus}.")
+    return Cluster(options["ray"], actors, gpus or 0.0)
+
+
 def _service(options: Mapping[str, Any]) -> Service:
     model = options.get("model")
     named = [*(model if isinstance(model, list | tuple) else [model]), options.get("fallback_model")]
@@ -224,4 +251,6 @@ def _service(options: Mapping[str, Any]) -> Service:
         max_cost=positive(options, "max_cost", zero=True),
         price=None if options.get("price") is None else _price(options["price"]),
         stub=next((judge for judge in named if isinstance(judge, Stub)), None),
+        batch=bool(options.get("batch")),
+        ray=_cluster(options),
     )

@@ -38,6 +38,8 @@ class Scorer(ABC):
     """True if it needs `--model`."""
     reads_scores = False
     """True if it works from `Record.scores`, and so comes after the others."""
+    self_contained = True
+    """True if `score` needs only the record's fields, so that a pickled copy can do it on another machine."""
     skips_controls = False
     """True if control items, whose target is there, must stay out of its figures."""
     measure: Measure

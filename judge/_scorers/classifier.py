@@ -15,6 +15,7 @@ from judge._scorers.base import Scorer, Setup, required, response_of, together
 
 class ClassifierScorer(Scorer):
     options = ("model", "threshold")
+    self_contained = False
     needs = (("response",), ("reference", "context"))
     kind: str
     default_model: str

@@ -21,6 +21,7 @@ class Combined(Scorer):
     options = ("of",)
     needs = ()
     reads_scores = True
+    self_contained = False
 
     def __init__(self, spec: Spec, setup: Setup) -> None:
         super().__init__(spec, setup)

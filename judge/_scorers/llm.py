@@ -19,6 +19,7 @@ _MOST_VOTES = 1000
 
 class RubricScorer(Scorer):
     asks_model = True
+    self_contained = False
 
     def __init__(self, spec: Spec, setup: Setup, rubric: Rubric) -> None:
         front, self.judging = rubric.front, setup.judging

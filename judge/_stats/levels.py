@@ -94,6 +94,8 @@ def rank_reversals(table: Table, by: Sequence[str]) -> Iterator[Json]:
         if "h-rate" in named
         else ((score, "rate"), (score, "severity"))
     )
+    if any(name not in [metric.name for metric in columns.measure.metrics] for columns, name in axes):
+        return
     figures = {}
     for group, rows in table.cells([system]):
         metrics = [(columns, columns.measure.metric(name)) for columns, name in axes]

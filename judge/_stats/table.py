@@ -73,7 +73,7 @@ class Columns:
 
     def __init__(self, measure: Measure) -> None:
         self.measure = measure
-        self._outcomes = array("b")
+        self._outcomes, self._split = array("b"), array("b")
         names = {name for metric in measure.metrics for name in metric.numbers if not name.startswith(FROM)}
         stats = sorted(names - {"value", "flag", "flagged_value"})
         self._numbers: dict[str, array[float]] = {name: array("d") for name in stats}
@@ -82,9 +82,11 @@ class Columns:
     def add(self, score: Json) -> None:
         status, value, flag = score["status"], score["value"], score["flag"]
         outcome = OK if status == "ok" else FAILED if status == "failed" else SKIPPED
-        for vote in score.get("votes", ()):
+        votes = score.get("votes", ())
+        for vote in votes:
             if outcome == OK and "fallback" in vote:
                 outcome = FALLBACK
+        self._split.append(len(votes) > 1 and len({vote["value"] for vote in votes} - {None}) > 1)
         self._outcomes.append(outcome)
         self._values.append(math.nan if value is None else value)
         self._flags.append(-1 if flag is None else flag)
@@ -94,6 +96,11 @@ class Columns:
     @property
     def outcomes(self) -> Ints:
         return np.frombuffer(self._outcomes, np.int8)
+
+    @property
+    def split(self) -> NDArray[np.bool_]:
+        """Whether a record's valid votes differ."""
+        return np.frombuffer(self._split, np.bool_)
 
     def number(self, name: str, rows: Ints) -> Floats:
         if name in self._numbers:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
 import itertools
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -19,7 +17,6 @@ from judge._stats.table import FAILED, Table
 _MOST_RECORDS = 5_000
 _RECORD_BYTES = 16_000, 200_000
 """What one record may take, in the largest runs and in the smallest."""
-_VALID_VOTE = re.compile(rb'\{"value":([^n,][^,]*),"reasoning":')
 _SCATTER = 2_654_435_761
 """Ranks rows so that the first few, however many are taken, lie evenly over the whole run."""
 
@@ -32,64 +29,25 @@ class Chosen(NamedTuple):
     split: tuple[int, int]
 
 
-def split_rubrics(line: bytes) -> list[int]:
-    """The places among the line's scores of those whose valid votes differ.
-
-    It reads the raw bytes, since parsing every line would cost more than the rest of the page. Quotes
-    inside a text are escaped, so no text can pass for a vote.
-    """
-    if b'},{"value":' not in line:
-        return []
-    scores = line[line.find(b'},"scores":{') :].split(b',"votes":[')[1:]
-    return [
-        place
-        for place, score in enumerate(scores)
-        if len(values := set(_VALID_VOTE.findall(score))) > 1 and len(set(map(_value, values))) > 1
-    ]
-
-
-def _value(text: bytes) -> bytes:
-    return text.removesuffix(b".0")
-
-
 def choose(table: Table, lines: Iterable[bytes], by: Sequence[str], room: int, images: Thumbnails) -> Chosen:
     """Reads `lines` once, and keeps no more than `room` bytes."""
     each = min(max(room // max(1, table.size), _RECORD_BYTES[0]), _RECORD_BYTES[1])
-    failed = np.zeros(table.size, bool)
     shown = leading([columns.measure for columns in table.columns])
-    for columns in table.columns:
-        if columns.measure in shown:
-            failed |= columns.outcomes == FAILED
+    own = [columns for columns in table.columns if columns.measure in shown]
+    failed = np.any([columns.outcomes == FAILED for columns in own], axis=0)
+    split = np.any([columns.split for columns in own], axis=0)
     ranked = np.argsort(np.arange(table.size, dtype=np.uint32) * np.uint32(_SCATTER))
-    failures = ranked[failed[ranked]][:_MOST_RECORDS].tolist()
+    failures, splits = (ranked[marked[ranked]][:_MOST_RECORDS].tolist() for marked in (failed, split))
     sample = ranked[:_MOST_RECORDS].tolist()
-    wanted = {*failures, *sample}
-
-    held: dict[int, bytes] = {}
-    splits: list[tuple[int, int]] = []  # a heap of the best ranked so far
-    split: dict[int, list[int]] = {}
-    split_count = 0
-    places: set[int] = set()  # of the rubrics that this page is about
-    for row, line in enumerate(lines):
-        keep = row in wanted
-        if row == 0:
-            places = {
-                n for n, name in enumerate(loads(line)["scores"]) if any(m.rubric == name for m in shown)
-            }
-        if (rubrics := split_rubrics(line)) and places.intersection(rubrics):
-            split_count += 1
-            heapq.heappush(splits, (-(row * _SCATTER % 2**32), row))
-            dropped = heapq.heappop(splits)[1] if len(splits) > _MOST_RECORDS else None
-            if dropped is not None and dropped not in wanted:
-                held.pop(dropped, None)
-                split.pop(dropped, None)
-            if keep := keep or dropped != row:
-                split[row] = rubrics
-        if keep:
-            held[row] = line if len(line) <= each else fitted(loads(line), each)
+    wanted = {*failures, *splits, *sample}
+    held = {
+        row: line if len(line) <= each else fitted(loads(line), each)
+        for row, line in enumerate(lines)
+        if row in wanted
+    }
 
     # Failures and splits take turns, so that neither crowds out the other, and every tenth is any record.
-    turns = itertools.zip_longest(failures, (row for _, row in sorted(splits, reverse=True)))
+    turns = itertools.zip_longest(failures, splits)
     urgent = [row for pair in turns for row in pair if row is not None]
     order = [row for n, first in enumerate(sample) for row in (*urgent[9 * n : 9 * n + 9], first)]
     groups = [(table.labels(name), table.codes(name, table.everything)) for name in by]
@@ -100,7 +58,11 @@ def choose(table: Table, lines: Iterable[bytes], by: Sequence[str], room: int, i
         entry = loads(held.pop(row))
         entry["row"] = row + 1
         entry["group"] = [label(labels[codes[row]]) for labels, codes in groups]
-        entry["split"] = [name for n, name in enumerate(entry["scores"]) if n in split.get(row, ())]
+        entry["split"] = [
+            columns.measure.name
+            for columns in table.columns
+            if columns.split[row] and not columns.measure.judge
+        ]
         entry["images"] = images.of(row, entry)
         data = embedded(entry)
         data = data if len(data) <= each + 1000 else fitted(entry, each)
@@ -112,5 +74,5 @@ def choose(table: Table, lines: Iterable[bytes], by: Sequence[str], room: int, i
     return Chosen(
         [kept[row] for row in sorted(kept)],
         (int(failed[list(kept)].sum()), int(failed.sum())),
-        (len(kept.keys() & split.keys()), split_count),
+        (int(split[list(kept)].sum()), int(split.sum())),
     )
