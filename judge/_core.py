@@ -105,13 +105,17 @@ def is_blank(value: Any) -> bool:
     return value is None
 
 
+def _gone() -> str:
+    raise RecordError("only the image's digest is known")
+
+
 @dataclass(frozen=True, slots=True)
 class Image:
     """A checked image. Its bytes are read again when it is sent, so that images never pile up in memory."""
 
     digest: str
     """`sha256:HEX` of the bytes, or the text of a URL."""
-    url: Callable[[], str] = field(compare=False)
+    url: Callable[[], str] = field(default=_gone, compare=False)
     """Gives a data URL, or the URL itself. May raise RecordError."""
     size: tuple[int, int] | None = None
     path: Path | None = None
@@ -132,6 +136,12 @@ class Record:
     def get(self, name: str) -> Any:
         """The field or column of that name, matched loosely; None if there is none."""
         return lookup(self.fields, name)
+
+    def drop_images(self) -> None:
+        """Keeps only the digests, since a scored record may wait long for its turn to be written."""
+        self.find_images = tuple
+        if isinstance(self.seen_images, tuple):
+            self.seen_images = tuple(Image(image.digest) for image in self.seen_images)
 
     def images(self) -> tuple[Image, ...]:
         """The record's images, if any. Raises RecordError for one that is missing or is not an image."""

@@ -13,7 +13,7 @@ from judge._cli.shared import BAD_INPUT, INTERRUPTED, STOPPED, say, show_notes
 from judge._core import InputError, Stopped
 from judge._version import __version__
 
-_RESUME = "Replies so far are cached, and the same command resumes."
+_ASKING = (["run"], ["collect"], ["audit"], ["tone", "run"], ["tone", "validate"])
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -49,6 +49,8 @@ def main() -> None:
 def invoke(arguments: list[str]) -> int:
     """Runs a command, and turns its errors into messages and an exit code."""
     show_notes()
+    asks = any(arguments[: len(words)] == words for words in _ASKING)
+    resume = "\nReplies so far are cached, and the same command resumes." if asks else ""
     try:
         return int(cli.main(arguments, prog_name="judge", standalone_mode=False) or 0)
     except click.ClickException as error:
@@ -58,10 +60,10 @@ def invoke(arguments: list[str]) -> int:
         say(f"error: {error}")
         return BAD_INPUT
     except Stopped as error:
-        say(f"stopped: {error}\n{_RESUME}")
+        say(f"stopped: {error}{resume}")
         return STOPPED
     except (KeyboardInterrupt, click.Abort):
-        say(f"Interrupted. {_RESUME}")
+        say(f"Interrupted.{resume}")
         return INTERRUPTED
     except OSError as error:
         say(f"stopped: {error}")

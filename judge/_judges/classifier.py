@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import math
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from judge._core import Reply, Request
 from judge._json import dumps
 from judge._judges import hub
 from judge._judges.classifier_models import MODELS, PairModel
 from judge._judges.classifier_pieces import Piece
-
-T = TypeVar("T")
 
 _DECIMALS = 6
 """Digits beyond these depend on a batch's shape."""
@@ -58,7 +54,9 @@ class Classifier:
     async def _run_rounds(self) -> None:
         calls: list[_Call] = []
         try:
-            self._model = self._model or await _in_daemon(lambda: MODELS[self._kind](self._source))
+            self._model = self._model or await asyncio.wrap_future(
+                hub.in_daemon(lambda: MODELS[self._kind](self._source))
+            )
             while self._waiting:
                 calls, self._waiting = self._waiting, []
                 await self._run_round(self._model, calls)
@@ -109,18 +107,3 @@ def _reply(call: _Call, model: PairModel) -> Reply:
     probability = round(model.worst(best.values()), _DECIMALS)
     reply.text = dumps({"probability": probability, "pieces": len(call.pieces)}).decode()
     return reply
-
-
-def _in_daemon(work: Callable[[], T]) -> asyncio.Future[T]:
-    """Unlike an executor's thread, a daemon does not make Ctrl-C wait for a download."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="judge-load", daemon=True).start()
-    return asyncio.wrap_future(outcome)

@@ -64,12 +64,6 @@ class PairModel(ABC):
     def _logits(self, batch: Any) -> Any:
         """One row for each piece."""
 
-    def _plain(self, text: str) -> str:
-        """Judged text must not pass for the model's own separators."""
-        for special in self._tokenizer.all_special_tokens:
-            text = text.replace(special, f"{special[0]} {special[1:]}")
-        return text
-
 
 class NliModel(PairModel):
     """Any sequence classifier whose config names a contradiction label."""
@@ -87,7 +81,9 @@ class NliModel(PairModel):
         self._lean = LeanDeberta(loaded.model) if fits(loaded.model.config) else None
 
     def pieces(self, premise: str, hypothesis: str) -> list[Piece]:
-        encoded = self._tokenizer(self._plain(premise), self._plain(hypothesis), verbose=False)
+        encoded = self._tokenizer(
+            hub.plain(premise, self._tokenizer), hub.plain(hypothesis, self._tokenizer), verbose=False
+        )
         owners = encoded.sequence_ids()
         first = _stretch([n for n, owner in enumerate(owners) if owner == 0], 0)
         second = _stretch([n for n, owner in enumerate(owners) if owner == 1], first.stop)
@@ -107,8 +103,8 @@ class HhemModel(PairModel):
         super().__init__(source, hub.load_with(source, _load_hhem), label=1)
 
     def pieces(self, premise: str, hypothesis: str) -> list[Piece]:
-        head = _HHEM_OPENING + self._plain(premise)
-        text = head + _HHEM_MIDDLE + self._plain(hypothesis)
+        head = _HHEM_OPENING + hub.plain(premise, self._tokenizer)
+        text = head + _HHEM_MIDDLE + hub.plain(hypothesis, self._tokenizer)
         encoded = self._tokenizer(text, return_offsets_mapping=True, verbose=False)
         ends = [end for _, end in encoded.pop("offset_mapping")]
         first = _stretch([n for n, end in enumerate(ends) if len(_HHEM_OPENING) < end <= len(head)], 0)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 import shlex
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from judge._core import Stopped, log, missing_extra
+
+T = TypeVar("T")
 
 RELATIVE_WINDOW = 2048
 """The cap for relative positions (T5), which have no limit of their own: attention is quadratic."""
@@ -62,6 +66,29 @@ def load_with(hub_id: str, loader: Callable[[Any, str], Loaded]) -> Loaded:
         raise Stopped(
             f"Cannot load the model {hub_id}: {cause.rstrip('.')}. Code in a model's files is never run. {advice}"
         ) from error
+
+
+def in_daemon(work: Callable[[], T]) -> Future[T]:
+    """For loading a model. Unlike an executor's thread, a daemon does not make Ctrl-C wait for a download."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()  # one caller's cancellation must not reach the others
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="judge-load", daemon=True).start()
+    return outcome
+
+
+def plain(text: str, tokenizer: Any) -> str:
+    """Judged text must not pass for the model's own separators, and a tokenizer refuses lone surrogates."""
+    text = text.encode("utf-8", "replace").decode()
+    for special in tokenizer.all_special_tokens:
+        text = text.replace(special, f"{special[0]} {special[1:]}")
+    return text
 
 
 def device() -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import random
-import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
@@ -35,9 +34,6 @@ class LocalJudge:
         self._loading: Future[AnswerModel] | None = None
         self._worker = ThreadPoolExecutor(1, "judge-local")  # torch already spreads one prompt over the cores
         self._probabilities = lru_cache(_REMEMBERED)(AnswerModel.probabilities)
-
-    def check(self) -> None:
-        """Raises InputError unless the `local` extra is installed."""
         hub.require("--model local")
 
     async def __call__(self, request: Request) -> Reply:
@@ -52,7 +48,8 @@ class LocalJudge:
             )
             return reply
         text = "\n\n".join(filter(None, (prompt.system, prompt.user)))
-        model = await asyncio.wrap_future(self._load())
+        self._loading = self._loading or hub.in_daemon(lambda: AnswerModel(self.hub_id))
+        model = await asyncio.wrap_future(self._loading)
         try:
             probabilities = await asyncio.wrap_future(
                 self._worker.submit(self._probabilities, model, text, tuple(prompt.answers))
@@ -65,22 +62,6 @@ class LocalJudge:
         verdict[prompt.value] = _choose(odds, request)
         reply.text, reply.served_by = dumps(verdict).decode(), model.name
         return reply
-
-    def _load(self) -> Future[AnswerModel]:
-        """Loads in a daemon thread, so that Ctrl-C need not wait for a download."""
-        if self._loading is None:
-            loading = self._loading = Future()
-            loading.set_running_or_notify_cancel()  # one caller's cancellation must not reach the others
-
-            def load() -> None:
-                try:
-                    self.check()
-                    loading.set_result(AnswerModel(self.hub_id))
-                except Exception as error:
-                    loading.set_exception(error)
-
-            threading.Thread(target=load, name="judge-load", daemon=True).start()
-        return self._loading
 
 
 def _by_verdict(answers: Mapping[str, Any], probabilities: list[float]) -> Odds:

@@ -75,9 +75,7 @@ class AnswerModel:
         return tuple(self._tokenizer(text, add_special_tokens=False).input_ids)
 
     def _encode(self, text: str) -> Tokens:
-        text = text.encode("utf-8", "replace").decode()  # the tokenizer refuses lone surrogates
-        for special in self._tokenizer.all_special_tokens:  # judged text must not end the turn
-            text = text.replace(special, f"{special[0]} {special[1:]}")
+        text = hub.plain(text, self._tokenizer)
         if self._seq2seq:
             return tuple(self._tokenizer(text).input_ids)
         chat = self._tokenizer.apply_chat_template(

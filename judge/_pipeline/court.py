@@ -45,9 +45,7 @@ def embedded_judge(model: str) -> Judge:
         return stub
     if is_classifier(model):
         return Classifier(model)
-    local = LocalJudge(model.removeprefix(LOCAL))
-    local.check()
-    return local
+    return LocalJudge(model.removeprefix(LOCAL))
 
 
 class Court:

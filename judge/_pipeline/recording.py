@@ -40,6 +40,7 @@ class Recording:
                 if court:
                     await court.score_ahead(item[0])
                 scores = await self.recipe.score(*item)
+                item[0].drop_images()
                 progress.advance(failed=any(score.status == "failed" for score in scores.values()))
                 return scores
 

@@ -14,14 +14,10 @@ from judge._runs.writing import FORMAT, MANIFEST, REPLIES, RESULTS, SUMMARY
 _RESTORE = "Restore the file, or run the same `judge run` again: its replies are cached."
 
 
-def _gone() -> str:
-    raise RecordError("a run folder holds only the digests of images")
-
-
 def record_of(result: Json) -> Record:
     """The record behind a line of `results.jsonl`, with what was seen of its images."""
     seen = result.get("images", ())
-    images = RecordError(seen) if isinstance(seen, str) else tuple(Image(digest, _gone) for digest in seen)
+    images = RecordError(seen) if isinstance(seen, str) else tuple(Image(digest) for digest in seen)
     return Record(result["id"], result["record"], seen_images=images)
 
 
