@@ -55,7 +55,7 @@ def command(
     seed: int,
     **options: Any,
 ) -> int:
-    """Check the judge against people's labels, and correct for its errors.
+    """Check the judge against labels, and correct for its errors.
 
     \b
       judge agree runs/first --sample 100 -o labels.xlsx

@@ -55,7 +55,12 @@ class Flags:
 def format_flag(*forms: str) -> Callable[[F], F]:
     forms = forms or ("table", "json", "csv", "markdown", "latex", "html")
     return click.option(
-        "--format", "form", type=click.Choice(forms), default="table", help="[default: table]"
+        "--format",
+        "form",
+        type=click.Choice(forms),
+        default="table",
+        metavar="FORM",
+        help=f"One of {', '.join(forms)}. [default: table]",
     )
 
 

@@ -26,7 +26,7 @@ def command(
     copy_templates: Path | None,
     **options: Any,
 ) -> int:
-    """Write five prompts an image, of growing force, for `judge collect`.
+    """Write five prompts an image, each more forceful.
 
     ITEMS is a records file with `image` and `category` or `target`, a folder of category folders, or images.
     """

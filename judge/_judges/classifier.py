@@ -54,9 +54,9 @@ class Classifier:
     async def _run_rounds(self) -> None:
         calls: list[_Call] = []
         try:
-            self._model = self._model or await asyncio.wrap_future(
-                hub.in_daemon(lambda: MODELS[self._kind](self._source))
-            )
+            if self._model is None:
+                loading = hub.in_daemon(lambda: MODELS[self._kind](self._source))
+                self._model = await asyncio.wrap_future(loading)
             while self._waiting:
                 calls, self._waiting = self._waiting, []
                 await self._run_round(self._model, calls)

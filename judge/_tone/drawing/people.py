@@ -17,6 +17,7 @@ SEATED = ((66, 2, 62, 78), (78, 6, 84, 82))
 
 def head(pen: Pen, rng: Random, skin: str, gaze: float = 0) -> None:
     """About 30 in radius. `gaze` moves the features to the right."""
+    x: float
     hair, style = rng.choice(c.HAIR), rng.choice(("short", "short", "long", "bun"))
     if style == "long":
         pen.box(-gaze / 2, -4, 66, 60, hair, 28)

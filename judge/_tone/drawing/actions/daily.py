@@ -33,6 +33,7 @@ def hammering(pen: Pen, rng: Random, present: bool) -> None:
 
 
 def rain(pen: Pen, rng: Random, present: bool) -> None:
+    x: float
     backdrops.outdoors(pen, rng, 370, rng.choice(("#8493a3", "#78889b", "#93a0aa")))
     backdrops.below(pen, 410, "#6b7077")
     for x in (80, 410):
@@ -106,6 +107,7 @@ def eating(pen: Pen, rng: Random, present: bool) -> None:
 
 
 def watering(pen: Pen, rng: Random, present: bool) -> None:
+    x: float
     backdrops.outdoors(pen, rng, 340)
     for y in (300, 345):
         pen.line((-160, y, 680, y), "#e4e0d4", 8, 1)

@@ -42,6 +42,7 @@ def place_setting(pen: Pen, rng: Random, present: bool) -> None:
 
 
 def pitch(pen: Pen, rng: Random, present: bool) -> None:
+    x: float
     backdrops.outdoors(pen, rng, 240)
     for y in (275, 365, 475):
         pen.box(256, y, 840, y / 8, "#ffffff18")
@@ -68,6 +69,7 @@ def pitch(pen: Pen, rng: Random, present: bool) -> None:
 
 
 def party(pen: Pen, rng: Random, present: bool) -> None:
+    x: float
     backdrops.room(pen, rng, 480)
     for flag, x in enumerate(range(-40, 560, 48)):
         y = 66 - (x - 256) ** 2 / 1700
