@@ -108,6 +108,7 @@ def eating(pen: Pen, rng: Random, present: bool) -> None:
 
 def watering(pen: Pen, rng: Random, present: bool) -> None:
     x: float
+    y: float
     backdrops.outdoors(pen, rng, 340)
     for y in (300, 345):
         pen.line((-160, y, 680, y), "#e4e0d4", 8, 1)
