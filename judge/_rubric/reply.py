@@ -61,7 +61,9 @@ def _objects(text: str) -> list[Json]:
             try:
                 value, at = _DECODER.raw_decode(text, mark.start())
                 found.append(value)
-            except (ValueError, RecursionError) as error:
+            except RecursionError:
+                raise Invalid("the reply's JSON is malformed: it nests without end") from None
+            except ValueError as error:
                 broken = broken or getattr(error, "msg", str(error))
         elif mark["close"]:
             kept, broken = opened or (0, None)  # with no opening tag, all before it was thinking
