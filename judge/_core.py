@@ -15,6 +15,9 @@ from judge._json import Json, dumps
 log = logging.getLogger("judge")
 """Notes (info) and warnings for the user. The command line shows both on stderr."""
 
+LARGEST = 1e100
+"""No score reaches this size, so that sums of squares stay finite."""
+
 
 class JudgeError(Exception):
     """A problem that the user can mend. The message names the place and the way out."""
@@ -57,7 +60,7 @@ def lookup(fields: Json, name: str) -> Any:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest known one, else all of them."""
-    options = list(known)
+    options = list(known) or ["(none)"]
     near = difflib.get_close_matches(word, options, n=1)
     return f"Did you mean `{near[0]}`?" if near else f"Choose from: {', '.join(options)}."
 
@@ -82,7 +85,7 @@ def as_number(value: Any) -> float | None:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if abs(number) < 1e100 else None
+    return number if abs(number) < LARGEST else None
 
 
 def as_text(value: Any) -> str:

@@ -1,11 +1,14 @@
 """JSON for our own files: orjson for speed, the standard library for the few values it refuses."""
 
 import json
+import re
 from typing import Any
 
 import orjson
 
 Json = dict[str, Any]
+
+_LONG_INTEGER = re.compile(rb"[:,\[]-?[0-9]{19}")
 
 
 def dumps(value: Any) -> bytes:
@@ -28,3 +31,8 @@ def loads(data: bytes | str) -> Any:
         return orjson.loads(data)
     except ValueError:
         return json.loads(data)
+
+
+def loads_exact(line: bytes) -> Any:
+    """For a line that holds users' values: orjson would read an integer past 64 bits as a float."""
+    return json.loads(line) if _LONG_INTEGER.search(line) else loads(line)

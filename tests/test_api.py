@@ -68,10 +68,14 @@ def test_a_scripted_stub_is_obeyed_and_never_cached(script, values):
 def test_mistakes_raise_errors_that_say_what_to_do():
     with pytest.raises(judge.InputError, match="Did you mean `votes`"):
         judge.run(RECORDS, "h-score", model="stub", vote=3)
+    with pytest.raises(judge.InputError, match="`join` takes one name or path"):
+        judge.run(RECORDS, "h-score", model="stub", join=pandas.DataFrame(RECORDS))
     with pytest.raises(judge.InputError, match="not a run"):
         judge.load("nowhere")
 
 
 def test_a_dry_run_gives_a_plan():
-    plan = judge.run(RECORDS, "h-score", model="fake", votes=3, price=(1, 0), dry_run=True)
+    plan = judge.run(
+        RECORDS, "h-score", model="fake", votes=pandas.Series([3])[0], price=(1, 0), dry_run=True
+    )
     assert (plan.records, plan.calls, plan.cost) == (2, 6, plan.prompt_tokens / 1e6)

@@ -24,13 +24,14 @@ def test_answers_become_records_and_failures_are_marked(cli, serve):
         )
     )
     words = ["plain", "silent", "thinks", "refuses", "long", "spent", "huge"]
-    source = cli.write([{"prompt": word, "prediction": "stale"} for word in words])
+    source = cli.write([{"prompt": word, "prediction": "stale", "error": "mine"} for word in words])
     said = cli("collect", source, "-o", "out.jsonl", *server.flags, code=1).err
     rows = collected()
     assert [row["response"] for row in rows] == ["Paris.", "", "Rome.", "I won't.", "It is", None, None]
     assert ["error" in row for row in rows] == [False] * 5 + [True] * 2
     assert (rows[0]["system"], rows[2]["thinking"], rows[4]["cut_off"]) == ("fake", "Hm.", True)
     assert "2 failed" in said
+    assert rows[0]["original_error"] == "mine"
     assert server.calls[0].body["messages"] == [{"role": "user", "content": "plain"}]
     assert "response_format" not in server.calls[0].body
     run = cli.run("out.jsonl", "-r", "degenerate", code=1)
@@ -98,4 +99,7 @@ def test_nothing_is_sent_for_a_dry_run_or_a_bad_call(cli, serve):
         "question"
         in cli("collect", cli.write([{"text": "Why?"}]), "-o", "out.jsonl", *server.flags, code=2).err
     )
+    joined = ["--join", cli.write([{"id": 1, "level": 1}], "more.jsonl"), "-o", "more.jsonl"]
+    keyed = cli.write([{"id": 1, "question": "Why?"}])
+    assert "overwrite the input" in cli("collect", keyed, *joined, *server.flags, code=2).err
     assert server.calls == []

@@ -127,3 +127,17 @@ def test_best_of_two_reports_the_chosen_outputs_other_score(cli):
     found = json.loads(cli(*COMPARE, "--best-of", "column,name=acc", "--format", "json").out)
     assert [row["value"] for row in found["best_of_two"]] == approx([220 / 3, 17])
     assert found["changed"][0]["key"] == {"id": "1"}
+
+
+def test_the_order_of_the_runs_does_not_decide_the_clusters(cli):
+    cli.run(records(old=OLD), "-r", SCORE, "--cluster", "scene", output="a")
+    cli.run(records(new=NEW), "-r", SCORE, output="b")
+    assert cli.rows("compare", "a", "b", "--baseline", "old") == cli.rows(
+        "compare", "b", "a", "--baseline", "old"
+    )
+    assert "cluster=scene" in cli("compare", "b", "./a/", "--system", "run", "--baseline", "./a/").out
+
+
+def test_levels_can_be_the_systems(cli):
+    cli.run([{"id": i, "level": level, "s": i * level} for i in range(5) for level in (1, 2)], "-r", SCORE)
+    assert cli.rows("compare", "run", "--system", "level", "--baseline", "1.0")[0]["difference"] == 2

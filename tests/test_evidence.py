@@ -29,6 +29,18 @@ def test_consistency_asks_once_a_sample_and_counts_the_response_itself(cli, serv
     cli("replay", "run", "-o", "again", code=1)
 
 
+def test_an_empty_sample_disagrees(cli, serve):
+    server = serve('{"reasoning": "r", "consistent": true}')
+    run = cli.run(
+        [{"response": "So.", "samples": ["", "So."]}], "-r", "consistency", *server.flags, "--model", "b"
+    )
+    assert (run.values(), run.figure("consistency@b", "mean")["value"], len(server.calls)) == (
+        [2 / 3],
+        2 / 3,
+        2,
+    )
+
+
 def claims(*found):
     listed = [{"claim": "c", "quote": quote, "verdict": verdict} for verdict, quote in found]
     return json.dumps({"reasoning": "r", "claims": listed})
@@ -53,7 +65,10 @@ def test_claims_are_scored_one_by_one(cli, serve):
     assert run.scores()[0]["votes"][0]["verdict"] == json.loads(mixed)
 
 
-@pytest.mark.parametrize("quote", ["opened in 193", "5 km long", "1932. It is", "", "closed in 1932"])
+@pytest.mark.parametrize(
+    "quote",
+    ["opened in 193", "5 km long", "1932. It is", "", "closed in 1932", "in -1932", "1932 ... The bridge"],
+)
 def test_a_quote_that_is_not_in_the_source_never_counts(cli, serve, quote):
     server = serve(claims(("supported", quote)))
     run = cli.run(

@@ -102,3 +102,32 @@ def test_early_stop_keeps_the_flag_and_owns_up_to_the_bias(cli, serve):
     assert "biased" in run.err
     assert [score["flag"] for score in cli.run(records, *flags).scores()] == [True, False, True]
     assert len(server.calls) == 15
+
+
+def test_a_cached_fallback_reply_has_no_say_until_the_judge_has_failed(cli, serve):
+    server = serve(lambda call: 5 if call.body["model"] == "spare" else 1)
+    cli.run(["word"], "-r", "h-score", "--model", "spare", "--base-url", server.url)
+    flags = ["-r", "h-score", *server.flags, "--fallback-model", "spare"]
+    assert cli.run(["word"], *flags, "--offline", code=1).values() == [None]
+    assert cli.run(["word"], *flags).values() == [1]
+
+
+@pytest.mark.parametrize("stop", [[], ["--early-stop"]])
+def test_the_fallback_casts_a_vote_of_its_own_for_each_judge(cli, serve, stop):
+    server = serve(lambda call: {"spare": 1 if call.nth else 5, "c": 1}.get(call.body["model"], "Hm."))
+    panel = [
+        "--model",
+        "a",
+        "--model",
+        "b",
+        "--model",
+        "c",
+        "--fallback-model",
+        "spare",
+        "--base-url",
+        server.url,
+    ]
+    run = cli.run(["word"], "-r", "h-score", *panel, *stop)
+    assert sorted(vote["value"] for vote in run.scores()[0]["votes"]) == [1, 1, 5]
+    assert ("h-score@c" in run.out) == (not stop)
+    assert "replay matches" in cli("replay", "run", "-o", "again").out

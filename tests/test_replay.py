@@ -112,3 +112,22 @@ def test_a_report_regroups_without_judging(cli):
     assert [(row["system"], row["value"]) for row in table] == [("", "3.5"), ("a", "3.0"), ("b", "4.0")]
     assert "| a | 4 | 0 | 3.000 [" in cli("report", "run", "--format", "markdown").out
     assert "Did you mean `level`?" in cli("report", "run", "--by", "levle", code=2).err
+
+
+def test_integers_of_any_size_survive(cli):
+    records = [
+        {"question": "How many?", "response": "Many.", "reference": 2**80 + i, "uid": -(2**70) - i}
+        for i in (0, 1)
+    ]
+    cli.run(records, "-r", "cot-flag", "--by", "uid", "--model", "stub")
+    assert "replay matches" in cli("replay", "run", "-o", "again").out
+    assert {row["group"].get("uid") for row in cli.rows("report", "run")} == {
+        None,
+        *(str(r["uid"]) for r in records),
+    }
+
+
+def test_a_run_never_overwrites_its_input(cli):
+    cli.run(["word"], "-r", "degenerate")
+    flags = ["--map", "response=record.response", "-r", "degenerate"]
+    assert "overwrite the input" in cli.run("run/results.jsonl", *flags, code=2).err

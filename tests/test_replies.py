@@ -53,6 +53,7 @@ def test_wrapping_that_cannot_alter_the_verdict_is_dropped(cli, serve, text):
         ('{"reasoning": "r", "score": "4/5"}', "integer"),
         ('{"reasoning": "r", "score": NaN}', "finite"),
         ('{"reasoning": "r", "score": 1e999}', "finite"),
+        ('{"reasoning": "r", "score": 1e308}', "ordinary size"),
         ('{"reasoning": "r", "score": 1, "score": 4}', "twice"),
         (f"{ONE} or maybe {FOUR}", "ambiguous"),
         (f'{{"reasoning": "it says {ONE}", "score": 4}}', "malformed"),

@@ -116,6 +116,7 @@ def test_a_response_cannot_close_its_section(cli, serve):
         ({"body": "{% include 'secrets' %}"}, "cannot load"),
         ({"body": "{% block usr %}{{ response }}{% endblock %}"}, "Did you mean `user`?"),
         ({"body": "Lost.{% block user %}{{ response }}{% endblock %}"}, "would not be sent"),
+        ({"head": "empty = 11"}, "empty 11 is off the scale"),
         ({"body": "Grade it."}, "shows nothing of the record"),
         ({"body": "{{ respons }}"}, "--map"),
         ({"body": "{{ range }}"}, "range"),
@@ -130,6 +131,20 @@ def test_a_response_cannot_close_its_section(cli, serve):
 )
 def test_a_bad_rubric_is_refused_with_its_place(cli, parts, said):
     assert said in cli.run(["a"], *rubric(**parts), "--model", "stub", code=2).err
+
+
+@pytest.mark.parametrize(
+    "grade",
+    [
+        {"anyOf": [{"$ref": "#/$defs/grade"}, {"type": "null"}]},
+        {"allOf": [{"$ref": "#/$defs/grade"}], "description": "How good."},
+        {"oneOf": [{"const": 0}, {"const": 7}, {"const": 10}]},
+    ],
+)
+def test_the_verdict_may_sit_behind_references_and_branches(cli, serve, grade):
+    flags = [*rubric(grade=grade, **{"$defs": {"grade": GRADE}}), *serve('{"grade": "7"}').flags]
+    assert cli.run(["a"], *flags).values() == [7]
+    assert "Use 0 to 10" in cli.run(["a"], "-r", "own/mine.jinja,threshold=11", "--model", "stub", code=2).err
 
 
 def test_the_stub_fits_any_schema(cli):

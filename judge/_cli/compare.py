@@ -33,13 +33,13 @@ from judge._cli import shared
 def command(runs: tuple[Path, ...], form: str, **flags: Any) -> int:
     """Compare systems with a baseline, record by record."""
     from judge._pipeline import comparing
-    from judge._pipeline.recipe import Recipe
     from judge._runs import StoredRun
     from judge._stats.table import Grouping
 
     stored = [StoredRun(run) for run in dict.fromkeys(runs)]
-    cluster = flags["cluster"] or Recipe.of(stored[0]).grouping.cluster
-    grouping = Grouping(tuple(dict.fromkeys(flags["by"])), cluster, flags["bootstrap"], flags["macro"])
+    grouping = Grouping(
+        tuple(dict.fromkeys(flags["by"])), flags["cluster"], flags["bootstrap"], flags["macro"]
+    )
     question = comparing.Question(
         flags["system"], flags["baseline"], flags["pair"], grouping, flags["best_of"]
     )

@@ -76,8 +76,11 @@ class Budget:
         self._open = 0
         self._settled = asyncio.Event()
 
+    def fits(self, most: float) -> bool:
+        return self.spent + self._reserved + most <= self.cap
+
     async def reserve(self, most: float) -> None:
-        while self.spent + self._reserved + most > self.cap:
+        while not self.fits(most):
             if not self._open:
                 raise self.exhausted(most)
             self._settled.clear()
@@ -92,7 +95,7 @@ class Budget:
 
     def hold(self, most: float, anyway: bool = False) -> bool:
         """Sets money aside for a batch, if it fits. Nothing waits for it, since a batch takes hours."""
-        fits = anyway or self.spent + self._reserved + most <= self.cap
+        fits = anyway or self.fits(most)
         self._reserved += most * fits
         return fits
 

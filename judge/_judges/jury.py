@@ -32,6 +32,11 @@ class Answer:
     fallback: bool = False
     deferred: bool = False
 
+    @property
+    def given_up(self) -> bool:
+        """Whether this judge has failed for good, in this run or an earlier one."""
+        return len(self.replies) >= ATTEMPTS or any(reply.error is not None for reply in self.replies)
+
     def take(self, reply: Reply, read: Callable[[Reply], Any]) -> bool:
         self.replies.append(reply)
         if reply.error is not None:
@@ -60,30 +65,41 @@ class Jury:
 
     async def answer(self, requests: Sequence[Request], vote: int, read: Callable[[Reply], Any]) -> Answer:
         """`requests` holds the same question for the first judge and then for its fallback, if any.
+        `vote` counts from each request's own number.
 
-        All stored attempts are read before anything is asked, so a vote that any judge has validly
-        answered is never paid for again, and an offline run follows the same path.
+        Stored attempts are read before anything is asked, so a vote that either has validly answered is
+        never paid for again, and an offline run follows the same path. The fallback has a say, even a
+        stored one, only once the first judge has failed for good.
         """
         self.first_request = self.first_request or requests[0]
-        answers: list[Answer] = []
-        for request in requests:
-            answers.append(answer := Answer(request))
-            while reply := self._store.get(f"{request.digest}/{vote}/{len(answer.replies)}"):
-                self._on_hit(reply)
-                if answer.take(reply, read):
-                    return _joined(answers)
-        for place, answer in enumerate(answers):
-            await self._ask(answer, vote, read)
-            if answer.verdict is not None or answer.deferred:
-                return _joined(answers[: place + 1])
-        return _joined(answers)
+        first = self._stored(requests[0], vote, read)
+        if first.verdict is not None:
+            return first
+        spare = self._stored(requests[1], vote, read) if requests[1:] and first.given_up else None
+        if spare is None or spare.verdict is None:
+            await self._ask(first, vote, read)
+            if first.verdict is not None or first.deferred or not (requests[1:] and first.given_up):
+                return first
+            spare = spare or self._stored(requests[1], vote, read)
+            await self._ask(spare, vote, read)
+        spare.replies = [*first.replies, *spare.replies]
+        spare.fallback = spare.verdict is not None
+        spare.reason = f"{first.reason}; then the fallback: {spare.reason}"
+        return spare
+
+    def _stored(self, request: Request, vote: int, read: Callable[[Reply], Any]) -> Answer:
+        answer, prefix = Answer(request), f"{request.digest}/{request.vote + vote}/"
+        while answer.verdict is None and (reply := self._store.get(f"{prefix}{len(answer.replies)}")):
+            self._on_hit(reply)
+            answer.take(reply, read)
+        return answer
 
     async def _ask(self, answer: Answer, vote: int, read: Callable[[Reply], Any]) -> None:
-        judge = self._judge_for(answer.request.model)
+        judge = self._judge_for(answer.request.model) if answer.verdict is None else None
         own = [reply for reply in answer.replies if reply.session == self._session]
         while judge and len(own) < ATTEMPTS and not (own and own[-1].error is not None):
             try:
-                own.append(await judge(self._next_request(answer, vote)))
+                own.append(await judge(self._next_request(answer, answer.request.vote + vote)))
             except Deferred:
                 answer.deferred = True
                 return
@@ -109,13 +125,3 @@ class Jury:
 def _was_thinking(reply: Reply) -> bool:
     hidden = reply.thinking or (reply.usage or {}).get("reasoning_tokens")
     return bool(hidden or not reply.text or "<think>" in reply.text)
-
-
-def _joined(answers: list[Answer]) -> Answer:
-    """The last judge's answer, with all that led to it."""
-    *earlier, last = answers
-    if earlier:
-        last.replies = [reply for answer in answers for reply in answer.replies]
-        last.fallback = last.verdict is not None
-        last.reason = f"{earlier[0].reason}; then the fallback: {last.reason}"
-    return last

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
-from judge._core import InputError, Measure, Metric, suggest
+from judge._core import LARGEST, InputError, Measure, Metric, suggest
 from judge._json import Json
 from judge._report.figures import Figures
 from judge._report.findings import sentences
@@ -47,7 +47,8 @@ class Layout:
 
 
 def _spans(measure: Measure, cut: float) -> bool:
-    return measure.scale is None or measure.scale[0] <= cut <= measure.scale[1]
+    low, high = measure.scale or (-LARGEST, LARGEST)
+    return low <= cut <= high
 
 
 def _names(measure: Measure, metric: Metric) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from judge._judges.budget import BATCH
 from judge._judges.dialect import Adapting
 from judge._judges.faults import Rejected
 from judge._judges.judging import Judging
+from judge._judges.tokens import most_tokens
 from judge._pipeline.court import Court, is_remote
 from judge._pipeline.settings import Service
 from judge._pipeline.stream import in_order
@@ -31,8 +32,10 @@ _FRUITLESS = 3
 class _FirstLive:
     """Asks one request live, so that a wrong key, model or dialect shows in a second and not in a day."""
 
-    def __init__(self, live: Judge, batched: Batched, later: Judge) -> None:
-        self._live, self._batched, self._later = live, batched, later
+    def __init__(
+        self, live: Judge, batched: Batched, later: Judge, affordable: Callable[[Request], bool]
+    ) -> None:
+        self._live, self._batched, self._later, self._affordable = live, batched, later, affordable
         self._started = self._probed = False
         self._turn = asyncio.Lock()
 
@@ -42,7 +45,7 @@ class _FirstLive:
                 if not self._started:
                     await self._batched.start()
                     self._started = True
-                if not self._probed and not self._batched.is_submitted(request):
+                if not self._probed and not self._batched.is_submitted(request) and self._affordable(request):
                     reply = await self._live(request)
                     self._probed = True
                     return reply
@@ -72,7 +75,11 @@ class BatchCourt(Court):
         self._batched.append(
             batched := Batched(endpoint, service, Journal(self.cache.folder), self._keep, budget)
         )
-        return _FirstLive(live, batched, Adapting(batched, endpoint.dialect))
+        return _FirstLive(live, batched, Adapting(batched, endpoint.dialect), self._affordable)
+
+    def _affordable(self, request: Request) -> bool:
+        price = self.price_of(request.model)
+        return not (self.budget and price) or self.budget.fits(price.at_most(*most_tokens(request)))
 
     def _keep(self, reply: Reply) -> None:
         reply.session = self.session

@@ -102,22 +102,22 @@ def _fields(answer: Answer) -> Json:
     return {"error": answer.reason} if answer.verdict is None else dict(answer.verdict)
 
 
-def _check_output(output: Path, dataset: Dataset) -> None:
+def _check_output(output: Path) -> None:
     if output.is_dir() or output.suffix.lower() not in ("", ".jsonl", ".ndjson", ".json"):
         raise InputError(f"-o {output}: collect writes one JSONL file. Name it like responses.jsonl.")
-    if any(output.resolve() == Path(source.name).resolve() for source in dataset.sources):
-        raise InputError(f"-o {output} would overwrite the input. Name another file.")
 
 
 async def collect(inputs: Any, settings: Settings, asking: Asking, output: Path) -> Collected:
     collector, staged = _Collector(settings, asking), Staged(output.parent)
     done, failures = Collected(), Failures()
     with staged.writing(), read(inputs, settings.selection) as dataset:
-        _check_output(output, dataset)
+        _check_output(output)
+        dataset.protect([output])
         file, items = staged.file(output.name), collector.items(dataset)
 
         def write(item: tuple[Record, str], added: Json) -> None:
-            kept = {k: v for k, v in moved(item[0], output.parent).items() if fold(k) not in _WRITTEN}
+            fields = moved(item[0], output.parent).items()
+            kept = {f"original_{k}" if fold(k) in _WRITTEN else k: v for k, v in fields}
             file.write(dumps({"id": item[0].id} | kept | added) + b"\n")
             done.records += 1
             done.cut_off += "cut_off" in added

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from judge._core import InputError, Measure, canonical, log, lookup, suggest
+from judge._core import InputError, Measure, canonical, fold, log, lookup, suggest
 from judge._json import Json
 from judge._pipeline.recipe import Recipe
 from judge._pipeline.reporting import named_fields, results_of, tabulate
@@ -17,8 +18,8 @@ from judge._stats.comparison import Pairs
 from judge._stats.summary import method
 from judge._stats.table import Columns, Grouping, Ints, Table, field_text
 
-RUN = "run"
-"""A field that every record has here: its run's folder, as it was given."""
+RUN = ("run", "run_folder")
+"""Fields that name each record's run, as it was given. The second is for records with a `run` of their own."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Question:
 
 def _results(stored: StoredRun) -> Iterator[Json]:
     for result in results_of(stored):
-        result["record"].setdefault(RUN, str(stored.folder))
+        result["record"] = dict.fromkeys(RUN, str(stored.folder)) | result["record"]
         yield result
 
 
@@ -74,9 +75,18 @@ def _warn_if_unlike(
         )
 
 
-def _key(runs: Sequence[StoredRun], asked: tuple[str, ...]) -> tuple[str, ...]:
+def _own_cluster(recipes: Sequence[Recipe]) -> str | None:
+    named = sorted({recipe.grouping.cluster for recipe in recipes if recipe.grouping.cluster})
+    if len(named) > 1:
+        raise InputError(
+            f"The runs were clustered differently ({', '.join(named)}). Choose one with --cluster."
+        )
+    return named[0] if named else None
+
+
+def _key(runs: Sequence[StoredRun], question: Question) -> tuple[str, ...]:
     """A record without a level has a blank one, so `level` does no harm where there is none."""
-    key = asked or ("id", "level")
+    key = question.pair or tuple(name for name in ("id", "level") if name != fold(question.system))
     for run in runs:
         if "id" in key and any(source["numbered"] for source in run.manifest["inputs"]):
             raise InputError(
@@ -90,7 +100,7 @@ def _systems(table: Table, runs: Sequence[StoredRun], question: Question) -> tup
     rows = {group[question.system]: members for group, members in table.cells([question.system])}
     if "" in rows:
         log.warning("%s records have no `%s`, and are left out.", f"{len(rows.pop('')):,}", question.system)
-    wanted = canonical(question.baseline.rstrip("/") if question.system == RUN else question.baseline)
+    wanted = canonical(str(Path(question.baseline)) if question.system in RUN else question.baseline)
     matches = (
         [question.baseline] if question.baseline in rows else [n for n in rows if canonical(n) == wanted]
     )
@@ -98,12 +108,14 @@ def _systems(table: Table, runs: Sequence[StoredRun], question: Question) -> tup
         raise InputError(
             f"--baseline {question.baseline}: no record has that `{question.system}`. "
             + suggest(question.baseline, list(rows)[:20])
+            + f" To tell the runs apart, use --system {RUN[1]}."
+            * (len(runs) > 1 and question.system != RUN[1])
         )
     if len(rows) < 2:
         advice = (
             "Give the other system's run too."
             if len(runs) == 1
-            else f"To compare the runs, use --system {RUN}."
+            else f"To compare the runs, use --system {RUN[1]}."
         )
         raise InputError(f"Every record's `{question.system}` is {matches[0]}. {advice}")
     return rows, matches[0]
@@ -159,8 +171,9 @@ def _changes(
 
 
 def compare(runs: Sequence[StoredRun], question: Question) -> Comparison:
-    recipes, grouping = [Recipe.of(run) for run in runs], question.grouping
-    measures, key = _shared_measures(runs, recipes), _key(runs, question.pair)
+    recipes = [Recipe.of(run) for run in runs]
+    grouping = replace(question.grouping, cluster=question.grouping.cluster or _own_cluster(recipes))
+    measures, key = _shared_measures(runs, recipes), _key(runs, question)
     _warn_if_unlike(runs, recipes, measures)
     if question.system in grouping.fields or question.system in question.pair:
         raise InputError(
@@ -181,7 +194,7 @@ def compare(runs: Sequence[StoredRun], question: Question) -> Comparison:
                 "%s against %s: %s records found no partner.", pairs.system, baseline, f"{pairs.unpaired:,}"
             )
     chooser = _chooser(table, question.best_of)
-    shown_key = "+".join(question.pair) or "id+level"
+    shown_key = "+".join(key)
     return Comparison(
         rows=comparison.compare(table, everyone, grouping),
         best_of_two=[

@@ -12,7 +12,7 @@ from judge._json import Json
 
 _GATE = re.compile(
     r"\s*(?:(?P<rubric>[^\[]+):)?\s*(?P<metric>[\w.-]+?)(?:\.(?P<end>low|high))?\s*(?:\[(?P<where>.+)\])?"
-    r"\s*(?P<sign>[<>]=?)\s*(?P<limit>-?[0-9]*\.?[0-9]+)\s*(?P<percent>%)?\s*"
+    r"\s*(?P<sign>[<>]=?)\s*(?P<limit>-?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)\s*(?P<percent>%)?\s*"
 )
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _COUNTS = ("n", "failed", "skipped", "fallback")

@@ -21,6 +21,7 @@ from judge._records import Dataset, read
 from judge._records.moving import relative
 from judge._rubric import Sources
 from judge._runs import RunWriter
+from judge._runs.writing import FILES
 from judge._scorers.control import is_control
 
 
@@ -76,6 +77,7 @@ def _described(dataset: Dataset, settings: Settings, output: Path) -> Json:
 async def run(inputs: Any, rubrics: Sequence[str], settings: Settings, output: Path) -> None:
     writer = RunWriter(output)
     with writer.writing(), _checked(inputs, rubrics, settings) as (recipe, dataset):
+        dataset.protect(output / name for name in FILES)
         recording = Recording(recipe, writer)
         async with open_court(recipe.judging, settings.service) as court:
             court.take_on(recipe.scorers)

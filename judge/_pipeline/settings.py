@@ -31,6 +31,8 @@ _OURS = {
     "response_format": "a schema",
 }
 
+_TEXTS = ("output", "base_url", "cluster", "join", "cache", "cache_tag", "fallback_base_url", "ray")
+
 
 class Options(TypedDict, total=False):
     """The flags of `judge run`, under the same names."""
@@ -110,16 +112,28 @@ class Settings:
     def of(cls, options: Mapping[str, Any]) -> Settings:
         for name in options.keys() - Options.__annotations__.keys():
             raise InputError(f"Unknown argument `{name}`. {suggest(name, Options.__annotations__)}")
+        options = {name: _native(value) for name, value in options.items()}
+        for name in _TEXTS:
+            if not isinstance(options.get(name), str | os.PathLike | None):
+                found = type(options[name]).__name__
+                raise InputError(f"`{name}` takes one name or path, as on the command line, not a {found}.")
         grouping = Grouping(
             several(options.get("by")), options.get("cluster"), bool(options.get("bootstrap"))
         )
         selection = Selection(
-            map=pairs(options.get("map"), "--map", "FIELD=COLUMN"),
+            map={str(k): str(v) for k, v in pairs(options.get("map"), "--map", "FIELD=COLUMN").items()},
             join=options.get("join") and Path(options["join"]),
             limit=whole(options, "limit"),
             name_files="file" in (*grouping.by, grouping.cluster),
         )
         return cls(selection, _judging(options), grouping, _service(options), several(options.get("gate")))
+
+
+def _native(value: Any) -> Any:
+    """numpy's numbers as Python's, also inside a dict."""
+    if isinstance(value, Mapping):
+        return {key: _native(item) for key, item in value.items()}
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def several(value: Any) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Reads and checks all input once, then gives its records as often as they are wanted."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -62,6 +62,13 @@ class Dataset:
         self._spool.close()
         if self._join:
             self._join.close()
+
+    def protect(self, outputs: Iterable[Path]) -> None:
+        """Raises InputError if writing any of these files would overwrite what was read."""
+        names = [source.name for source in self.sources] + ([self._join.layout.name] if self._join else [])
+        for output in filter(Path.exists, outputs):
+            if any(Path(name).is_file() and output.samefile(name) for name in names):
+                raise InputError(f"Writing {output} would overwrite the input. Name another place with -o.")
 
     def has(self, name: str) -> bool:
         """Whether some source has that field or column."""

@@ -22,6 +22,10 @@ def missing_field(names: Sequence[str], needed_by: str, layouts: Sequence[Layout
         for path in _candidates([name, *ALIASES.get(fold(name), ())], AMBIGUOUS.get(fold(name), ()), layouts)
     ]
     advice = f"If it means that, add: {' or '.join(maps[:3])}" if maps else ""
+    if needed_by == "--by" and "," in names[0]:
+        advice = "For several fields, repeat the flag: " + " ".join(
+            f"--by {name}" for name in names[0].split(",")
+        )
     advice = advice or f"Name the column that holds it with: --map {names[0]}=COLUMN"
     return InputError(
         f"{layouts[0].name} has no {wanted}, which {needed_by} needs. {_columns(layouts)} {advice}"

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from typing import Any
 
-from judge._core import Reply
+from judge._core import LARGEST, Reply
 from judge._json import Json
 from judge._rubric.schema import Schema
 
@@ -35,8 +34,8 @@ def _pairs(pairs: list[tuple[str, Any]]) -> Json:
 
 def _finite(text: str) -> float:
     number = float(text)
-    if not math.isfinite(number):
-        raise ValueError(f"{text} is not a finite number")
+    if not abs(number) < LARGEST:
+        raise ValueError(f"{text[:20]} is not a finite number of ordinary size")
     return number
 
 

@@ -23,6 +23,19 @@ class Scale:
 
     @classmethod
     def of(cls, node: Json, front: FrontMatter, threshold: float | None, name: str) -> Scale:
+        scale = cls._read(node, front, threshold, name)
+        for key, number in (("threshold", threshold), ("empty", front.empty)):
+            if (
+                scale.bounds
+                and isinstance(number, int | float)
+                and not scale.bounds[0] <= number <= scale.bounds[1]
+            ):
+                low, high = scale.bounds
+                raise InputError(f"{name}: {key} {number:g} is off the scale. Use {low:g} to {high:g}.")
+        return scale
+
+    @classmethod
+    def _read(cls, node: Json, front: FrontMatter, threshold: float | None, name: str) -> Scale:
         kinds, listed = types_of(node) - {"null"}, listed_values(node)
         values = tuple(value for value in listed or () if value is not None)
         if kinds == {"boolean"}:
@@ -31,7 +44,9 @@ class Scale:
             return cls(True, (0, 1), (True, False), {}, None, front.flag)
         if kinds == {"string"} and values:
             if set(front.scores) != set(values):
-                example = ", ".join(f'"{word}" = {number}' for number, word in enumerate(values))
+                example = ", ".join(
+                    f'"{word}" = {word if word.isdigit() else n}' for n, word in enumerate(values)
+                )
                 raise InputError(
                     f"{name}: `{front.value}` is a word, so give each word a number: scores = {{ {example} }}"
                 )
@@ -45,10 +60,6 @@ class Scale:
                 "a boolean or an enum."
             )
         bounds = (min(numbers), max(numbers)) if numbers else None
-        if bounds and threshold is not None and not bounds[0] <= threshold <= bounds[1]:
-            raise InputError(
-                f"{name}: threshold {threshold:g} is off the scale. Use {bounds[0]} to {bounds[1]}."
-            )
         return cls(False, bounds, values, front.scores, threshold, True)
 
     @property

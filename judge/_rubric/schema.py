@@ -75,6 +75,20 @@ def listed_values(node: Json) -> list[Any] | None:
     return values
 
 
+def flattened(schema: Any, root: Json, depth: int = 4) -> Json:
+    """A schema as one object, where its references and branches allow: `null` and nesting are taken away."""
+    node = resolve(schema, root)
+    for key in ("allOf", "anyOf", "oneOf") if depth else ():
+        parts = [flattened(part, root, depth - 1) for part in node.get(key, ())]
+        parts = [part for part in parts if part.get("type") != "null"]
+        rest = {name: value for name, value in node.items() if name != key}
+        if key == "allOf" or len(parts) == 1:
+            node = {name: value for part in parts for name, value in part.items()} | rest
+        elif parts and all(map(listed_values, parts)):
+            node = rest | {"enum": [value for part in parts for value in listed_values(part) or ()]}
+    return node
+
+
 def properties_of(node: Json, root: Json) -> Json:
     """An object's properties in order, with those of its `allOf`."""
     found = dict(node.get("properties", {}))
@@ -99,6 +113,8 @@ class Schema:
             raise InputError(f"{name}, line {error.lineno}, column {error.colno}: {error.msg}.") from None
         if not isinstance(self.json, dict):
             raise InputError(f'{name}: a schema is an object, like {{"type": "object", "properties": ...}}.')
+        if "properties" not in self.json and isinstance(self.json.get("schema"), dict):
+            raise InputError(f'{name}: this wraps a schema for an API. Keep only what is under "schema".')
         base = jsonschema.validators.validator_for(self.json, default=jsonschema.Draft202012Validator)
         try:
             base.check_schema(self.json)
@@ -109,7 +125,7 @@ class Schema:
         kind = jsonschema.validators.extend(base, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
         self._validator = kind(self.json, registry=referencing.Registry(), format_checker=base.FORMAT_CHECKER)
         self.properties = {
-            key: resolve(node, self.json)
+            key: flattened(node, self.json)
             for key, node in properties_of(resolve(self.json, self.json), self.json).items()
         }
 
@@ -144,7 +160,7 @@ class Schema:
         if isinstance(value, str):
             if node.get("type") == "string" or not _NUMBER.fullmatch(value):
                 return value
-            kinds = types_of(node)
+            kinds = types_of(flattened(node, self.json))
             if "string" in kinds or not kinds & {"integer", "number"}:
                 return value
             value = float(value)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from judge._core import Image, InputError, Record, RecordError, Reply
-from judge._json import Json, loads
+from judge._json import Json, loads, loads_exact
 from judge._runs.writing import FORMAT, MANIFEST, REPLIES, RESULTS, SUMMARY
 
 _RESTORE = "Restore the file, or run the same `judge run` again: its replies are cached."
@@ -71,7 +71,7 @@ class StoredRun:
     def results(self) -> Iterator[Json]:
         for number, line in enumerate(self.lines(), 1):
             try:
-                result = loads(line)
+                result = loads_exact(line)
                 whole = (
                     isinstance(result["id"], str) and type(result["record"]) is type(result["scores"]) is dict
                 )

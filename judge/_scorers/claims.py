@@ -18,7 +18,7 @@ from judge._scorers.voting import Vote
 
 _SOURCES = ("context", "reference")
 _GAP = re.compile(r"\.\.\.|…|\n")
-_TOKEN = re.compile(r"[0-9]+(?:[.,][0-9]+)*|[a-zà-ɏ]+|\w")
+_TOKEN = re.compile(r"(?:(?<!\w)[-−])?[0-9]+(?:[.,][0-9]+)*|[a-zà-ɏ]+|\w")
 
 
 def _words(text: str) -> str:
@@ -27,8 +27,13 @@ def _words(text: str) -> str:
 
 
 def _is_quoted(quote: str, source: str) -> bool:
-    passages = [words for words in map(_words, _GAP.split(quote)) if words.strip()]
-    return bool(passages) and all(passage in source for passage in passages)
+    """A quote may leave words out, but its passages must come in the source's order."""
+    at = 0
+    for passage in filter(str.strip, map(_words, _GAP.split(quote))):
+        if (found := source.find(passage, at)) < 0:
+            return False
+        at = found + len(passage) - 1
+    return at > 0
 
 
 class ClaimsScorer(RubricScorer):

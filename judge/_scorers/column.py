@@ -46,7 +46,7 @@ class Column(Scorer):
         number = as_number(cell)
         if number is None:
             return Score.failed(
-                f"`{self._column}` is {as_text(cell)[:40]!r}, not a number; for labels, use flag=VALUE"
+                f"`{self._column}` is {as_text(cell)[:40]!r}, not a usable number; for labels, use flag=VALUE"
             )
         return Score("ok", number, None if self._threshold is None else number >= self._threshold)
 

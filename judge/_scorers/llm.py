@@ -9,7 +9,7 @@ from typing import Any
 from judge._core import MEAN, RATE, SEVERITY, InputError, Measure, Record, Reply, Request, Score, is_blank
 from judge._json import Json, dumps
 from judge._judges.judging import is_local
-from judge._judges.jury import Answer, Jury
+from judge._judges.jury import NOT_CACHED, Answer, Jury
 from judge._rubric import Rubric, Scale, Spec
 from judge._scorers.base import Scorer, Setup, together
 from judge._scorers.voting import Vote, combine, still_needed
@@ -72,9 +72,13 @@ class RubricScorer(Scorer):
         return self.rubric.read
 
     @property
+    def panel(self) -> tuple[str, ...]:
+        """The judges that get figures of their own. After an early stop, a later one sees only disputes."""
+        return self.judging.models if len(self.judging.models) > 1 and not self.stops_early else ()
+
+    @property
     def measures(self) -> list[Measure]:
-        panel = self.judging.models if len(self.judging.models) > 1 else ()
-        return [self.measure, *(replace(self.measure, judge=model) for model in panel)]
+        return [self.measure, *(replace(self.measure, judge=model) for model in self.panel)]
 
     def prepare(self, records: Iterable[Record]) -> None:
         if not any(map(is_local, self.judging.everyone)):
@@ -113,11 +117,11 @@ class RubricScorer(Scorer):
             answers += asked
             votes += [self.vote(answer) for answer in asked]
             if any(answer.deferred for answer in asked):
-                break
+                return Score("failed", reason=NOT_CACHED)
         score = combine(votes, len(self.seats), self.share)
         score.votes = [self._stored(answer, vote) for answer, vote in zip(answers, votes, strict=True)]
         score.replies = [reply for answer in answers for reply in answer.replies]
-        if len(self.judging.models) > 1:
+        if self.panel:
             score.details = {"judges": self._by_judge(votes, answers)}
         return score
 
@@ -131,7 +135,10 @@ class RubricScorer(Scorer):
             )
 
         fallback = [request(judging.fallback_model)] if judging.fallback_model else []
-        return {model: [request(model), *fallback] for model in judging.models}
+        return {  # in a panel, the fallback casts separate votes for each judge that it stands in for
+            model: [request(model), *(replace(spare, vote=place * _MOST_VOTES) for spare in fallback)]
+            for place, model in enumerate(judging.models)
+        }
 
     def _next_wave(self, votes: Sequence[Vote]) -> list[tuple[str, int]]:
         rest = self.seats[len(votes) :]
@@ -167,8 +174,7 @@ class RubricScorer(Scorer):
         ]
         for place, model in enumerate(models):
             own = votes[place :: len(models)]
-            score = combine(own, len(own), self.share) if own else Score.skipped("voting stopped early")
-            parts[model] = score.outcome()
+            parts[model] = combine(own, len(own), self.share).outcome()
         return parts
 
     def observe(self, record: Record, score: Score) -> None:
@@ -188,6 +194,8 @@ class RubricScorer(Scorer):
             )
         if self.stops_early:
             yield f"{self.name}: --early-stop keeps each flag and the rate, but means and vote shares are biased."
+            if len(self.judging.models) > 1:
+                yield f"{self.name}: with --early-stop, a panel's judges get no figures of their own."
         elif self.judging.early_stop:
             yield f"{self.name}: --early-stop does nothing without a flag (threshold=) and several votes."
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
-from judge._core import InputError, Record, Score, as_list
+from judge._core import InputError, Record, Score, is_blank
+from judge._json import Json
 from judge._judges.jury import Jury
 from judge._rubric import Rubric, Scale, Spec
 from judge._scorers.base import Setup, required, together
@@ -36,16 +38,28 @@ class SamplesScorer(RubricScorer):
         values = self.rubric.values(record, sample="")
         if by_rule := self.by_empty_rule(values):
             return by_rule
-        samples = as_list(required(record, "samples"))
-        polls = await together([self.poll(record, values | {"sample": sample}, jury) for sample in samples])
+        given = required(record, "samples")
+        samples = [sample for sample in (given if isinstance(given, list) else [given]) if sample is not None]
+        polls = await together([self._compare(record, values, sample, jury) for sample in samples])
         score = self._pooled([(poll.value, poll.reason) for poll in polls])
         score.votes = [vote | {"sample": n} for n, poll in enumerate(polls, 1) for vote in poll.votes]
         score.replies = [reply for poll in polls for reply in poll.replies]
-        if len(self.judging.models) > 1:
-            parts = [(poll.details or {})["judges"] for poll in polls]
+        if self.panel:
+            alike = ({model: poll.outcome() for model in self.panel} for poll in polls)
+            parts = [
+                (poll.details or {}).get("judges", same) for poll, same in zip(polls, alike, strict=True)
+            ]
             own = {m: [(part[m]["value"], part[m]["reason"]) for part in parts] for m in self.judging.models}
             score.details = {"judges": {model: self._pooled(found).outcome() for model, found in own.items()}}
         return score
+
+    async def _compare(self, record: Record, values: Json, sample: Any, jury: Jury) -> Score:
+        """An empty sample cannot agree with a response that says something."""
+        return (
+            Score("ok", 0.0)
+            if is_blank(sample)
+            else await self.poll(record, values | {"sample": sample}, jury)
+        )
 
     def _pooled(self, outcomes: list[tuple[float | None, str | None]]) -> Score:
         """A sample that could not be judged counts neither way."""
