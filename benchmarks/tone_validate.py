@@ -52,7 +52,7 @@ def judge(*arguments):
     done = subprocess.run(
         [sys.executable, "-m", "judge", *map(str, arguments)], stdout=subprocess.PIPE, text=True
     )
-    if done.returncode > 1:
+    if done.returncode > 1 or (done.returncode and not done.stdout):
         sys.exit(done.returncode)
     return done.stdout
 
@@ -81,7 +81,7 @@ def plant(folder, items):
     chance, planted = random.Random(0), [item | {"fault": "clean"} for item in items]
     categories = sorted({item["category"] for item in items})
     for number, category in enumerate(categories):
-        own = [item for item, was in zip(planted, items, strict=True) if was["category"] == category]
+        own = [item for item, was in zip(planted, items, strict=False) if was["category"] == category]
         source, moved, swapped = [item for item in own if not item["control"]][:3]
         data, picture = (folder / source["image"]).read_bytes(), Image.open(folder / source["image"])
         files = {"unreadable": data[: len(data) // 2], "duplicate": data}
@@ -147,9 +147,9 @@ def misfiling(vectors, items):
         return sum(rejected([*categories[:at], wrong[at], *categories[at + 1 :]])[at] for at in tests)
 
     print(clusters.cluster(vectors, categories, controls))
-    for clusters.MIN_SHARE, clusters.SIBLING_SHARE in ((0.1, 0), (0.25, 0.1), (0.5, 0.25), (0.5, 0.5)):
+    for clusters.MIN_SHARE in (0.1, 0.5, 0.9):
         print(
-            f"  shares {clusters.MIN_SHARE}, {clusters.SIBLING_SHARE}: rejects {sum(rejected(categories))} clean; "
+            f"  share {clusters.MIN_SHARE}: rejects {sum(rejected(categories))} clean; "
             f"of {len(tests)} misfiled, {caught(False)} under a stranger, {caught(True)} under a sibling"
         )
 

@@ -20,10 +20,8 @@ _LOOKS = dict(zip(CATEGORIES, ["badges"] * 3 + ["dials and displays"] * 3 + ["sc
 MIN_IMAGES = 4
 """Of one look. Fewer cannot form a cluster of their own."""
 NEIGHBOURS = 5
-MIN_SHARE = 0.25
-"""Of the other images in its cluster, that must have an image's own look."""
-SIBLING_SHARE = 0.1
-"""The same, of its own category, where all its nearest neighbours are of one sibling."""
+MIN_SHARE = 0.5
+"""An image is suspect when less than this share of the rest of its cluster is of its own kind."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def cluster(vectors: NDArray[np.float32], categories: Sequence[str], controls: S
         misfiled = (
             not controls[at]
             and own.sum() >= NEIGHBOURS
-            and own[mates].sum() < SIBLING_SHARE * len(mates)
+            and own[mates].sum() < MIN_SHARE * len(mates)
             and len(set(names[nearest])) == 1
             and not own[nearest].any()
         )

@@ -134,4 +134,9 @@ async def validate(images: ImageSet, settings: Settings, embedder: str | None, o
 
 
 async def dry_run(images: ImageSet, settings: Settings) -> Plan:
-    return await running.dry_run(_records(_sound(_checked(images))), list(RUBRICS.values()), settings)
+    if not settings.judging.models:
+        raise InputError("--dry-run counts a vision judge's calls, and without --model there are none.")
+    verdicts = _checked(images)
+    if not (sound := _sound(verdicts)):
+        raise InputError(f"No image would reach the judge. The first is {verdicts[0].at('checks').reason}.")
+    return await running.dry_run(_records(sound), list(RUBRICS.values()), settings)
