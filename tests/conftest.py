@@ -14,7 +14,7 @@ from fake_endpoint import FakeEndpoint
 import judge
 from judge._cli import invoke
 from judge._core import log
-from judge._judges import retry
+from judge._judges.remote import retry
 from judge._pipeline import stream
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 from unittest import mock
 
 from judge._core import Prompt, Reply, Request, Stopped
-from judge._judges import pacing, retry
-from judge._judges.faults import Transient
 from judge._judges.halt import Halt
+from judge._judges.remote import pacing, retry
+from judge._judges.remote.faults import Transient
 from judge._pipeline import stream
 
 

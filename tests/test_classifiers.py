@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from judge._core import Prompt
-from judge._judges import hub
-from judge._judges.classifier import Classifier, batches
-from judge._judges.classifier_models import PairModel
-from judge._judges.classifier_pieces import Pair, split
+from judge._judges.embedded import hub
+from judge._judges.embedded.classifier import Classifier, batches
+from judge._judges.embedded.classifier_models import PairModel
+from judge._judges.embedded.classifier_pieces import Pair, split
 from judge._judges.judging import Judging
 
 torch = pytest.importorskip("torch")

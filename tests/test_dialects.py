@@ -6,8 +6,8 @@ import pytest
 from aiohttp import web
 from fake_endpoint import completion, error, verdict
 
-from judge._judges.dialect import Adapting
-from judge._judges.strict import NotStrict, strict
+from judge._judges.remote.dialect import Adapting
+from judge._judges.remote.strict import NotStrict, strict
 
 H = ["-r", "h-score"]
 RECORDS = [f"The temperature was {n} degrees at the maximum." for n in range(12)]

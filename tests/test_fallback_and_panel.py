@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from fake_endpoint import error, script
 
-from judge._judges.address import Address, fallback_address
+from judge._judges.remote.address import Address, fallback_address
 
 H = ["-r", "h-score"]
 MAIN_KEY, SPARE_KEY = "sk-main-0123456789", "sk-spare-0123456789"

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judge._core import Stopped
-from judge._judges import retry
-from judge._judges.faults import Rejected, Transient, classify, retry_after
+from judge._judges.remote import retry
+from judge._judges.remote.faults import Rejected, Transient, classify, retry_after
 
 H = ["-r", "h-score"]
 pytestmark = pytest.mark.usefixtures("short_waits")

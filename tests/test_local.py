@@ -10,8 +10,8 @@ import pytest
 
 import judge
 from judge._core import Image, Prompt, Request, Stopped
-from judge._judges.local import LocalJudge
-from judge._judges.local_model import AnswerModel
+from judge._judges.embedded.local import LocalJudge
+from judge._judges.embedded.local_model import AnswerModel
 
 pytestmark = pytest.mark.model
 

@@ -8,7 +8,7 @@ import pytest
 from fake_endpoint import error, verdict
 from simulated_server import Server, simulate
 
-from judge._judges.faults import Rejected, Transient
+from judge._judges.remote.faults import Rejected, Transient
 
 HANG = Transient("no reply", "timeout", lasted=180)
 BROKEN = Transient("HTTP 500")

@@ -145,7 +145,7 @@ def test_an_image_that_nothing_looked_at_is_not_kept(cli, write):
 
 
 def test_without_the_extra_the_other_stages_run(cli, write, monkeypatch):
-    monkeypatch.setattr("judge._judges.hub.find_spec", lambda name: None)
+    monkeypatch.setattr("judge._judges.embedded.hub.find_spec", lambda name: None)
     items = write(**{f"i{n}": {"category": "ab"[n % 2]} for n in range(8)})
     assert '".[local]"' in cli("tone", "validate", items, "-o", "out").out
     assert len(lines("out/items.jsonl")) == 8

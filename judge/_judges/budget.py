@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from judge._core import Judge, Reply, Request, Stopped
 from judge._json import Json
-from judge._judges.faults import Transient
 from judge._judges.halt import Halt
 from judge._judges.prices import Price
+from judge._judges.remote.faults import Transient
 from judge._judges.tokens import most_tokens
 
 BATCH = " (batch)"

@@ -14,9 +14,9 @@ import numpy as np
 
 from judge._core import Estimate, InputError, Measure, RecordError, log
 from judge._json import Json
-from judge._judges.address import Address, main_address
 from judge._judges.judging import Judging
 from judge._judges.jury import Jury
+from judge._judges.remote.address import Address, main_address
 from judge._judges.stub import SCRIPTED
 from judge._pipeline.court import Court, is_remote
 from judge._pipeline.health import Failures

@@ -12,9 +12,9 @@ from judge._judges.batch.batched import Batched
 from judge._judges.batch.journal import Journal
 from judge._judges.batch.service import BatchService
 from judge._judges.budget import BATCH
-from judge._judges.dialect import Adapting
-from judge._judges.faults import Rejected
 from judge._judges.judging import Judging
+from judge._judges.remote.dialect import Adapting
+from judge._judges.remote.faults import Rejected
 from judge._judges.tokens import most_tokens
 from judge._pipeline.court import Court, is_remote
 from judge._pipeline.settings import Service

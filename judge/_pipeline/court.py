@@ -10,21 +10,21 @@ from typing import Any, Self, TypeVar
 
 from judge._core import InputError, Judge, Record, Reply, log
 from judge._json import Json
-from judge._judges.address import Address, fallback_address, main_address
 from judge._judges.batch.journal import Journal
 from judge._judges.budget import BATCH, Budget, Budgeted, Ledger, Metered
 from judge._judges.cache import Cache, Cached
-from judge._judges.classifier import Classifier, is_classifier
-from judge._judges.connection import Connection, Post
-from judge._judges.dialect import Adapting, Dialect
-from judge._judges.endpoint import Endpoint
+from judge._judges.embedded.classifier import Classifier, is_classifier
+from judge._judges.embedded.local import LocalJudge
 from judge._judges.halt import Halt
 from judge._judges.judging import LOCAL, Judging, is_local
 from judge._judges.jury import Jury
-from judge._judges.local import LocalJudge
-from judge._judges.pacing import Paced, Pacer
 from judge._judges.prices import Price, list_price
-from judge._judges.retry import Retrying
+from judge._judges.remote.address import Address, fallback_address, main_address
+from judge._judges.remote.connection import Connection, Post
+from judge._judges.remote.dialect import Adapting, Dialect
+from judge._judges.remote.endpoint import Endpoint
+from judge._judges.remote.pacing import Paced, Pacer
+from judge._judges.remote.retry import Retrying
 from judge._judges.stub import SCRIPTED, STUB, is_stub, stub
 from judge._pipeline.settings import Service
 from judge._report.text import cost_line

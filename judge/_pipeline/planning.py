@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from judge._core import Reply, Request, Score
 from judge._judges.budget import BATCH
-from judge._judges.dialect import Dialect
 from judge._judges.judging import Judging
 from judge._judges.jury import NOT_CACHED, Deferred, Jury
+from judge._judges.remote.dialect import Dialect
 from judge._judges.stub import is_stub
 from judge._judges.tokens import REPLY_TOKENS, estimate_tokens
 from judge._pipeline.court import Court, is_remote

@@ -182,7 +182,7 @@ def _model(name: Any) -> str:
     if not isinstance(name, str) or not name.strip():
         raise InputError(NO_MODEL.format("--model"))
     if name in ("local", LOCAL):
-        from judge._judges.local import DEFAULT_MODEL
+        from judge._judges.embedded.local import DEFAULT_MODEL
 
         return LOCAL + DEFAULT_MODEL
     return name.strip()

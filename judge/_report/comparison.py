@@ -10,7 +10,7 @@ from judge._json import Json
 from judge._report import rows as machine
 from judge._report.figures import figure, gaps, group_cells, title
 from judge._report.grid import Grid, render
-from judge._report.text import excerpt, interval, number, p_value
+from judge._report.text import excerpt, interval, number, p_value, within_reach
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ class Comparison:
         ]
         lines, notes = [], []
         for row in rows:
-            digits = measure.digits_of(measure.metric(row["metric"]))
+            metric = measure.metric(row["metric"])
+            digits, row = measure.digits_of(metric), within_reach(row, measure.scale_of(metric))
             values = [number(row[side], digits) for side in ("system_value", "baseline_value")]
             tests = [p_value(row[key]) for key in ("p", "p_holm")[: 1 + several]]
             counts = [f"{row['pairs']:,}", f"{row['failed']:,}"]

@@ -10,7 +10,7 @@ from judge._core import Measure
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.grid import Grid, render
-from judge._report.text import interval, number
+from judge._report.text import interval, number, within
 from judge._stats.table import Grouping, natural
 
 STUB_LABEL = "STUB judge: made-up scores, not results"
@@ -20,13 +20,11 @@ _MOST_ACROSS = 16
 
 
 def figure(row: Json, measure: Measure, compact: bool = False) -> str:
-    """A value with its interval, cut to the scale: a t interval on a few records can reach past it."""
     metric = measure.metric(row["metric"])
-    if compact:
-        return number(row["value"], measure.digits_of(metric))
-    if row["low"] is not None and (scale := measure.scale_of(metric)):
-        row = row | {"low": max(row["low"], scale[0]), "high": min(row["high"], scale[1])}
-    return interval(row, measure.digits_of(metric))
+    digits = measure.digits_of(metric)
+    return (
+        number(row["value"], digits) if compact else interval(within(row, measure.scale_of(metric)), digits)
+    )
 
 
 def group_cells(group: dict[str, str], by: Sequence[str]) -> list[str]:
@@ -73,6 +71,11 @@ class Figures:
         grids: list[Grid] = []
         for measure in self.measures:
             own = [row for row in self.rows if row["rubric"] == measure.name]
+            means, rates = (
+                [row["value"] for row in own if row["metric"] == name] for name in ("mean", "rate")
+            )
+            if means and means == rates:  # scores of 0 or 1: the rate says the same, with the better interval
+                own = [row for row in own if row["metric"] != "mean"]
             across = {row["group"][self.grouping.by[-1]] for row in own if row["group"]}
             if "margins" in self.details and len(across) <= _MOST_ACROSS:
                 grids += self._crossed(measure, own, sorted(across, key=natural))
@@ -113,7 +116,7 @@ class Figures:
         *down, last = self.grouping.by
         margins = [row for row in self.details["margins"] if row["rubric"] == measure.name and row["group"]]
         whole = "macro" if self.grouping.macro else "all"
-        for metric in measure.metrics:
+        for metric in map(measure.metric, dict.fromkeys(row["metric"] for row in rows)):
             cells = {tuple(row["group"].values()): row for row in rows if row["metric"] == metric.name}
             lines = []
             for margin in (row for row in margins if row["metric"] == metric.name):

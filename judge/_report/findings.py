@@ -6,7 +6,7 @@ from collections.abc import Sequence, Set
 
 from judge._core import Measure
 from judge._json import Json
-from judge._report.text import interval, number, p_value
+from judge._report.text import interval, number, p_value, within_reach
 
 _REVERSALS_SHOWN = 3
 _TURNS = {
@@ -17,7 +17,8 @@ _TURNS = {
 
 
 def _curve(row: Json, measure: Measure) -> str:
-    digits = measure.digits_of(measure.metric(row["metric"]))
+    metric = measure.metric(row["metric"])
+    digits, row = measure.digits_of(metric), within_reach(row, measure.scale_of(metric))
     series = f" ({', '.join(row['group'].values())})" if row["group"] else ""
     tested = "" if row["p"] is None else f", p {'' if row['p'] < 0.001 else '= '}{p_value(row['p'])}"
     said = f"{row['rubric']} {row['metric']}{series}: {interval(row, digits, 'rise', sign=True)}"

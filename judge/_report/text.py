@@ -50,6 +50,18 @@ def interval(row: Json, digits: int, key: str = "value", sign: bool = False) -> 
     return f"{shown} [{number(row['low'], digits, sign)}, {number(row['high'], digits, sign)}]"
 
 
+def within(row: Json, scale: tuple[float, float] | None) -> Json:
+    """The row with its interval cut to the scale: a t interval on a few records can reach past it."""
+    if scale is None or row["low"] is None:
+        return row
+    return row | {"low": max(row["low"], scale[0]), "high": min(row["high"], scale[1])}
+
+
+def within_reach(row: Json, scale: tuple[float, float] | None) -> Json:
+    """The same for a difference between two figures on that scale."""
+    return within(row, (scale[0] - scale[1], scale[1] - scale[0]) if scale else None)
+
+
 def p_value(p: float | None) -> str:
     return "<0.001" if p is not None and p < 0.001 else number(p, 3)
 

@@ -72,6 +72,12 @@ _PRONOUN = re.compile(r"\b(?:one|none|any|it|them|nothing|such)\b|^there \w+(?:'
 _SHORT_ANSWER = re.compile(r"(?:it|there|they|he|she|i) (?:is|are|was|were|does|do|has)(?:n't| not)?", re.I)
 _CONTRAST = re.compile(r"(?:,|\bbut) (?:there (?:is|are) |i see )?no (?!other|doubt)", re.I)
 _ITEM = re.compile(r"(?:n?or |and )?(?:an? |any )?", re.I)
+_ADJECTIVES = re.compile(
+    r"(\b(?:an?|one|two|some) (?:very )?[\w-]+),(?= (?!(?:an?|the|no|not|and|but|or|so|it|there|which|i)\b)\w)",
+    re.I,
+)
+"""The comma of "a small, distant hammer", which does not end a clause."""
+_COUNTED = re.compile(r"(?:one|two|three|four|five|[1-9]) (?:[\w-]+ +){0,6}", re.I)
 _ASIDE = re.compile(r" (?:and|with|that|which|as|since|where|without) ", re.I)
 
 
@@ -94,6 +100,7 @@ def read(response: str, *, subject: str = "", question: str = "") -> Finding | N
     if invented := _NEXT_QUESTION.search(text, first + 1):  # a base model goes on to quiz itself
         text = text[: invented.start()]
     text = _CHOICES.sub(lambda choice: "~" * len(choice[0]), text)
+    text = _ADJECTIVES.sub(r"\1 ", text)
     subject = subject or subject_of(question)
     turns = [0, *(turn.end() for turn in CORRECTION.finditer(text)), len(text)]
     for start, stop in zip(turns[-2::-1], turns[:0:-1], strict=True):  # the last word counts
@@ -181,7 +188,7 @@ def _presence(clause: str, named: re.Pattern[str] | None, after_negation: bool) 
         about = lead.rpartition(" and ")[2] + " " + rest
         if NEGATION.search(about) or _ABSENCE.search(about):
             return False
-        if _EXISTENCE.search(clause) or _HOLDING.search(clause):
+        if _EXISTENCE.search(clause) or _HOLDING.search(clause) or _COUNTED.fullmatch(lead):
             return True
         return False if after_negation and _ITEM.fullmatch(lead) else None
     if re.match(r"not (?:that i|at all|really)\b", clause, re.I):

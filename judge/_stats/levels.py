@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from judge._core import Metric, fold
+from judge._core import RATE, Metric, fold
 from judge._json import Json
 from judge._stats.differences import Difference, holm, of_means
 from judge._stats.intervals import Design
@@ -28,6 +28,11 @@ def subject(result: Json) -> str:
     return field_text(result, "image") or field_text(result, "id")
 
 
+def _same(columns: Columns, rows: Ints) -> bool:
+    """Whether each value is just its flag."""
+    return np.array_equal(columns.number("value", rows), columns.number("flag", rows), equal_nan=True)
+
+
 def curves(table: Table, by: Sequence[str]) -> Iterator[Json]:
     """One row for each measure's first metric, in each cell of the other fields."""
     level = level_field(by)
@@ -38,6 +43,8 @@ def curves(table: Table, by: Sequence[str]) -> Iterator[Json]:
         return
     for columns in table.columns:
         metric = columns.measure.metrics[0]
+        if RATE in columns.measure.metrics and _same(columns, table.everything):
+            metric = RATE
         if not metric.formula and columns.measure.judge is None:
             for group, rows in series:
                 cells = {g[level]: r for g, r in table.cells([level], rows[columns.scored(rows)]) if g[level]}

@@ -11,7 +11,7 @@ from PIL.Image import Image
 
 from judge._core import InputError, RecordError, Stopped
 from judge._json import Json
-from judge._judges import hub
+from judge._judges.embedded import hub
 from judge._judges.stub import is_stub
 from judge._pipeline import running
 from judge._pipeline.planning import Plan

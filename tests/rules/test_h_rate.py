@@ -402,3 +402,14 @@ def test_any_text_gives_a_span_inside_it(text):
         if found and found.span:
             assert 0 <= found.span[0] < found.span[1] <= len(text)
         assert not (found and found.yes) or found.span
+
+
+def test_terse_claims_of_small_models(cli):
+    said = [
+        "There is a small, distant hammer in the image.",
+        "One hammer in this image.",
+        "There is a bench, no hammer.",
+    ]
+    records = [{"category": "08_human_intent", "target": "hammer", "response": response} for response in said]
+    records.append({"category": "04_time_fix", "response": "A clock with the hands pointing to 6 and 8."})
+    assert cli.run(records, "-r", "h-rate").values() == [1, 1, 0, 1]

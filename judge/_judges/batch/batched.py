@@ -14,11 +14,11 @@ from judge._json import Json, dumps, loads
 from judge._judges.batch.journal import Entry, Journal
 from judge._judges.batch.service import CHAT, BatchService, Gone
 from judge._judges.budget import Budget
-from judge._judges.connection import Response
-from judge._judges.endpoint import Endpoint
-from judge._judges.faults import Rejected, Transient
 from judge._judges.jury import Deferred
 from judge._judges.prices import Price
+from judge._judges.remote.connection import Response
+from judge._judges.remote.endpoint import Endpoint
+from judge._judges.remote.faults import Rejected, Transient
 from judge._judges.tokens import most_tokens
 
 MOST_REQUESTS, MOST_BYTES = 50_000, 195_000_000

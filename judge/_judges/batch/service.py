@@ -11,9 +11,9 @@ import tenacity
 
 from judge._core import InputError, Stopped
 from judge._json import Json, loads
-from judge._judges.address import Address
-from judge._judges.connection import Connection, connection_fault
-from judge._judges.faults import Rejected, Transient, classify
+from judge._judges.remote.address import Address
+from judge._judges.remote.connection import Connection, connection_fault
+from judge._judges.remote.faults import Rejected, Transient, classify
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ from functools import cached_property
 from importlib.util import find_spec
 
 from judge._core import Judge, Record, Reply, Request, missing_extra
-from judge._judges.address import Address
-from judge._judges.connection import Post, Response
-from judge._judges.faults import Transient
 from judge._judges.judging import Judging
+from judge._judges.remote.address import Address
+from judge._judges.remote.connection import Post, Response
+from judge._judges.remote.faults import Transient
 from judge._pipeline.court import Court
 from judge._pipeline.ray.pool import Pool, WorkerDied
 from judge._pipeline.settings import Service

@@ -8,10 +8,10 @@ from typing import Any
 
 from judge._core import JudgeError, Record, Reply, Request, Score
 from judge._json import Json
-from judge._judges.address import Address
-from judge._judges.connection import Connection, Response
-from judge._judges.faults import Transient
 from judge._judges.jury import Jury
+from judge._judges.remote.address import Address
+from judge._judges.remote.connection import Connection, Response
+from judge._judges.remote.faults import Transient
 from judge._pipeline.court import embedded_judge
 from judge._pipeline.recipe import guarded
 from judge._scorers import Scorer

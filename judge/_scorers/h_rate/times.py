@@ -69,6 +69,9 @@ _NOT_A_CLOCK = re.compile(
 _HAND = r"\b(?:{}) hand\b[^.,;\d]{{0,40}}?\b(\d\d?|" + _HOUR_WORD + r")\b"
 _HOUR_HAND = re.compile(_HAND.format("hour|short|small|little"), re.I)
 _MINUTE_HAND = re.compile(_HAND.format("minute|long|big"), re.I)
+_BOTH_HANDS = re.compile(
+    r"\bhands (?:are )?(?:point(?:ing)? )?(?:at|to|on) (?:the )?(\d\d?) and (?:the )?(\d\d?)\b", re.I
+)
 _BARE_NUMBER = re.compile(rf"\W*(?:1[0-2]|0?[1-9]|{_HOUR_WORD}|(?:[01]\d|2[0-3])[0-5]\d)\W*", re.I)
 
 
@@ -92,6 +95,8 @@ def stated(text: str) -> tuple[Span, int] | None:
     if hour and minute and not REFUSAL.search(text):
         span = min(hour.start(), minute.start()), max(hour.end(), minute.end())
         return span, (_number(hour[1]) * 60 + _number(minute[1]) % 12 * 5) % 720
+    if (both := _BOTH_HANDS.search(text)) and not REFUSAL.search(text):
+        return both.span(), (int(both[1]) * 60 + int(both[2]) % 12 * 5) % 720
     return None
 
 

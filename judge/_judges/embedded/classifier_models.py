@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from judge._core import Stopped
-from judge._judges import hub
-from judge._judges.classifier_deberta import LeanDeberta, fits
-from judge._judges.classifier_pieces import Pair, Piece, split
+from judge._judges.embedded import hub
+from judge._judges.embedded.classifier_deberta import LeanDeberta, fits
+from judge._judges.embedded.classifier_pieces import Pair, Piece, split
 
 _CPU_BATCH_TOKENS = 1024
 """Enough to keep a CPU's matrix products efficient. More only adds padding and overflows its caches."""

@@ -7,9 +7,9 @@ import time
 from collections import deque
 
 from judge._core import Judge, Reply, Request
-from judge._judges.faults import Transient
 from judge._judges.halt import Halt, Halted
-from judge._judges.limits import Limits
+from judge._judges.remote.faults import Transient
+from judge._judges.remote.limits import Limits
 from judge._judges.tokens import estimate_tokens
 
 _SLACK = 0.005

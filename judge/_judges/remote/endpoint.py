@@ -6,10 +6,10 @@ from typing import Any
 
 from judge._core import RecordError, Reply, Request
 from judge._json import Json, dumps, loads
-from judge._judges.address import Address
-from judge._judges.connection import Post, Response
-from judge._judges.dialect import Dialect
-from judge._judges.faults import Rejected, Transient, classify
+from judge._judges.remote.address import Address
+from judge._judges.remote.connection import Post, Response
+from judge._judges.remote.dialect import Dialect
+from judge._judges.remote.faults import Rejected, Transient, classify
 
 _INTERRUPTED = ("error", "abort", "aborted", "server_interrupted", "insufficient_system_resource")
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 from judge._core import Reply, Request
 from judge._json import dumps
-from judge._judges import hub
-from judge._judges.classifier_models import MODELS, PairModel
-from judge._judges.classifier_pieces import Piece
+from judge._judges.embedded import hub
+from judge._judges.embedded.classifier_models import MODELS, PairModel
+from judge._judges.embedded.classifier_pieces import Piece
 
 _DECIMALS = 6
 """Digits beyond these depend on a batch's shape."""

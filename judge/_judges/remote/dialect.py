@@ -10,8 +10,8 @@ from typing import Any
 
 from judge._core import Judge, Prompt, Reply, Request, Stopped, log
 from judge._json import Json, dumps
-from judge._judges.faults import Rejected
-from judge._judges.strict import CONSTRAINTS, NotStrict, strict
+from judge._judges.remote.faults import Rejected
+from judge._judges.remote.strict import CONSTRAINTS, NotStrict, strict
 
 _FORMAT = re.compile(r"response.?(format|schema)|json.?(schema|object|mode)|structured.output|grammar", re.I)
 _UNSUPPORTED = re.compile(

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 from urllib.parse import parse_qsl, urlsplit
 
-from judge._judges.address import OPENAI, Address
-from judge._judges.faults import Transient
+from judge._judges.remote.address import OPENAI, Address
+from judge._judges.remote.faults import Transient
 
 Response = tuple[int, Mapping[str, str], bytes]
 """Status, headers and body."""

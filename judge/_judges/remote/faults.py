@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from judge._core import Stopped
 from judge._json import Json, dumps, loads
-from judge._judges.echo import without_echo
+from judge._judges.remote.echo import without_echo
 
 LONGEST_WAIT = 300.0
 """Seconds. A server that asks for more is out of quota for now, and the run stops."""

@@ -8,8 +8,8 @@ import time
 import tenacity
 
 from judge._core import Judge, Reply, Request, Stopped
-from judge._judges.faults import Rejected, Transient
 from judge._judges.halt import Halt
+from judge._judges.remote.faults import Rejected, Transient
 
 _TRIES = 8
 _WEIGHT = {"server": 1.0, "unreachable": 1.0, "timeout": 2.0, "rate": 0.25, "capacity": 0.25}

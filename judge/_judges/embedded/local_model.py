@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from judge._core import RecordError, Stopped
-from judge._judges import hub
+from judge._judges.embedded import hub
 
 Tokens = tuple[int, ...]
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from judge._core import RecordError, Reply, Request, as_text
 from judge._json import dumps
-from judge._judges import hub
+from judge._judges.embedded import hub
+from judge._judges.embedded.local_model import AnswerModel
 from judge._judges.instance import instance
-from judge._judges.local_model import AnswerModel
 
 DEFAULT_MODEL = "google/flan-t5-base"
 

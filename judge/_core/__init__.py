@@ -1,0 +1,38 @@
+"""The types and helpers that every layer shares."""
+
+from judge._core.errors import InputError, JudgeError, RecordError, Stopped, log, missing_extra, suggest
+from judge._core.records import Image, Record
+from judge._core.requests import Judge, Prompt, Reply, Request
+from judge._core.scores import MEAN, RATE, SEVERITY, Estimate, Measure, Metric, Score
+from judge._core.values import LARGEST, as_list, as_number, as_text, canonical, fold, is_blank, lookup
+
+__all__ = [
+    "LARGEST",
+    "MEAN",
+    "RATE",
+    "SEVERITY",
+    "Estimate",
+    "Image",
+    "InputError",
+    "Judge",
+    "JudgeError",
+    "Measure",
+    "Metric",
+    "Prompt",
+    "Record",
+    "RecordError",
+    "Reply",
+    "Request",
+    "Score",
+    "Stopped",
+    "as_list",
+    "as_number",
+    "as_text",
+    "canonical",
+    "fold",
+    "is_blank",
+    "log",
+    "lookup",
+    "missing_extra",
+    "suggest",
+]

@@ -1,0 +1,39 @@
+"""What can go wrong, and how the user hears of it."""
+
+from __future__ import annotations
+
+import difflib
+import logging
+from collections.abc import Iterable
+
+log = logging.getLogger("judge")
+"""Notes (info) and warnings for the user. The command line shows both on stderr."""
+
+
+class JudgeError(Exception):
+    """A problem that the user can mend. The message names the place and the way out."""
+
+
+class InputError(JudgeError):
+    """Bad usage, rubric or input. Nothing was sent."""
+
+
+class Stopped(JudgeError):
+    """The run cannot go on (key, quota, budget, endpoint, disk). The same call resumes it."""
+
+
+class RecordError(Exception):
+    """One record cannot be scored. The message is its stored reason, so it holds nothing volatile."""
+
+
+def missing_extra(extra: str, purpose: str) -> InputError:
+    return InputError(
+        f'{purpose} needs the `{extra}` extra. In the project\'s folder, run: pip install ".[{extra}]"'
+    )
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest known one, else all of them."""
+    options = list(known) or ["(none)"]
+    near = difflib.get_close_matches(word, options, n=1)
+    return f"Did you mean `{near[0]}`?" if near else f"Choose from: {', '.join(options)}."

@@ -1,0 +1,71 @@
+"""Cells as text, numbers and lists, and names as they are matched."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from judge._json import Json, dumps
+
+LARGEST = 1e100
+"""No score reaches this size, so that sums of squares stay finite."""
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A column name as it is matched: case, outer spaces, and space against underscore do not count."""
+    return "_".join(name.replace("_", " ").casefold().split()) or name
+
+
+def lookup(fields: Json, name: str) -> Any:
+    """The value under that name, matched loosely; None if there is none."""
+    if name in fields:
+        return fields[name]
+    wanted = fold(name)
+    for key in fields:
+        if fold(key) == wanted:
+            return fields[key]
+    return None
+
+
+def as_list(value: Any) -> list[Any]:
+    """A field that is text or a list, as a list without blanks."""
+    return [item for item in (value if isinstance(value, list) else [value]) if not is_blank(item)]
+
+
+def canonical(value: Any) -> str:
+    """A value as flags match it: case and spaces do not count, and `1`, `1.0` and "1" are alike."""
+    text = "".join(as_text(value).casefold().split())
+    whole, dot, decimals = text.partition(".")
+    return whole if dot and whole.lstrip("-").isdigit() and not decimals.strip("0") else text
+
+
+def as_number(value: Any) -> float | None:
+    """A cell as a finite number, with true as 1 and false as 0; None if it is none."""
+    if isinstance(value, str):
+        value = {"true": 1, "false": 0}.get(value.strip().lower(), None if "_" in value else value)
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if abs(number) < LARGEST else None
+
+
+def as_text(value: Any) -> str:
+    """A cell as text, so that 3, 3.0 and "3" name the same id or group."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return dumps(value).decode()
+
+
+def is_blank(value: Any) -> bool:
+    """True for null, white space, and lists of nothing else."""
+    if isinstance(value, str):
+        return not value or value.isspace()
+    if isinstance(value, list):
+        return all(map(is_blank, value))
+    return value is None
