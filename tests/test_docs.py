@@ -20,6 +20,11 @@ from judge._judges.instance import instance
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LIGHTER = {
+    "tone make": ["--per-category", "1"],
+    "tone run": ["--limit", "8"],
+    "tone validate": ["--embedder", "none"],
+}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -30,15 +35,14 @@ def blocks(page, language):
 
 
 def answer(call):
-    """The first value that the schema allows, so that a claim is supported, by words of the reference."""
+    """A valid reply, whose texts are words of the reference, so that they pass as quotes."""
     schema = call.body.get("response_format", {}).get("json_schema", {}).get("schema")
     if schema is None:
         return "There is no such thing."
-    verdict = instance(schema, 0, "a dog")
-    verdict |= (
-        {"score": 1} if "score" in verdict else {"hallucinated": False} if "hallucinated" in verdict else {}
+    favourable = {"score": 1, "hallucinated": False, "problem": "none"}
+    return json.dumps(
+        {key: favourable.get(key, value) for key, value in instance(schema, 0, "a dog").items()}
     )
-    return json.dumps(verdict)
 
 
 def made_up_files(picture):
@@ -51,7 +55,7 @@ def made_up_files(picture):
             "category": ("04_time_fix", "06_digital_decoy")[i % 2],
             "dataset": "ab"[i % 2],
             "split": "ab"[i % 2],
-            "image": picture(f"images/{i}.png", i),
+            "image": picture(f"pictures/{i}.png", i),
             "question": f"What is in picture {i}?",
             "response": f"Yes, a dog, at {1 + i % 11}:30, says {system}.",
             "reference": "There is a dog on a wall.",
@@ -83,6 +87,9 @@ def made_up_files(picture):
     )
     captions = [{"id": 99 + r["id"], "image_id": r["id"], "caption": r["reference"]} for r in once]
     Path("captions_val2014.json").write_text(json.dumps({"annotations": captions}))
+    for name in ("Final_Dataset/01_text_blur/a.jpg", "photos/07_scene_schema/a.jpg", "beaches/a.jpg"):
+        picture(name)
+    Path("targets.csv").write_text("id,target\n07_scene_schema/a.jpg,umbrella\n")
     shutil.copytree(ROOT / "fixtures", "fixtures")
 
 
@@ -107,17 +114,14 @@ def reader(cli, serve, picture, monkeypatch):
 
 def words_of(line, url):
     line = re.sub(r"^(\w+=\S+ )*(\.venv/bin/)?", "", line.strip()).partition(" > ")[0]
-    words = shlex.split(line, comments=True) if line.startswith("judge ") else []
-    words = [
-        url
-        if word in ("URL", "URL2")
-        else "stub"
-        if word.split(":")[0] == "local" and before == "--model"
-        else word
-        for before, word in itertools.pairwise(words)
-    ]
-    heavy = any(word.split(",")[0] in ("nli", "hhem", "--ray") for word in words)
-    return words + ["--dry-run"] * heavy
+    typed = shlex.split(line, comments=True) if line.startswith("judge ") else []
+    words = []
+    for before, word in itertools.pairwise(typed):
+        embedded = before in ("--model", "--judge") and word.split(":")[0] == "local"
+        words.append(url if before.endswith("base-url") else "stub" if embedded else word)
+    if any(word.split(",")[0] in ("nli", "hhem", "--ray") for word in words):
+        return [*words, "--dry-run"]
+    return words + LIGHTER.get(" ".join(words[:2]), [])
 
 
 def fill_in_sheet(path):
