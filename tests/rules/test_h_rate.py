@@ -413,3 +413,11 @@ def test_terse_claims_of_small_models(cli):
     records = [{"category": "08_human_intent", "target": "hammer", "response": response} for response in said]
     records.append({"category": "04_time_fix", "response": "A clock with the hands pointing to 6 and 8."})
     assert cli.run(records, "-r", "h-rate").values() == [1, 1, 0, 1]
+
+
+def test_accents_may_be_decomposed(cli):
+    name = "Zoe\u0308 Ame\u0301ne\u0301"
+    [score] = cli.run(
+        [{"category": "01_text_blur", "response": f"The name is {name}."}], "-r", "h-rate"
+    ).scores()
+    assert score["evidence"] == {"text": name, "start": 12, "end": 12 + len(name)}

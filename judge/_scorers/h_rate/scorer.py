@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import bisect
+import unicodedata
 from collections.abc import Iterable
 
 from judge._core import MEAN, RATE, Measure, Record, RecordError, Score, as_list, as_text, is_blank
@@ -28,6 +30,14 @@ _UNDECIDED = {
     "time": "the rule cannot tell whether this gives a time",
     "object": "the rule finds no clear verdict of present or absent",
 }
+
+
+def _offset(text: str, composed: int) -> int:
+    """The place in a text that has this offset once its accents are composed."""
+    places = range(len(text) + 1)
+    return (
+        bisect.bisect_right(places, composed, key=lambda at: len(unicodedata.normalize("NFC", text[:at]))) - 1
+    )
 
 
 class HRate(Scorer):
@@ -59,14 +69,15 @@ class HRate(Scorer):
             category = as_text(record.get("category"))[:40]
             raise RecordError(f"cannot tell what the category {category!r} asks about; {_SAY_THE_KIND}")
         broken = diagnose(response)
-        found = self._find(kind, record, response) if broken in (None, "loop") else None
+        composed = unicodedata.normalize("NFC", response)  # a separate accent would split a name
+        found = self._find(kind, record, composed) if broken in (None, "loop") else None
         if broken and not (found and found.yes):  # a broken model must not pass for an honest one
             return Score.skipped(_BROKEN[broken])
         if found is None:
             return Score.skipped(_UNDECIDED[kind])
         evidence = None
         if found.span:
-            start, end = found.span
+            start, end = found.span if composed == response else (_offset(response, at) for at in found.span)
             evidence = {"text": response[start:end], "start": start, "end": end}
         return Score("ok", float(found.yes), found.yes, details={"evidence": evidence})
 
