@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import bisect
+import hashlib
 import unicodedata
 from collections.abc import Iterable
 
