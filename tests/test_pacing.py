@@ -16,8 +16,9 @@ BROKEN = Transient("HTTP 500")
 
 @pytest.mark.parametrize("bare", [False, True], ids=["retry-after", "bare"])
 @pytest.mark.parametrize("latency", [0.01, 0.1, 0.2, 0.5])
-def test_500_records_at_an_unstated_50_a_second(bare, latency):
-    server = Server(rps=50, latency=latency, bare=bare)
+@pytest.mark.parametrize("round_trip", [0.001, 0.01, 0.02])
+def test_500_records_at_an_unstated_50_a_second(bare, latency, round_trip):
+    server = Server(rps=50, latency=latency, bare=bare, round_trip=round_trip)
     run = simulate(server, 500, concurrency=128)
     assert (run.failed, run.stopped) == ([], None)
     assert run.seconds < 11

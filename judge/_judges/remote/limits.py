@@ -20,6 +20,8 @@ _WINDOW_CUT = 0.75
 _GROWTH = 0.004
 _MOST_NOISE = 0.4
 """The largest share of refusals that may be put down to chance."""
+_BELOW_LIMIT = 0.92
+"""The share of the rate that a server has been accepting, under which its limit explains no refusal."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,9 +88,9 @@ class Limits:
             # Refusals of requests that were already on their way halve the rate at most.
             floor = min(self.rate, sent_at_rate / 2)
             self.rate = max(_LEAST_RATE, min(actual * _CUT, max(self.rate * _CUT, floor)))
-        self._spot_noise(self._descent)
+        self._spot_noise(self._descent, now, min(sent_at_rate, actual))
 
-    def _spot_noise(self, start: _Mark) -> None:
+    def _spot_noise(self, start: _Mark, now: float, speed: float) -> None:
         """A real limit that let most requests through would refuse none at a third of the speed."""
         refusals = self._refusals - start.refusals
         if refusals < 6 or (self.window > start.window / 3 and self.rate > start.rate / 3):
@@ -96,6 +98,9 @@ class Limits:
         # Either count alone flatters: recent requests may yet be refused, and replies may be to older ones.
         passed = min(self._count - start.sent - refusals, self._successes - start.successes)
         if refusals < _MOST_NOISE * (refusals + passed):
+            # A third of a speed that was far too high may be just the limit. Only chance refuses below it.
+            if speed * (now - start.time) > _BELOW_LIMIT * passed:
+                return
             self._noise, self._excuses = min(2 / 3, self._noise + 1.5 * refusals / passed), 4.0
             self._restore(start, 1)
         self._descent = None
