@@ -39,6 +39,14 @@ def test_differences_are_paired_by_id_not_position(cli):
     assert [drawn["low"], drawn["high"]] == approx(list(expected.confidence_interval()), abs=0.06)
 
 
+def test_a_bound_just_below_zero_keeps_its_sign(cli):
+    noise = np.resize([0.5, -0.5], 40)
+    margin = -ttest_rel(OLD + noise, OLD).confidence_interval().low
+    new = [r | {"s": r["s"] + noise[r["id"]] + margin - 1e-6} for r in records(new=OLD)]
+    cli.run(records(old=OLD) + new, "-r", SCORE)
+    assert "[-0.000, +0.324]" in cli(*COMPARE).out
+
+
 def test_macro_differences_wins_and_holm(cli):
     cli.run(records(old=OLD, new=NEW, worse=OLD - (np.arange(40) % 2)), "-r", SCORE)
     new, worse = cli.rows(*COMPARE, "--macro", "task")

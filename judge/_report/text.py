@@ -39,7 +39,10 @@ def spreadsheet(text: str) -> str:
 
 
 def number(value: float | None, digits: int, sign: bool = False) -> str:
-    return "–" if value is None else f"{value:{'+' if sign else ''}z.{digits}f}"
+    if value is None:
+        return "–"
+    # A bound just below zero keeps its minus, or its interval would seem to exclude zero.
+    return f"{value:{'+' if sign else ''}{'z' if abs(value) < 1e-12 else ''}.{digits}f}"
 
 
 def interval(row: Json, digits: int, key: str = "value", sign: bool = False) -> str:
