@@ -95,7 +95,7 @@ def cache(options):
 
 
 def with_images(count, pixels):
-    """Every record has its own file. The endpoint is slow, so that requests could queue."""
+    """Every record has its own file. A slow endpoint keeps 64 in flight, which steadies the peak."""
     with scratch() as folder:
         noise = PIL.Image.frombytes("L", (pixels, pixels), random.Random(0).randbytes(pixels * pixels))
         noise.save(folder / "noise.jpg", quality=90)
@@ -106,7 +106,7 @@ def with_images(count, pixels):
             return f"{number}.jpg"
 
         write_job(folder, count, image=image)
-        usage, stats = judged(folder, count, latency=0.5)
+        usage, stats = judged(folder, count, latency=4)
     if stats["bytes_received"] < count * len(picture):
         sys.exit("The images did not all reach the endpoint.")
     return usage, len(picture)
