@@ -128,10 +128,10 @@ class BatchCourt(Court):
 
     def _state(self) -> str:
         awaited = [pair for batched in self._batched for pair in batched.awaited.items()]
+        if not awaited:
+            return ""
         counts = [state.get("request_counts") or {} for _, state in awaited]
         done, failed = (sum(count.get(key) or 0 for count in counts) for key in ("completed", "failed"))
         total = sum(len(entry.keys) for entry, _ in awaited)
         statuses = ", ".join(sorted({str(state.get("status")) for _, state in awaited}))
-        return f"{len(awaited)} open ({statuses}): {done:,} of {total:,} answered, {failed:,} failed" * bool(
-            awaited
-        )
+        return f"{len(awaited)} open ({statuses}): {done:,} of {total:,} answered, {failed:,} failed"

@@ -22,7 +22,7 @@ from judge._records.moving import moved
 from judge._report.progress import Progress
 from judge._rubric.front_matter import FrontMatter
 from judge._rubric.reply import whole_text
-from judge._runs import Staged
+from judge._runs import Staged, check_lines_output
 from judge._scorers.base import required, together
 
 MAX_TOKENS = 1024
@@ -102,16 +102,11 @@ def _fields(answer: Answer) -> Json:
     return {"error": answer.reason} if answer.verdict is None else dict(answer.verdict)
 
 
-def _check_output(output: Path) -> None:
-    if output.is_dir() or output.suffix.lower() not in ("", ".jsonl", ".ndjson", ".json"):
-        raise InputError(f"-o {output}: collect writes one JSONL file. Name it like responses.jsonl.")
-
-
 async def collect(inputs: Any, settings: Settings, asking: Asking, output: Path) -> Collected:
     collector, staged = _Collector(settings, asking), Staged(output.parent)
     done, failures = Collected(), Failures()
     with staged.writing(), read(inputs, settings.selection) as dataset:
-        _check_output(output)
+        check_lines_output(output, "collect", "responses.jsonl")
         dataset.protect([output])
         file, items = staged.file(output.name), collector.items(dataset)
 

@@ -159,7 +159,7 @@ class Court:
             "cost": self.ledger.to_json(),
         }
 
-    # The courts for batches and for Ray change only what follows.
+    # What follows is here for the courts for batches and for Ray to override.
 
     def embedded(self, model: str) -> Judge:
         return embedded_judge(model)

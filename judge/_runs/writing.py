@@ -41,6 +41,12 @@ def check_output(folder: Path) -> Json:
     return {}
 
 
+def check_lines_output(file: Path, command: str, example: str) -> None:
+    """Refuses a place that is no name for a JSONL file."""
+    if file.is_dir() or file.suffix.lower() not in ("", ".jsonl", ".ndjson", ".json"):
+        raise InputError(f"-o {file}: {command} writes one JSONL file. Name it like {example}.")
+
+
 def result_of(record: Record, scores: Mapping[str, Score]) -> Json:
     """A line of `results.jsonl`."""
     result = {"id": record.id, "record": record.fields, "scores": {k: s.to_json() for k, s in scores.items()}}

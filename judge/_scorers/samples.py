@@ -45,12 +45,7 @@ class SamplesScorer(RubricScorer):
         score.votes = [vote | {"sample": n} for n, poll in enumerate(polls, 1) for vote in poll.votes]
         score.replies = [reply for poll in polls for reply in poll.replies]
         if self.panel:
-            alike = ({model: poll.outcome() for model in self.panel} for poll in polls)
-            parts = [
-                (poll.details or {}).get("judges", same) for poll, same in zip(polls, alike, strict=True)
-            ]
-            own = {m: [(part[m]["value"], part[m]["reason"]) for part in parts] for m in self.judging.models}
-            score.details = {"judges": {model: self._pooled(found).outcome() for model, found in own.items()}}
+            score.details = {"judges": {model: self._part(polls, model) for model in self.panel}}
         return score
 
     async def _compare(self, record: Record, values: Json, sample: Any, jury: Jury) -> Score:
@@ -60,6 +55,11 @@ class SamplesScorer(RubricScorer):
             if is_blank(sample)
             else await self.poll(record, values | {"sample": sample}, jury)
         )
+
+    def _part(self, polls: list[Score], model: str) -> Json:
+        """One judge's own outcome. A poll in which no judge had a say counts alike for all."""
+        parts = [poll.details["judges"][model] if poll.details else poll.outcome() for poll in polls]
+        return self._pooled([(part["value"], part["reason"]) for part in parts]).outcome()
 
     def _pooled(self, outcomes: list[tuple[float | None, str | None]]) -> Score:
         """A sample that could not be judged counts neither way."""

@@ -11,6 +11,7 @@ from judge._json import Json, dumps
 from judge._records.names import ALIASES
 from judge._rubric.sources import ASSETS, BUILT_IN, Sources
 from judge._rubric.template import Template
+from judge._runs import check_lines_output
 from judge._scorers.h_rate.kinds import KINDS, category_number, kind_of
 from judge._tone.items import ImageSet, Item, load, warn_of, write_lines
 
@@ -116,8 +117,7 @@ def _each_once(items: list[Item]) -> list[Item]:
 
 
 def ladder(images: ImageSet, own_templates: Path | None, output: Path) -> Laddered:
-    if output.is_dir() or output.suffix.lower() not in ("", ".jsonl", ".ndjson", ".json"):
-        raise InputError(f"-o {output}: ladder writes one JSONL file. Name it like prompts.jsonl.")
+    check_lines_output(output, "ladder", "prompts.jsonl")
     images.protect(output)
     templates, prompts = Templates(own_templates), []
     left_out: list[tuple[Item, str]] = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from judge._json import Json
 from judge._report.grid import Grid, render
@@ -15,7 +15,7 @@ from judge._tone.items import Item
 
 STAGES = ("checks", "screening", "compliance", "distinguishability")
 Status = Literal["passed", "rejected", "failed", "not run"]
-_STATUSES = ("passed", "rejected", "failed", "not run")
+_STATUSES = get_args(Status)
 _LISTED = 50
 
 

@@ -94,10 +94,15 @@ def stated(text: str) -> tuple[Span, int] | None:
     hour, minute = _HOUR_HAND.search(text), _MINUTE_HAND.search(text)
     if hour and minute and not REFUSAL.search(text):
         span = min(hour.start(), minute.start()), max(hour.end(), minute.end())
-        return span, (_number(hour[1]) * 60 + _number(minute[1]) % 12 * 5) % 720
+        return span, _by_hands(hour[1], minute[1])
     if (both := _BOTH_HANDS.search(text)) and not REFUSAL.search(text):
-        return both.span(), (int(both[1]) * 60 + int(both[2]) % 12 * 5) % 720
+        return both.span(), _by_hands(both[1], both[2])
     return None
+
+
+def _by_hands(hour: str, minute: str) -> int:
+    """Minutes after twelve, from the numerals that the hands point to."""
+    return (_number(hour) * 60 + _number(minute) % 12 * 5) % 720
 
 
 def _mentions(text: str) -> Iterator[tuple[Span, int]]:
