@@ -51,8 +51,8 @@ def race(name, records, command, folder):
         f"{records:,}",
         *(f"{s:.1f}" for s in seconds),
         f"{seconds[0] / seconds[1]:.2f}",
-        str(same),
-        None,
+        "the same bytes",
+        same,
     ]
 
 
@@ -83,7 +83,7 @@ def main():
         rows.append(
             race("a rubric, at an instant endpoint", 10_000, judge_run("--base-url", endpoint.url), folder)
         )
-    conclude(["job", "records", "one process, s", "`--ray local`, s", "speed-up", "same bytes"], rows)
+    conclude(["job", "records", "one process, s", "`--ray local`, s", "speed-up", "target"], rows)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,10 @@ import json
 import random
 import subprocess
 import sys
-import tempfile
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
+from harness import JUDGE, read_lines, scratch
 from PIL import Image, ImageEnhance
 
 from judge._tone import clusters, pixels
@@ -49,22 +48,16 @@ def noisy_blank(seed):
 
 
 def judge(*arguments):
-    done = subprocess.run(
-        [sys.executable, "-m", "judge", *map(str, arguments)], stdout=subprocess.PIPE, text=True
-    )
+    done = subprocess.run([*JUDGE, *map(str, arguments)], stdout=subprocess.PIPE, text=True)
     if done.returncode > 1 or (done.returncode and not done.stdout):
         sys.exit(done.returncode)
     return done.stdout
 
 
-def lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
 def validate(folder, items, flags):
     (folder / "trial.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
     print(judge("tone", "validate", folder / "trial.jsonl", "-o", folder / "checked", *flags))
-    return lines(folder / "checked/verdicts.jsonl")
+    return list(read_lines(folder / "checked/verdicts.jsonl"))
 
 
 def relabel(category, categories, sibling, chance):
@@ -163,10 +156,9 @@ def main():
     parser.add_argument("--margins", action="store_true")
     parser.add_argument("--names", type=int, metavar="N")
     options, flags = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+    with scratch() as folder:
         judge("tone", "make", "-o", folder, "--per-category", options.per_category, "--seed", options.seed)
-        items = lines(folder / "items.jsonl")
+        items = list(read_lines(folder / "items.jsonl"))
         if options.margins:
             return margins(folder, items)
         trial = names(items, options.names) if options.names else plant(folder, items)
