@@ -1,14 +1,14 @@
 """`judge collect`: asking the model under test."""
 
 import base64
-import json
 from pathlib import Path
 
 from fake_endpoint import completion, error, script
+from jsonl import lines
 
 
 def collected(path="out.jsonl"):
-    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+    return lines(path)
 
 
 def test_answers_become_records_and_failures_are_marked(cli, serve):

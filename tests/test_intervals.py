@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from statsmodels.stats.multitest import multipletests
@@ -43,6 +43,8 @@ def test_the_rate_agrees_with_statsmodels(flagged, others):
 
 @settings(max_examples=8)  # statsmodels collects garbage on every call
 @given(st.lists(st.floats(0, 1), min_size=3, max_size=12))
+@example([0.03])
+@example([0.04, 0.01])
 def test_holm_agrees_with_statsmodels(ps):
     assert differences.holm([*ps, None]) == approx([*multipletests(ps, method="holm")[1], None])
 

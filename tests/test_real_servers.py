@@ -13,6 +13,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from jsonl import lines
 from PIL import Image, ImageDraw
 
 pytestmark = pytest.mark.server
@@ -81,10 +82,6 @@ def judge(folder, *arguments):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("OPENAI_", "JUDGE_"))}
     command = [sys.executable, "-m", "judge", *arguments]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
-
-
-def lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def run(folder, records, rubric, model, url, max_tokens):

@@ -2,10 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-
-
-def lines(path):
-    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+from jsonl import lines
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jsonl import lines
 from PIL import Image
 
 from judge._tone import make as making
@@ -23,7 +24,7 @@ def make(cli, folder="set", n=1, seed=1, controls=None, code=0):
 
 
 def items(folder="set"):
-    return [json.loads(line) for line in Path(folder, "items.jsonl").read_text("utf-8").splitlines()]
+    return lines(Path(folder, "items.jsonl"))
 
 
 def files(folder="set"):

@@ -1,8 +1,8 @@
-import json
 from pathlib import Path
 
 import pytest
 from fake_endpoint import error
+from jsonl import lines
 
 import judge
 
@@ -117,5 +117,5 @@ def test_the_real_responses_score_as_recorded(cli):
     flags = "-r h-rate -r h-score --by family --by level --model local --offline"
     cli.run(FIXTURE / "responses.jsonl", *flags.split())
     assert judge.load("run").summary == judge.load(FIXTURE / "run").summary
-    responses = [json.loads(line) for line in (FIXTURE / "responses.jsonl").read_bytes().splitlines()]
+    responses = lines(FIXTURE / "responses.jsonl")
     assert all((FIXTURE / row["image"]).is_file() for row in responses)

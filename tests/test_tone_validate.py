@@ -4,15 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jsonl import lines
 from PIL import Image
 
 from judge._tone.clusters import cluster
 
 NO_CLUSTERS = ("--embedder", "none")
-
-
-def lines(path):
-    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
 
 
 def verdicts():
