@@ -55,14 +55,14 @@ CSV_FORMS = {
     "totals": CSV + "Total,,3\n",
     "units": CSV.replace("level\n", "level\n,,(1-5)\n"),
     "levels with a point": CSV.replace(",1\n", ",1.0\n"),
-    "gzip": gzip.compress(CSV.encode()),
+    "gzip": gzip.compress(CSV.encode(), mtime=0),
 }
 COLUMNS = {name: [row[name] for row in ROWS] for name in ROWS[0]}
 JSON_FORMS = {
     "lines": JSONL,
     "blank lines and marks": "\ufeff\n" + JSONL.replace("}\n", "}\r\n\r\n\ufeff"),
     "utf-16": JSONL.encode("utf-16"),
-    "gzip": gzip.compress(JSONL.encode()),
+    "gzip": gzip.compress(JSONL.encode(), mtime=0),
     "array": json.dumps(ROWS, indent=1),
     "indented objects": "\n".join(json.dumps(row, indent=1) for row in ROWS),
     "wrapped": json.dumps({"model": "m", "notes": [], "result": {"items": ROWS}}),
@@ -132,7 +132,7 @@ def test_a_guessed_encoding_is_announced(load, caplog, encoding, text):
         ("in.csv", "id,response\n", "no records"),
         ("in.csv", "", "no records"),
         ("in.csv", "id,response\n1,déjà été\n".encode() + b"2,\xe9\n", "line 3: not valid UTF-8"),
-        ("in.csv", gzip.compress(CSV.encode())[:-9], "cut-off gzip"),
+        ("in.csv", gzip.compress(CSV.encode(), mtime=0)[:-9], "cut-off gzip"),  # the bytes are in the test id
         ("in.csv", bytes(range(256)), "is not text"),
         ("in.xls", b"\xd0\xcf\x11\xe0....", "Save it as plain xlsx"),
         ("in.xlsx", b"PK\x03\x04....", "no xlsx workbook"),
