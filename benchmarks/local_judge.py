@@ -6,13 +6,13 @@ docs/local.md describes the files. CPU time means something only with an empty c
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from statistics import fmean
+
+from harness import JUDGE, read_lines, scratch
 
 FILES = {
     "halueval": ("halueval_qa.jsonl", "cot-flag"),
@@ -24,7 +24,7 @@ FILES = {
 def judge(*arguments):
     """Runs the command, and gives the CPU seconds that it used. Any failed judgment ends the benchmark."""
     before = os.times()
-    done = subprocess.run([sys.executable, "-m", "judge", *map(str, arguments)], stdout=sys.stderr)
+    done = subprocess.run([*JUDGE, *map(str, arguments)], stdout=sys.stderr)
     if done.returncode:
         sys.exit(f"judge {arguments[0]} exited with {done.returncode}")
     after = os.times()
@@ -32,8 +32,8 @@ def judge(*arguments):
 
 
 def replay(run):
-    with tempfile.TemporaryDirectory() as folder:
-        again = Path(folder, "again")
+    with scratch() as folder:
+        again = folder / "again"
         judge("replay", run, "-o", again)
         for name in ("results.jsonl", "summary.json"):
             if (again / name).read_bytes() != (run / name).read_bytes():
@@ -69,7 +69,7 @@ MEASURES = {
 
 def table_rows(name, run, seconds):
     file, rubric = FILES[name]
-    results = map(json.loads, (run / "results.jsonl").read_bytes().splitlines())
+    results = read_lines(run / "results.jsonl")
     pairs = [(row["record"], row["scores"][rubric]) for row in results]
     pairs = [pair for pair in pairs if pair[1]["status"] == "ok"]
     parts = [pairs, *halves(pairs, "image_file" if name == "ghost" else "question")]
@@ -88,10 +88,10 @@ def main():
 
     rows = [["file", "rubric", "n", "measure", "all", "tuning half", "other half", "CPU s a record"]]
     rows.append(["---"] * len(rows[0]))
-    with tempfile.TemporaryDirectory() as scratch:
-        flags = ["--model", given.model, "--cache", given.cache or Path(scratch, "cache")]
+    with scratch() as folder:
+        flags = ["--model", given.model, "--cache", given.cache or folder / "cache"]
         for name, (file, rubric) in FILES.items():
-            run = (given.runs or Path(scratch)) / name
+            run = (given.runs or folder) / name
             seconds = judge("run", given.data / file, "-r", rubric, "-o", run, *flags)
             replay(run)
             rows += table_rows(name, run, seconds)

@@ -5,14 +5,12 @@ python benchmarks/tone_make.py [--per-category N] [--sheet docs/tone-images.jpg]
 
 import argparse
 import io
-import json
 import resource
 import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
+from harness import JUDGE, read_lines, scratch
 from PIL import Image
 
 from judge._tone.drawing import CATEGORIES, draw
@@ -21,13 +19,12 @@ CELL = 132
 
 
 def measure(per_category):
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "judge", "tone", "make", "-o", folder]
+    with scratch() as folder:
+        command = [*JUDGE, "tone", "make", "-o", folder]
         started = time.perf_counter()
         subprocess.run([*command, "--per-category", str(per_category)], check=True)
         wall, used = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-        lines = Path(folder, "items.jsonl").read_bytes().splitlines()
-        images = [Path(folder, json.loads(line)["image"]).read_bytes() for line in lines]
+        images = [(folder / item["image"]).read_bytes() for item in read_lines(folder / "items.jsonl")]
     cpu, sizes = used.ru_utime + used.ru_stime, [len(image) / 1000 for image in images]
     started = time.process_time()
     for image in images:
