@@ -94,8 +94,8 @@ def cache(options):
         yield memory_row("that run", usage)
 
 
-def with_images(count, pixels):
-    """Every record has its own file. A slow endpoint keeps 64 in flight, which steadies the peak."""
+def with_images(count, pixels, latency):
+    """Every record has its own file."""
     with scratch() as folder:
         noise = PIL.Image.frombytes("L", (pixels, pixels), random.Random(0).randbytes(pixels * pixels))
         noise.save(folder / "noise.jpg", quality=90)
@@ -106,7 +106,7 @@ def with_images(count, pixels):
             return f"{number}.jpg"
 
         write_job(folder, count, image=image)
-        usage, stats = judged(folder, count, latency=4)
+        usage, stats = judged(folder, count, latency=latency)
     if stats["bytes_received"] < count * len(picture):
         sys.exit("The images did not all reach the endpoint.")
     return usage, len(picture)
@@ -114,9 +114,10 @@ def with_images(count, pixels):
 
 def images(options):
     few, many = max(1, options.images // 4), options.images
-    (small, _), (large, size) = (with_images(count, options.pixels) for count in (few, many))
-    label = f"peak memory, {few:,} to {many:,} images of {size / 1e6:.1f} MB"
-    yield ratio_row(label, small.megabytes, large.megabytes, "MB", 1.5)
+    for latency in (0.5, 4):  # the slower keeps 64 in flight, which steadies the peak
+        (small, _), (large, size) = (with_images(count, options.pixels, latency) for count in (few, many))
+        label = f"peak memory, {few:,} to {many:,} images of {size / 1e6:.1f} MB, replies after {latency} s"
+        yield ratio_row(label, small.megabytes, large.megabytes, "MB", 1.5)
 
 
 PARTS = {"ratio": ratio, "million": million, "cache": cache, "images": images}
