@@ -12,12 +12,25 @@ Number = float | Any
 """None where there is no figure. It says Any for that, so that a program need not rule None out first."""
 
 
+class Evidence(TypedDict):
+    """A part of the context: a chunk, counted from 0, and character offsets in it."""
+
+    chunk: int
+    start: int
+    end: int
+
+
 class Span(TypedDict):
     """A part of the response, by character offsets."""
 
     start: int
     end: int
     label: str
+    probability: NotRequired[float]
+    """That it is not supported: a detector's estimate, or the share of a judge's votes."""
+    reasoning: NotRequired[str]
+    evidence: NotRequired[list[Evidence]]
+    """What it was checked against, whether or not that supports it."""
 
 
 class VoteRow(TypedDict):
@@ -46,6 +59,7 @@ class ScoreRow(TypedDict):
     judges: NotRequired[dict[str, "ScoreRow"]]
     stats: NotRequired[dict[str, float]]
     spans: NotRequired[list[Span]]
+    decided_by: NotRequired[str]
     rule: NotRequired[str]
     evidence: NotRequired[Any]
     answer: NotRequired[Any]

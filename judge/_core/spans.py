@@ -1,0 +1,35 @@
+"""Reads the sentences that a score marks, and the evidence that each points to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from judge._core.rows import Span
+from judge._core.values import as_list, as_text
+
+SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted"
+
+
+def chunks_of(fields: Mapping[str, Any]) -> list[str]:
+    """The record's context as texts. An `Evidence` counts chunks and characters in these."""
+    return [as_text(chunk) for chunk in as_list(fields.get("context"))]
+
+
+def faulty(spans: Iterable[Span]) -> list[Span]:
+    """The spans that are not supported, the surest first."""
+    found = [span for span in spans if span["label"] != SUPPORTED]
+    return sorted(found, key=lambda span: -span.get("probability", 1.0))
+
+
+def text_of(span: Span, fields: Mapping[str, Any]) -> str:
+    return as_text(fields.get("response"))[span["start"] : span["end"]]
+
+
+def evidence_of(span: Span, fields: Mapping[str, Any]) -> list[str]:
+    chunks = chunks_of(fields)
+    return [
+        chunks[piece["chunk"]][piece["start"] : piece["end"]]
+        for piece in span.get("evidence", ())
+        if piece["chunk"] < len(chunks)
+    ]
