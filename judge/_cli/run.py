@@ -35,6 +35,7 @@ from judge._cli import shared
 @shared.levels_flag
 @shared.gate_flag
 @shared.input_flags
+@shared.choosing_flags
 @shared.service_flags
 @shared.asking_flags
 @shared.scale_flags

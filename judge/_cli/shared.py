@@ -156,6 +156,11 @@ input_flags = Flags(
     click.option("--limit", type=int, metavar="N", help="Only the first N records."),
     encoding_flag,
 )
+choosing_flags = Flags(
+    click.option(
+        "--each-turn", is_flag=True, help="Judge every assistant turn of a conversation, not the last."
+    ),
+)
 service_flags = Flags(
     click.option(
         "--base-url",

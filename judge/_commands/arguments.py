@@ -74,6 +74,7 @@ class ScaleOptions(TypedDict, total=False):
 
 class RunOptions(InputOptions, VotingOptions, ScaleOptions, total=False):
     output: Pathlike | None
+    each_turn: bool
     by: Names | None
     cluster: str | None
     bootstrap: bool
@@ -119,6 +120,7 @@ def selection_of(options: Mapping[str, Any], name_files: bool = False) -> Select
         image_folder=os.fspath(options.get("image_folder") or "") or None,
         sheet=None if options.get("sheet") is None else str(options["sheet"]),
         no_header=options.get("no_header", False),
+        each_turn=options.get("each_turn", False),
     )
 
 

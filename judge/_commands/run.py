@@ -28,6 +28,7 @@ from judge._records import Dataset, Selection, read
 from judge._records.join import tables_in
 from judge._records.moving import relative
 from judge._records.readers.python_objects import is_frame
+from judge._records.turns import CONVERSATION
 from judge._report.progress import Progress
 from judge._rubric import RubricFiles
 from judge._runs import RunWriter
@@ -88,6 +89,7 @@ def run(
         sheet: The sheet of a workbook, by title or by number from 1; or the list in a JSON file, by its path.
         no_header: A table's first row is a record, and its columns are `column_1`, `column_2` and so on.
         limit: Takes only the first so many records.
+        each_turn: Judges every assistant turn of a conversation, clustered by conversation, and not only the last.
         encoding: That of the text files, if they are not UTF-8.
         cache: The reply cache's folder, or False for none. The default is `$JUDGE_CACHE`, else the user's own.
         cache_tag: Keeps these replies apart from others of the same model name.
@@ -179,7 +181,7 @@ async def _write(records: Any, rubrics: Any, options: RunOptions, folder: Path) 
             label: known for label, known in writer.earlier.get("dialects", {}).items() if label in labels
         }
         recorder.finish(facts | {"dialects": earlier | facts["dialects"]})
-        return not any(info.makes_pairs for info in job.suite.infos)
+        return not job.selection.each_turn and not any(info.makes_pairs for info in job.suite.infos)
 
 
 async def _plan(records: Any, rubrics: Any, options: RunOptions) -> Plan:
@@ -221,7 +223,7 @@ def _job(records: Any, rubrics: Any, options: RunOptions, config: ClientConfig) 
         if _needs_controls_scored(suite, dataset):
             scorers = sorted([*suite.scorers, build("control", setup)], key=lambda scorer: scorer.info.after)
             suite = Suite(scorers)
-        grouping = _with_defaults(grouping, suite, dataset)
+        grouping = _with_defaults(grouping, suite, dataset, selection)
         _require_fields(dataset, suite, grouping)
         warnings = suite.fit(dataset)
         shown = (name for info in suite.infos if info.asks_judge and not info.columns for name in info.uses)
@@ -243,10 +245,12 @@ def _needs_controls_scored(suite: Suite, dataset: Dataset) -> bool:
     return dataset.has("control") and dataset.has("reference") and any(map(is_control, dataset))
 
 
-def _with_defaults(grouping: Grouping, suite: Suite, dataset: Dataset) -> Grouping:
+def _with_defaults(grouping: Grouping, suite: Suite, dataset: Dataset, selection: Selection) -> Grouping:
     """Where the user names none, a scorer's own groups and clusters apply. `by` of "none" gives only the whole."""
     by = next((own for info in suite.infos if (own := tuple(filter(dataset.has, info.by)))), ())
     cluster = next((info.cluster for info in suite.infos if info.cluster and dataset.has(info.cluster)), None)
+    if selection.each_turn:
+        cluster = CONVERSATION
     if grouping.by == ("none",) and not dataset.has("none"):
         return replace(grouping, by=(), cluster=grouping.cluster or cluster)
     return replace(grouping, by=grouping.by or by, cluster=grouping.cluster or cluster)
@@ -274,7 +278,7 @@ def _about_input(job: _Job, folder: Path) -> Json:
         "join": joins[0] if len(joins) == 1 else joins or None,
         "limit": chosen.limit,
     }
-    rare = ("encoding", "join_on", "constants", "image_folder", "sheet", "no_header")
+    rare = ("encoding", "join_on", "constants", "image_folder", "sheet", "no_header", "each_turn")
     return {
         "inputs": [
             {"name": s.name, "records": s.count, "numbered": s.numbered, "folder": relative(s.folder, folder)}

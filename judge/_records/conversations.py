@@ -1,8 +1,10 @@
 """Chat turns and content blocks, in the spellings of OpenAI, Anthropic, Gemini, LangChain and ShareGPT."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from judge._core import as_text
+from judge._core import as_list, as_text, is_blank
+from judge._core.thinking import split_thinking
 from judge._json import Json
 from judge._records.paths import follow, unpacked
 
@@ -10,14 +12,15 @@ _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "gpt", "ai", "model", "bot", "chatgpt"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation", "ipython"), "tool"),
-    **dict.fromkeys(("system", "developer", "function_call"), "other"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    "function_call": "other",
 }
 _CONTENT = ("content", "value", "parts", "text")
 _TEXT_BLOCKS = ("text", "output_text", "input_text")
 _OTHER_BLOCKS = (
     *("thinking", "redacted_thinking", "reasoning", "refusal", "message"),
     *("tool_use", "tool_result", "server_tool_use", "web_search_tool_result"),
-    *("function_call", "web_search_call", "file_search_call"),
+    *("function_call", "web_search_call", "file_search_call", "mcp_call"),
     *("image", "image_url", "input_image"),
 )
 _UNTYPED_BLOCK = frozenset(
@@ -31,11 +34,21 @@ _UNTYPED_BLOCK = frozenset(
         "toolUse",
     }
 )
+_SOURCES = {
+    "search_result": ("content",),  # Anthropic
+    "mcp_tool_result": ("content",),
+    "web_fetch_tool_result": ("content", "content", "source", "data"),
+    "function_call_output": ("output",),  # OpenAI's Responses API
+    "custom_tool_call_output": ("output",),
+    "mcp_call": ("output",),
+    "file_search_call": ("results", "*", "text"),
+}
+"""The types of block and item that hold retrieved text, each with the path to it."""
 _IMAGE_PATHS = (("image_url", "url"), ("image_url",), ("image",), ("source", "data"), ("source", "url"))
 
 
 def role_of(turn: Any) -> str | None:
-    """`user`, `assistant`, `tool` or `other`; None for what is no turn."""
+    """`user`, `assistant`, `system`, `tool` or `other`; None for what is no turn."""
     if not isinstance(turn, dict) or turn.keys().isdisjoint((*_CONTENT, "tool_calls")):
         return None
     role = _ROLES.get(as_text(turn.get("role") or turn.get("from") or turn.get("type")).lower())
@@ -121,8 +134,61 @@ def last_answer(value: Any) -> str | None:
     return None
 
 
-def tool_results(value: Any) -> list[str] | None:
-    return [text for turn in _turns(value, "tool") if (text := text_of_turn(turn))] or None
+def answer_ends(turns: list[Any]) -> list[int]:
+    """For each assistant turn that says something, the number of turns up to and with it."""
+    return [
+        end
+        for end, turn in enumerate(turns, 1)
+        if role_of(turn) == "assistant"
+        and (not is_blank(text_of_turn(turn)) or (end == len(turns) and last_answer(turns) is not None))
+    ]
+
+
+def history(value: Any, system: Any = None) -> list[Json] | None:
+    """What was said before the last user turn, without thinking, tool calls and their results.
+
+    Args:
+        value: The conversation.
+        system: A system prompt that stands outside it.
+    """
+    turns = [turn for turn in as_list(unpacked(value)) if isinstance(turn, dict)]
+    asked = max((place for place, turn in enumerate(turns) if role_of(turn) == "user"), default=len(turns))
+    if asked == len(turns) and (ends := answer_ends(turns)):
+        asked = ends[-1] - 1
+    said = []
+    for turn in [{"role": "system", "content": unpacked(system)}, *turns[:asked]]:
+        role, text = role_of(turn), text_of_turn(turn) or ""
+        if role == "assistant":
+            text = split_thinking(text)[0]
+        if role in ("system", "user", "assistant") and text.strip():
+            said.append({"role": role, "content": text})
+    return said or None
+
+
+def tool_results(*values: Any) -> list[str] | None:
+    """What the tools gave, and the documents that came with a turn. None if no tool answered at all."""
+    items = [item for value in values for item in as_list(unpacked(value)) if isinstance(item, dict)]
+    found = [text for item in items for text in _retrieved(item)]
+    return list(filter(None, found)) if found else None
+
+
+def _retrieved(item: Json) -> Iterator[str]:
+    """At least one text, if only an empty one, for each tool result."""
+    kind = as_text(item.get("type"))
+    if kind in _SOURCES:
+        found = follow(item, _SOURCES[kind])
+        if kind == "file_search_call":
+            yield from map(as_text, found or ([""] if item.get("results") == [] else []))
+        else:
+            yield text_of_blocks(found) if are_blocks(found) else as_text(found)
+    elif kind == "document" and follow(item, ("source", "type")) in ("text", "content"):
+        source = follow(item, ("source",))
+        yield as_text(source.get("data")) or text_of_turn(source) or ""
+    else:
+        if role_of(item) == "tool":
+            yield text_of_turn(item) or ""
+        for block in _blocks(item):
+            yield from _retrieved(block)
 
 
 def shown_images(value: Any) -> list[str] | None:

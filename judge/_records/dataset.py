@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from judge._core import InputError, Record, arg, fold, is_blank
-from judge._records import cautions
+from judge._records import cautions, turns
 from judge._records.fields import FieldMap
 from judge._records.hints import missing_column, missing_field
 from judge._records.inputs import Input, find_inputs
@@ -49,6 +49,8 @@ class Selection:
     """The sheet of a workbook, or the list in a JSON file, that holds the records."""
     no_header: bool = False
     """Whether a table's first row is a record."""
+    each_turn: bool = False
+    """Whether each assistant turn of a conversation is a record."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,6 +194,17 @@ class Dataset:
             self._parts.append((stored, field_map))
             self.sources += (Source(source.name, source.folder, stored.count, field_map.lacks_ids()),)
         self._add_join(selection, image_folder)
+        if selection.each_turn:
+            self._split_turns()
+
+    def _split_turns(self) -> None:
+        for part in self._parts:
+            if not any(map(turns.holds_conversation, self._records_of(part))):
+                raise InputError(
+                    f"{arg('each_turn', True)}: {part[1].name} holds no conversation. "
+                    f"Name the column of turns with: {arg('map', 'messages=COLUMN')}"
+                )
+        self.reshape(turns.each_turn, turns.ADDED)
 
     def _add_join(self, selection: Selection, image_folder: Path | None) -> None:
         """Also checks that some file serves each entry of the map."""

@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from types import MappingProxyType
@@ -71,6 +72,10 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def _context_or_empty(value: Any) -> Any:
+    return "" if value is None else parse_list(value)
+
+
 def converted(field: str, value: Any) -> Any:
     """A value as that field holds it: a list that was saved as text is a list again, for one."""
     return _CONVERSIONS[field](value) if field in _CONVERSIONS else value
@@ -79,7 +84,7 @@ def converted(field: str, value: Any) -> Any:
 def shape_of(row: Json) -> Hashable:
     """All that `FieldMap.of_row` looks at in a row of no known layout. Rows of one shape can share a FieldMap."""
     values = row.values()
-    return tuple(row), tuple(map(is_blank, values)), tuple(map(holds_picture, values))
+    return tuple(row), tuple(map(is_blank, values)), tuple(map(holds_picture, values)), layout_of(row) is None
 
 
 class FieldMap:
@@ -111,7 +116,6 @@ class FieldMap:
         self.mapped: set[str] = set()
         self.constants: Json = {}
         self.bindings: dict[str, Binding] = {}
-        self.layout = source.layout or layout_of(examples) or _UNKNOWN
         self.refusals: dict[str, str] = {}
         """For a field that the file cannot give, why."""
         self._rows = rows
@@ -121,6 +125,8 @@ class FieldMap:
             if binding:
                 self.bindings[field_name(field)] = binding
                 self.mapped.add(field)
+        turns = next((wanted[field] for field in self.mapped if fold(field) == "messages"), None)
+        self.layout = source.layout or layout_of(examples, turns) or _UNKNOWN
         self._fixed = {field_name(field): constant(value) for field, value in fixed.items()}
         self.bindings |= self._fixed
         self._uses_layout = len(self.layout.marks) > 1
@@ -141,6 +147,8 @@ class FieldMap:
             if column != field and binding.is_own(field)
         ]
         conversions = _CONVERSIONS if source.has_null else {**_CONVERSIONS, "response": _answer_or_empty}
+        if source.is_table:
+            conversions = {**conversions, "context": _context_or_empty}
         self._plan = [(field, binding, conversions.get(field)) for field, binding in self.bindings.items()]
         image = self.bindings.get("image")
         is_plain = image and not image.compute and not any(step == "*" or "(" in step for step in image.steps)
@@ -197,7 +205,9 @@ class FieldMap:
         binding = computed(
             place.compute, [first, *(each for each in rest if each and each not in spoken_for)]
         )
-        return None if all(binding.value(row) is None for row in self._rows()) else binding
+        if all(binding.value(row) is None for row in self._rows()):
+            return None
+        return replace(binding, compute=lambda row: binding.value(row) or []) if place.or_empty else binding
 
     def _find_fields(self) -> None:
         # A column that the user has given one meaning is not guessed to have a second.

@@ -28,7 +28,7 @@ def missing_field(names: Sequence[str], needed_by: str, field_maps: Sequence[Fie
     ]
     if "response" in names:
         chats = [column for column, example in field_maps[0].examples.items() if last_answer(example)]
-        maps = [arg("map", f"response={column}") for column in chats] + maps
+        maps = [arg("map", f"messages={column}") for column in chats] + maps
     if needed_by == arg("by") and "," in names[0]:
         advice = f"For several fields, give each by itself: {arg('by', *names[0].split(','))}"
     elif maps:

@@ -1,13 +1,23 @@
 """The files of other tools: what marks each, and where its fields are."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from judge._core import fold
+from judge._core import as_text, fold, lookup
+from judge._json import Json
 from judge._records.answers import generations
-from judge._records.conversations import last_answer, last_question, prompt_text, shown_images, tool_results
+from judge._records.conversations import (
+    are_blocks,
+    history,
+    is_conversation,
+    last_answer,
+    last_question,
+    prompt_text,
+    shown_images,
+    tool_results,
+)
 from judge._records.paths import unpacked
 
 
@@ -17,6 +27,8 @@ class Derived:
 
     compute: Callable[..., Any]
     paths: tuple[str, ...]
+    or_empty: bool = False
+    """If some row has a value, gives the others an empty list."""
 
 
 Places = Mapping[str, tuple[str | Derived, ...]]
@@ -30,6 +42,8 @@ class Layout:
     name: str
     marks: tuple[str, ...] = ()
     """Columns that it always has."""
+    fits: Callable[[Json], bool] | None = None
+    """A further test, of each column's first value."""
     before: Places = field(default_factory=dict)
     """These outrank the field's own name and aliases."""
     after: Places = field(default_factory=dict)
@@ -67,13 +81,41 @@ def _comma_list(cell: Any) -> Any:
     return cell.split(",") if isinstance(cell, str) and re.fullmatch(r"[\w-]+(,[\w-]+)+", cell) else cell
 
 
-def _chat(column: str) -> Places:
+def _retrieval(*paths: str) -> tuple[Derived]:
+    """In a log where others called a tool, an answer that called none has retrieved nothing."""
+    return (Derived(tool_results, paths, or_empty=True),)
+
+
+def _chat(column: str, *system: str) -> Places:
     return {
         "question": (_from(last_question, column),),
         "response": (_from(last_answer, column),),
-        "context": (_from(tool_results, column),),
+        "history": (_from(history, column, *system),),
+        "context": _retrieval(column),
         "image": (_from(shown_images, column),),
     }
+
+
+def _has_system_prompt(examples: Json) -> bool:
+    """Beside turns, `system` may be the system prompt, or the name of the system that answered."""
+    system = unpacked(lookup(examples, "system"))
+    text = as_text(system).strip()
+    return isinstance(system, list) or len(text.split()) > 4 or text.endswith((".", "!", "。"))
+
+
+def chat_layouts(name: str, column: str) -> tuple[Layout, Layout]:
+    """For a column of turns, with and without a system prompt beside it."""
+    return (
+        Layout(name, (column,), _has_system_prompt, after=_chat(column, "system"), not_fields=("system",)),
+        Layout(name, (column,), after=_chat(column)),
+    )
+
+
+def _has_response_items(examples: Json) -> bool:
+    turns, output = (unpacked(lookup(examples, name)) for name in ("input", "output"))
+    if not is_conversation(turns):
+        return are_blocks(output) and any(item.get("type") == "message" for item in output)
+    return are_blocks(output) or any(isinstance(turn, dict) and "type" in turn for turn in turns)
 
 
 def _harness(name: str, *marks: str) -> Layout:
@@ -115,6 +157,7 @@ LAYOUTS = (
         after={
             "id": ("custom_id",),
             "question": (_from(last_question, "body.messages"),),
+            "history": (_from(history, "body.messages"),),
             "image": (_from(shown_images, "body.messages"),),
         },
         not_fields=("method",),
@@ -134,7 +177,8 @@ LAYOUTS = (
         after={
             "reference": ("target",),
             "system": ("output.model",),
-            "context": (_from(tool_results, "messages"),),
+            "history": (_from(history, "input"),),
+            "context": _retrieval("messages"),
             "image": (_from(shown_images, "input"),),
         },
         not_fields=("target",),
@@ -183,9 +227,16 @@ LAYOUTS = (
         },
         first_line=re.compile(r"([^\t\n]+\.(?:jpe?g|png))\t([^\t\n]+)\t(yes|no)\t([^\t\n]*)(?:\n|\Z)", re.I),
     ),
-    Layout("chat messages", ("messages",), after=_chat("messages")),
-    Layout("ShareGPT conversations", ("conversations",), after=_chat("conversations")),
-    Layout("chat messages", ("conversation",), after=_chat("conversation")),
+    *chat_layouts("chat messages", "messages"),
+    *chat_layouts("ShareGPT conversations", "conversations"),
+    *chat_layouts("chat messages", "conversation"),
+    Layout(
+        "items of OpenAI's Responses API",
+        ("input",),
+        _has_response_items,
+        before={"question": ("question", _from(prompt_text, "input"))},
+        after={**_chat("input", "instructions"), "context": _retrieval("input", "output")},
+    ),
     Layout(
         "Alpaca records",
         ("instruction",),
@@ -197,7 +248,14 @@ LAYOUTS = (
 _MARKED = [(frozenset(map(fold, layout.marks)), layout) for layout in LAYOUTS if layout.marks]
 
 
-def layout_of(columns: Iterable[str]) -> Layout | None:
-    """The layout of a file with these columns, if it is a known one."""
-    folded = set(map(fold, columns))
-    return next((layout for marks, layout in _MARKED if marks <= folded), None)
+def layout_of(examples: Json, turns: str | None = None) -> Layout | None:
+    """The layout of a file, if it is a known one.
+
+    Args:
+        examples: Each column, with its first value that is not blank.
+        turns: The path to a conversation, if the user has named one.
+    """
+    folded = set(map(fold, examples))
+    marked = (layout for marks, layout in _MARKED if marks <= folded)
+    layouts = chat_layouts("chat messages", turns) if turns else marked
+    return next((layout for layout in layouts if not layout.fits or layout.fits(examples)), None)

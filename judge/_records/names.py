@@ -27,6 +27,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
         "correct_answers",
     ),
     "context": ("contexts", "knowledge", "retrieved_contexts", "retrieval_context"),
+    "history": (),
     "image": ("image_file", "image_path"),
     "target": ("absent_object",),
     "level": ("tone",),
@@ -53,6 +54,7 @@ AMBIGUOUS: dict[str, tuple[str, ...]] = {
 }
 
 EVIDENCE = {
+    "question": r"questions|instructions?|problem|(user|input)_(question|query|prompt|text)|question_text|text",
     "reference": r"(gold(en)?|gt|true|correct|expected|ideal|ref|reference|target)_(answer|response|output|text)s?"
     r"|answers?|target|gold|gt|ideal|expected|solution|(ground_?)?truths?|refs?",
     "context": r"(\w+_)?(context|document|doc|passage|chunk)s?(_text)?|evidences?|sources|source_text|article|hint",

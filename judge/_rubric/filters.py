@@ -65,6 +65,19 @@ def _chatml(text: str) -> list[Json]:
     return [{"role": role.strip(), "text": said.strip()} for role, said in _TURN.findall(text)]
 
 
+def _transcript(turns: Any) -> str:
+    """Turns as text, each after its role. A pair is a user's turn and its answer."""
+    lines = []
+    for turn in as_list(turns):
+        if isinstance(turn, dict) and turn.keys() >= {"role", "content"}:
+            lines.append(f"{show(turn['role'])}: {show(turn['content'])}")
+        elif isinstance(turn, list) and len(turn) == 2:
+            lines += [f"user: {show(turn[0])}", f"assistant: {show(turn[1])}"]
+        else:
+            lines.append(show(turn))
+    return "\n\n".join(lines)
+
+
 def _search(value: Any, pattern: str) -> str | None:
     """What the first match captures, or all of it if it captures nothing."""
     found = re.search(pattern, show(value))
@@ -93,6 +106,7 @@ def _digest(value: Any) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     "section": _section,
     "listed": as_list,
+    "transcript": _transcript,
     "tojson": _to_json,
     "fromjson": json.loads,
     "fill": _fill,

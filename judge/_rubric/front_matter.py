@@ -101,6 +101,7 @@ class FrontMatter(Criterion):
     logprobs: StrictBool | Literal["first"] = _key('true or false, or "first"', False)
     scorer: Literal["votes", "samples", "claims"] = _key('"votes" or "samples" or "claims"', "votes")
     controls: Literal["judge", "skip"] = _key('"judge" or "skip"', "judge")
+    empty_context: Literal["missing", "judge"] = _key('"missing" or "judge"', "missing")
     severity: StrictBool = _key("true or false", False)
     best_of: StrictBool | None = _key("true or false")
     images: Literal["never", "auto", "optional", "required"] = _key(

@@ -130,9 +130,17 @@ class Rubric:
             value = record.get(name)
             if not is_blank(value) or (self._is_answer(name) and value is not None):
                 given[name] = value
+            elif name == "context" and self.judges_empty_context(record):
+                given[name] = ""
             elif name in self.template.required:
                 raise RecordError(f"the record has no `{name}`")
         return given
+
+    def judges_empty_context(self, record: Record) -> bool:
+        """Whether the record's retrieval found nothing, and this rubric takes that for data."""
+        if self.front.empty_context != "judge":
+            return False
+        return (context := record.get("context")) is not None and is_blank(context)
 
     def _is_answer(self, name: str) -> bool:
         """An empty answer is data, where any other empty field is a missing one."""

@@ -159,7 +159,7 @@ def test_an_image_in_a_turn_is_used_and_kept_as_a_digest(picture):
 
 
 def test_the_hint_for_a_conversation_gives_its_answer():
-    with pytest.raises(InputError, match=r"add: map='response=dialog'$"):
+    with pytest.raises(InputError, match=r"add: map='messages=dialog'$"):
         judge.run([{"dialog": CHAT}], "degenerate")
     assert fields([{"dialog": CHAT}], map={"response": "dialog"})[0]["response"] == A
 

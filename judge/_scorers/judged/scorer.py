@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from judge._core import (
     MEAN,
@@ -23,6 +24,7 @@ from judge._core import (
 from judge._core.measure import digits_for
 from judge._json import Json
 from judge._models.config import JudgeConfig, Sampler
+from judge._records import turns
 from judge._rubric import Rubric, ScorerRef
 from judge._rubric.parsers.claims import SOURCES
 from judge._rubric.rubric import OPTIONS
@@ -33,6 +35,7 @@ from judge._scorers.judged.polls import Poll
 from judge._scorers.judged.votes import Voting
 
 _EMPTY = "the response is empty"
+_LOOKED_AT = 200
 
 
 def refuse_unseen_images(rubric: Rubric, voting: Voting, records: Iterable[Record]) -> None:
@@ -42,6 +45,10 @@ def refuse_unseen_images(rubric: Rubric, voting: Voting, records: Iterable[Recor
             f"{rubric.name} shows the judge each record's image, and the embedded judge cannot see images. "
             f"Name a vision model with {arg('model')} and {arg('base_url')}."
         )
+
+
+def _has_unseen_history(record: Record) -> bool:
+    return not is_blank(record.get("history")) and record.get(turns.NUMBER) is None
 
 
 class JudgedScorer:
@@ -95,6 +102,8 @@ class JudgedScorer:
         scores = await self._poll(record, values, context)
         if self.rubric.front.images == "optional" and not self._column and not record.seen_images:
             scores[0].warning = "had no image"
+        elif values.get("context") == "" and "reference" not in values:
+            scores[0].warning = "had an empty context, so nothing in them could be supported"
         return dict(zip(self.keys.values(), scores, strict=True)) | by_rule
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
@@ -106,6 +115,12 @@ class JudgedScorer:
                 "that it extends. An empty block of that name leaves it out.",
             )
         refuse_unseen_images(rubric, self.voting, records)
+        could_show = rubric.options.get("history") is False and "history" not in self._ref.options
+        if could_show and not self._column and any(map(_has_unseen_history, islice(records, _LOOKED_AT))):
+            return [
+                f"{rubric.name} does not show the judge a conversation's earlier turns. "
+                f"To show them, use: {arg('rubrics', f'{self._ref.text},history=true')}"
+            ]
         return ()
 
     def samplers(self, judges: JudgeConfig, count: int) -> list[Sampler]:
@@ -136,7 +151,7 @@ class JudgedScorer:
             else polls.asking(rubric, voting)
         )
         if rubric.front.scorer == "claims":
-            poll = claims.of_claims(poll, first)
+            poll = claims.of_claims(poll, rubric, first)
         if self._over_samples and rule:
             poll = samples.over_samples(poll, rule, self._ref.switch("self", True), voting.panel)
         return poll
