@@ -1,10 +1,10 @@
 """Files, dicts and DataFrames in, Records out.
 
-A row travels: `inputs` picks a reader (`json_files`, `csv_files`, `excel_files`, `python_objects`), which
-gives dicts of plain `values`. These wait in a `spool`. Once all of a file's columns are known, its `field_map`
-says which is which field, with the help of other tools' `layouts`, and turns each row into a Record. `answers`
-takes the model's answer out of what surrounds it. `join` adds the columns of other files.
-`single` takes one dict to a Record without the spool.
+A row travels: `inputs` picks one of the `readers`, which gives dicts of plain `values`. These wait in a `spool`.
+Once all of a file's columns are known, `matching` says which is which field, with the help of other tools'
+`layouts`. `fields` then turns each row into a Record, by the `conversions`: `answers` takes the model's answer
+out of what surrounds it, and `conversations` reads chat turns. `join` adds the columns of other files, and
+`turns` may split a conversation. `single` takes one dict to a Record without the spool.
 """
 
 from judge._records.dataset import Dataset, Selection, Source, read

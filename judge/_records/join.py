@@ -8,7 +8,6 @@ from types import MappingProxyType
 from typing import Any
 
 from judge._core import InputError, Record, arg, as_text, fold, is_blank, log
-from judge._records.fields import field_name
 from judge._records.hints import missing_column
 from judge._records.inputs import Input, find_inputs
 from judge._records.join_tables import (
@@ -21,6 +20,7 @@ from judge._records.join_tables import (
     same_question,
     words,
 )
+from judge._records.names import field_name
 from judge._records.readers.options import ReadOptions
 from judge._records.spool import Spool
 

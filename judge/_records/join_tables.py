@@ -7,9 +7,10 @@ from typing import Any
 
 from judge._core import InputError, Record, arg, as_text, fold
 from judge._records.bindings import Binding, at_path
-from judge._records.fields import FieldMap, field_name
+from judge._records.fields import FieldMap
 from judge._records.hints import missing_field
 from judge._records.inputs import Input
+from judge._records.names import field_name
 from judge._records.spool import Spool
 from judge._records.values import parse_list, without_point
 

@@ -67,6 +67,11 @@ _CONTENT = frozenset({"question", "response", "filtered_resps", *ALIASES["questi
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
+def field_name(name: str) -> str:
+    """A FIELD of a map as records carry it."""
+    return fold(name) if fold(name) in ALIASES else name.strip()
+
+
 def tidy(name: str) -> str:
     """A column's name without outer spaces, or the invisible marks that pasting leaves."""
     return name.strip() if name.isascii() else name.translate(_INVISIBLE).strip()

@@ -12,7 +12,7 @@ from typing import Any
 from judge._core import InputError, Record, RecordError, as_list, as_text, log, lookup
 from judge._json import Json
 from judge._records import Dataset
-from judge._records.fields import converted
+from judge._records.conversions import converted
 from judge._records.values import plain
 from judge._rubric import Rubric, ScorerRef
 from judge._rubric.expression import UNKNOWN, Expression, known

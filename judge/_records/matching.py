@@ -1,0 +1,139 @@
+"""Decides, once for a file, which column is which field."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from judge._core import fold, is_blank
+from judge._json import Json
+from judge._records.answers import is_likelihood
+from judge._records.bindings import Binding, at_path, computed, constant
+from judge._records.layouts import PERPLEXITIES, Derived, Layout, layout_of
+from judge._records.names import ALIASES, COCO_COLUMNS, COCO_MARKS, field_name, snake_case
+
+_UNKNOWN = Layout("")
+
+
+class Matching:
+    """Where each field is. The user's word comes first, then the layout and the usual names.
+
+    Args:
+        examples: Each column, with its first value that is not blank.
+        rows: Gives the rows, anew on each call.
+        wanted: FIELD to COLUMN, as the user mapped them.
+        fixed: FIELD to the value that every record has.
+        layout: That of a file which is known by its form.
+        insist: Keeps to a mapped column that no row has, where otherwise the field's aliases are tried.
+    """
+
+    def __init__(
+        self,
+        examples: Json,
+        rows: Callable[[], Iterable[Json]],
+        wanted: Mapping[str, str],
+        fixed: Mapping[str, Any],
+        layout: Layout | None,
+        insist: bool,
+    ) -> None:
+        self._examples, self._rows = examples, rows
+        self.bindings: dict[str, Binding] = {}
+        self.mapped: set[str] = set()
+        """The entries of `wanted` that the file serves."""
+        self.refusals: dict[str, str] = {}
+        """For a field that the file cannot give, why."""
+        for field, path in wanted.items():
+            binding = (at_path(path, examples) or Binding([path])) if insist else self._bind(path)
+            if binding:
+                self.bindings[field_name(field)] = binding
+                self.mapped.add(field)
+        self.bindings |= {field_name(field): constant(value) for field, value in fixed.items()}
+        turns = next((wanted[field] for field in self.mapped if fold(field) == "messages"), None)
+        self.layout = layout or layout_of(examples, turns) or _UNKNOWN
+        self.uses_layout = len(self.layout.marks) > 1
+        self._find_fields()
+        self._refuse_likelihoods()
+        if "baseline" in examples:
+            self.bindings.setdefault("baseline", Binding(["baseline"]))
+
+    def _bind(self, path: str) -> Binding | None:
+        binding = at_path(path, self._examples)
+        if binding and binding.steps and all(binding.value(row) is None for row in self._rows()):
+            return None
+        return binding
+
+    def _bind_place(self, place: str | Derived, spoken_for: list[Binding]) -> Binding | None:
+        """One of a layout's places, if any row fills it."""
+        if isinstance(place, str):
+            binding = self._bind(place)
+            if binding and binding.steps and all(is_blank(binding.value(row)) for row in self._rows()):
+                return None
+            return binding
+        first, *rest = (at_path(path, self._examples) for path in place.paths)
+        if first is None:
+            return None
+        binding = computed(
+            place.compute, [first, *(each for each in rest if each and each not in spoken_for)]
+        )
+        if all(binding.value(row) is None for row in self._rows()):
+            return None
+        return replace(binding, compute=lambda row: binding.value(row) or []) if place.or_empty else binding
+
+    def _find_fields(self) -> None:
+        # A column that the user has given one meaning is not guessed to have a second.
+        spoken_for = [binding for field, binding in self.bindings.items() if field in ALIASES]
+        is_coco = self._is_coco_results()
+        respelt = {
+            snake_case(column): column for column in self._examples if snake_case(column) != fold(column)
+        }
+        for field, aliases in ALIASES.items():
+            if field in self.bindings or self._take(field, self.layout.before.get(field, ()), spoken_for):
+                continue
+            names = [name for name in (field, *aliases) if name not in self.layout.not_fields]
+            if is_coco and field in COCO_COLUMNS:  # an `id` there numbers the captions, not the images
+                names.insert(0, COCO_COLUMNS[field])
+            names += [respelt[name] for name in names if name in respelt]
+            found = [
+                binding
+                for binding in map(self._bind, names)
+                if binding and (binding.is_own(field) or binding not in spoken_for)
+            ]
+            # DeepEval writes every column it knows, used or not: a null `context` beside `retrieval_context`.
+            # Responses that are all empty, though, are data.
+            filled = [each for each in found if field == "response" or self._is_filled(each)]
+            if filled:
+                self.bindings[field] = filled[0]
+            elif not self._take(field, self.layout.after.get(field, ()), spoken_for) and found:
+                self.bindings[field] = found[0]
+
+    def _take(self, field: str, places: Iterable[str | Derived], spoken_for: list[Binding]) -> bool:
+        for place in places:
+            binding = self._bind_place(place, spoken_for)
+            if binding and (binding.is_own(field) or binding not in spoken_for):
+                self.bindings[field] = binding
+                self.uses_layout = self.uses_layout or not isinstance(place, str) or not self.layout.marks
+                return True
+        return False
+
+    def _refuse_likelihoods(self) -> None:
+        columns, response = self.layout.likelihoods, self.bindings.get("response")
+        if response is None or response.spellings[0] not in columns:
+            return
+        if PERPLEXITIES & self._examples.keys() or any(
+            is_likelihood(self._examples.get(name)) for name in columns
+        ):
+            del self.bindings["response"]
+            self.refusals["response"] = (
+                f"`{response.spellings[0]}` holds log-likelihoods, so the model wrote no text. "
+                "Run a task whose `output_type` is `generate_until`."
+            )
+
+    def _is_coco_results(self) -> bool:
+        """Beside another column for the response, `caption` may well be the reference."""
+        if not self._examples.keys() >= COCO_MARKS:
+            return False
+        if "response" in self.bindings:
+            return self.bindings["response"] == self._bind("caption")
+        return not any(map(self._bind, ("response", *ALIASES["response"], "answer", "text")))
+
+    def _is_filled(self, binding: Binding) -> bool:
+        return any(self._examples[column] is not None for column in binding.spellings)
