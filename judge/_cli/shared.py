@@ -157,6 +157,8 @@ input_flags = Flags(
     encoding_flag,
 )
 choosing_flags = Flags(
+    click.option("--sample", type=int, metavar="N", help="Only N records, drawn at random."),
+    click.option("--seed", type=int, metavar="N", help="The seed of --sample. [default: 0]"),
     click.option(
         "--each-turn", is_flag=True, help="Judge every assistant turn of a conversation, not the last."
     ),

@@ -75,6 +75,8 @@ class ScaleOptions(TypedDict, total=False):
 class RunOptions(InputOptions, VotingOptions, ScaleOptions, total=False):
     output: Pathlike | None
     each_turn: bool
+    sample: Count | None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None
     by: Names | None
     cluster: str | None
     bootstrap: bool
@@ -109,6 +111,10 @@ def keys_of(given: Any) -> dict[str, str]:
 
 
 def selection_of(options: Mapping[str, Any], name_files: bool = False) -> Selection:
+    if options.get("seed") is not None and not options.get("sample"):
+        raise InputError(
+            f"{arg('seed')} is that of {arg('sample', 'N')}. For the judge's seed, use {arg('param', 'seed=N')}."
+        )
     return Selection(
         map=field_map_of(options.get("map")),
         join=joined_of(options.get("join")),
@@ -121,6 +127,8 @@ def selection_of(options: Mapping[str, Any], name_files: bool = False) -> Select
         sheet=None if options.get("sheet") is None else str(options["sheet"]),
         no_header=options.get("no_header", False),
         each_turn=options.get("each_turn", False),
+        sample=options.get("sample"),
+        seed=options.get("seed") or 0,
     )
 
 

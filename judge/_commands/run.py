@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
@@ -59,8 +60,9 @@ def run(
     A failed judgment is counted, not raised.
 
     Args:
-        records: A path, several paths, an iterable of dicts, or a DataFrame. None takes a benchmark's own, where
-            it has some, as `llmbar` has.
+        records: A path, several paths, an iterable of dicts, or a DataFrame. A pattern such as
+            `answers/{system}.jsonl` reads every file that it matches, and gives the records that field, which `set`,
+            `join` and `image_folder` may then name. None takes a benchmark's own records, as `llmbar` has.
         rubrics: One or several of: a built-in name, a `.jinja` file, a question that is answered yes or no,
             `FILE.py:NAME`, or a function (see `judge.scorer`). Options follow a name after commas.
         dry_run: Gives a `Plan` of the calls, the cost and the prompts, and sends nothing.
@@ -89,6 +91,8 @@ def run(
         sheet: The sheet of a workbook, by title or by number from 1; or the list in a JSON file, by its path.
         no_header: A table's first row is a record, and its columns are `column_1`, `column_2` and so on.
         limit: Takes only the first so many records.
+        sample: Takes only so many records, drawn at random and kept in input order.
+        seed: That of the sample (0).
         each_turn: Judges every assistant turn of a conversation, clustered by conversation, and not only the last.
         encoding: That of the text files, if they are not UTF-8.
         cache: The reply cache's folder, or False for none. The default is `$JUDGE_CACHE`, else the user's own.
@@ -142,10 +146,10 @@ async def arun(
         return await _plan(records, rubrics, options)
     destination = Destination(options.get("output"))
     with destination.writing() as folder:
-        keeps_rows = await _write(records, rubrics, options, folder)
+        rows = await _write(records, rubrics, options, folder)
     finished = destination.run()
-    if keeps_rows and is_frame(records):
-        finished._source = records.iloc[: options.get("limit")].copy()
+    if rows:
+        finished._source = records.iloc[rows].copy()
     return finished.check(*several(options.get("gate")))
 
 
@@ -160,8 +164,8 @@ class _Job:
     warnings: list[str]
 
 
-async def _write(records: Any, rubrics: Any, options: RunOptions, folder: Path) -> bool:
-    """Gives whether the results are in the order of the input's rows."""
+async def _write(records: Any, rubrics: Any, options: RunOptions, folder: Path) -> list[int]:
+    """For a DataFrame whose rows are the records, gives the position of each result's row."""
     config, writer = config_of(options), RunWriter(folder)
     with writer.writing(), _job(records, rubrics, options, config) as job:
         job.dataset.protect(folder / name for name in FILES)
@@ -181,7 +185,8 @@ async def _write(records: Any, rubrics: Any, options: RunOptions, folder: Path) 
             label: known for label, known in writer.earlier.get("dialects", {}).items() if label in labels
         }
         recorder.finish(facts | {"dialects": earlier | facts["dialects"]})
-        return not job.selection.each_turn and not any(info.makes_pairs for info in job.suite.infos)
+        reshaped = job.selection.each_turn or any(info.makes_pairs for info in job.suite.infos)
+        return job.dataset.positions() if is_frame(records) and not reshaped else []
 
 
 async def _plan(records: Any, rubrics: Any, options: RunOptions) -> Plan:
@@ -218,8 +223,8 @@ def _job(records: Any, rubrics: Any, options: RunOptions, config: ClientConfig) 
     setup = Setup(judges_of(options), RubricFiles(downloads=config.downloads))
     suite = suite_of(rubrics, setup)
     selection = replace(selection, columns=next((info.columns for info in suite.infos if info.columns), ()))
-    with read(suite.own_records() if records is None else records, selection) as dataset:
-        suite.prepare(dataset, named_fields(grouping))
+    prepare = partial(suite.prepare, named=named_fields(grouping))
+    with read(suite.own_records() if records is None else records, selection, prepare) as dataset:
         if _needs_controls_scored(suite, dataset):
             scorers = sorted([*suite.scorers, build("control", setup)], key=lambda scorer: scorer.info.after)
             suite = Suite(scorers)
@@ -278,10 +283,13 @@ def _about_input(job: _Job, folder: Path) -> Json:
         "join": joins[0] if len(joins) == 1 else joins or None,
         "limit": chosen.limit,
     }
+    if chosen.sample:
+        selection |= {"sample": chosen.sample, "seed": chosen.seed}
     rare = ("encoding", "join_on", "constants", "image_folder", "sheet", "no_header", "each_turn")
     return {
         "inputs": [
             {"name": s.name, "records": s.count, "numbered": s.numbered, "folder": relative(s.folder, folder)}
+            | ({"sampled_from": s.sampled_from} if s.sampled_from else {})
             for s in job.dataset.sources
         ],
         "selection": selection | {name: value for name in rare if (value := getattr(chosen, name))},

@@ -7,9 +7,10 @@ out of what surrounds it, and `conversations` reads chat turns. `join` adds the 
 `turns` may split a conversation. `single` takes one dict to a Record without the spool.
 """
 
-from judge._records.dataset import Dataset, Selection, Source, read
+from judge._records.dataset import Dataset, Source, read
 from judge._records.images import find_images
 from judge._records.join import Join
+from judge._records.selection import Selection
 from judge._records.single import RecordReader
 
 __all__ = ["Dataset", "Join", "RecordReader", "Selection", "Source", "find_images", "read"]

@@ -107,8 +107,13 @@ class FieldMap:
         field_map.examples, field_map._rows = dict.fromkeys(row), tuple
         return field_map
 
-    def announce(self) -> None:
-        """Tells the user which layout was recognised, and which fields were found under other names."""
+    def announce(self, said: set[str] | None = None) -> None:
+        """Tells the user which layout was recognised, and which fields were found under other names.
+
+        Args:
+            said: What was said of earlier files, and is not repeated. It is added to.
+        """
+        said = set() if said is None else said
         told = {*map(field_name, self.mapped), *self._fixed}
         taken = [
             f"{field} from {binding}"
@@ -120,8 +125,9 @@ class FieldMap:
         notes = [f"recognised as {self.layout.name}"] if self._uses_layout else []
         if taken:
             notes.append(f"taking {', '.join(taken)}")
-        if notes:
-            log.info(f"{self.name}: {'; '.join(notes)}")
+        if notes and (note := "; ".join(notes)) not in said:
+            log.info(f"{self.name}: {note}")
+            said.add(note)
         if self._response and isinstance(answer := answer_of(self._response.value(self.examples)), dict):
             log.warning(
                 f"{self.name}: a response is an object ({', '.join(answer):.80}), and is scored as JSON text. "

@@ -240,7 +240,9 @@ def tone_validate(
 
 def _image_set(items: Items, options: Mapping[str, Any]) -> ImageSet:
     paths = [str(path) for path in listed(items)]
-    return ImageSet(paths, selection_of(options), options.get("category"), options.get("target"))
+    return ImageSet(
+        paths, selection_of(only(options, InputOptions)), options.get("category"), options.get("target")
+    )
 
 
 def _folder(options: Mapping[str, Any], example: str) -> Path:

@@ -18,7 +18,7 @@ NAMES = """
 RUN = "check failed figure folder info iter_results results save signature summary to_pandas"
 PLAN = "records calls cache_hits prompt_tokens completion_tokens cost problems prompt requests"
 KEYWORDS = """
-    join_on set image_folder sheet no_header each_turn
+    join_on set image_folder sheet no_header each_turn sample seed
     output model base_url votes by cluster bootstrap gate map join limit cache cache_tag offline concurrency
     rpm tpm timeout param fallback_model fallback_base_url early_stop dry_run max_cost price batch ray
     ray_actors ray_gpus encoding levels outage_wait
@@ -37,7 +37,7 @@ FLAGS = {
         --outage-wait
         --cache-tag --dry-run --batch --ray --ray-actors --ray-gpus --fallback-model --fallback-base-url
         --early-stop --levels
-        --each-turn
+        --each-turn --sample --seed
     """,
     "replay": """
         -o --output -r --rubric
