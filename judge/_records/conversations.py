@@ -1,5 +1,6 @@
 """Chat turns and content blocks, in the spellings of OpenAI, Anthropic, Gemini, LangChain and ShareGPT."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -51,10 +52,20 @@ def role_of(turn: Any) -> str | None:
     """`user`, `assistant`, `system`, `tool` or `other`; None for what is no turn."""
     if not isinstance(turn, dict) or turn.keys().isdisjoint((*_CONTENT, "tool_calls")):
         return None
-    role = _ROLES.get(as_text(turn.get("role") or turn.get("from") or turn.get("type")).lower())
+    role = _ROLES.get(unicodedata.normalize("NFKC", _speaker(turn)).strip(" .:").lower())
     if role == "user" and any(block.get("type") == "tool_result" for block in _blocks(turn)):
         return "tool"
     return role
+
+
+def _speaker(turn: Json) -> str:
+    return as_text(turn.get("role") or turn.get("from") or turn.get("type"))
+
+
+def unknown_speakers(value: Any) -> list[str]:
+    """The role of each turn that says something and is read as nobody's. An item with a `type` needs no role."""
+    turns = (turn for turn in as_list(unpacked(value)) if isinstance(turn, dict) and "type" not in turn)
+    return [_speaker(turn) for turn in turns if role_of(turn) is None and text_of_turn(turn)]
 
 
 def is_conversation(value: Any) -> bool:
@@ -187,6 +198,9 @@ def _retrieved(item: Json) -> Iterator[str]:
     else:
         if role_of(item) == "tool":
             yield text_of_turn(item) or ""
+        yield from map(
+            as_text, as_list(item.get("retrieval_context") or item.get("retrievalContext"))
+        )  # DeepEval
         for block in _blocks(item):
             yield from _retrieved(block)
 

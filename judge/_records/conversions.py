@@ -1,5 +1,7 @@
 """Turns a cell into the value that a field holds."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -7,7 +9,10 @@ from typing import Any
 from judge._core import as_text
 from judge._records.answers import answer_of
 from judge._records.inputs import Input
+from judge._records.layouts import Layout
 from judge._records.values import parse_list, without_point
+
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-][0-9]{2})?")
 
 
 def as_one_text(value: Any) -> Any:
@@ -38,7 +43,13 @@ def _name(value: Any) -> Any:
 
 
 def _level(value: Any) -> Any:
-    return without_point(value.strip()) if type(value) is str else value
+    """One level is one group, whether a spreadsheet spells it `3`, `3.0`, `3E+00` or in full-width digits."""
+    if type(value) is not str:
+        return value
+    number = unicodedata.normalize("NFKC", value).strip()
+    if not _NUMBER.fullmatch(number):
+        return value.strip()
+    return as_text(float(number)) if "E" in number.upper() else without_point(number)
 
 
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
@@ -62,11 +73,14 @@ def converted(field: str, value: Any) -> Any:
     return _CONVERSIONS[field](value) if field in _CONVERSIONS else value
 
 
-def conversions_of(source: Input) -> Mapping[str, Callable[[Any], Any]]:
-    """The conversion for each field that has one, in a format where a blank cell may stand for an empty text."""
+def conversions_of(source: Input, layout: Layout) -> Mapping[str, Callable[[Any], Any]]:
+    """The conversion for each field that has one. In some formats, a blank cell stands for an empty text."""
     conversions = dict(_CONVERSIONS)
     if not source.has_null:
         conversions["response"] = _answer_or_empty
     if source.is_table:
         conversions["context"] = _context_or_empty
+    if failure := layout.failure:
+        answer = conversions["response"]
+        conversions["response"] = lambda value: None if as_text(value).startswith(failure) else answer(value)
     return conversions

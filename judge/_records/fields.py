@@ -1,6 +1,7 @@
 """Turns one file's rows into Records, and tells the user how they were read."""
 
 import string
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from itertools import takewhile
@@ -10,6 +11,8 @@ from typing import Any, Self
 from judge._core import Record, arg, as_text, fold, is_blank, log
 from judge._json import Json
 from judge._records.answers import answer_of
+from judge._records.bindings import at_path
+from judge._records.conversations import unknown_speakers
 from judge._records.conversions import as_one_text, conversions_of
 from judge._records.images import find_images, holds_picture, without_inline
 from judge._records.inputs import Input
@@ -69,7 +72,7 @@ class FieldMap:
             for column in binding.spellings
             if column != field and binding.is_own(field)
         ]
-        conversions = conversions_of(source)
+        conversions = conversions_of(source, self.layout)
         self._plan = [(field, binding, conversions.get(field)) for field, binding in self.bindings.items()]
         image = self.bindings.get("image")
         is_plain = image and not image.compute and not any(step == "*" or "(" in step for step in image.steps)
@@ -139,7 +142,20 @@ class FieldMap:
                 f"{self.name} holds each response once for each `{column}`, so the whole counts it several "
                 f"times. Read the figures of {arg('by', column)}, or add {arg('cluster', 'id')}."
             )
+        self._warn_of_unknown_speakers()
         self._tells_of_unwrapping = True
+
+    def _warn_of_unknown_speakers(self) -> None:
+        turns = at_path(self.layout.turns, self.examples) if self.layout.turns else None
+        if not turns:
+            return
+        speakers = Counter(name for row in self._rows() for name in unknown_speakers(turns.value(row)))
+        if speakers:
+            names = ", ".join(f"`{name:.30}`" if name else "none" for name, _ in speakers.most_common(5))
+            log.warning(
+                f"{self.name}: {speakers.total()} turn(s) are left out, since their role is unknown ({names}). "
+                "Rename each role to system, user, assistant or tool."
+            )
 
     def names(self) -> Iterable[str]:
         """Every field and column that its records may have."""

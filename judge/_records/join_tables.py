@@ -7,6 +7,7 @@ from typing import Any
 
 from judge._core import InputError, Record, arg, as_text, fold
 from judge._records.bindings import Binding, at_path
+from judge._records.conversions import converted
 from judge._records.fields import FieldMap
 from judge._records.hints import missing_field
 from judge._records.inputs import Input
@@ -72,7 +73,8 @@ class Table:
     def places(self, names: Key) -> Iterator[tuple[Key, "Place"]]:
         """Each row's key, by those names, and where the row is."""
         for number, (offset, row) in enumerate(self._spool.rows(self._stored), 1):
-            yield tuple(comparable(self.keys[name].value(row)) for name in names), Place(self, offset, number)
+            values = (converted(name, self.keys[name].value(row)) for name in names)
+            yield tuple(map(comparable, values)), Place(self, offset, number)
 
     def row_at(self, offset: int) -> dict[str, Any]:
         return self._spool.row_at(offset)[0]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from judge._core import as_text, fold, lookup
@@ -54,6 +55,10 @@ class Layout:
     """Columns that hold log-likelihoods in place of text, for some tasks."""
     repeats_by: str | None = None
     """Each response is written once for each value of this column."""
+    turns: str | None = None
+    """The path to its conversation."""
+    failure: str | None = None
+    """How the text begins that the tool writes in place of a response, when its request has failed."""
     first_line: re.Pattern[str] | None = None
     """Marks a file with tabs and no header. It has a group for each column."""
 
@@ -67,9 +72,10 @@ def _first_generation(*cells: Any) -> Any:
 
 
 def _spelt_list(cell: Any) -> Any:
-    """The list of texts or lists that a CSV cell spells; any other cell as it is."""
+    """The harness's list that a CSV cell spells. lmms-eval logs bare text, so a flat list of several is an answer."""
     is_spelt = isinstance(cell, str) and cell.startswith(("[[", '["', "['"))
-    return unpacked(cell) if is_spelt else cell
+    items = unpacked(cell) if is_spelt else None
+    return items if isinstance(items, list) and (len(items) == 1 or cell.startswith("[[")) else cell
 
 
 def _paragraphs(*cells: Any) -> Any:
@@ -106,9 +112,21 @@ def _has_system_prompt(examples: Json) -> bool:
 def chat_layouts(name: str, column: str) -> tuple[Layout, Layout]:
     """For a column of turns, with and without a system prompt beside it."""
     return (
-        Layout(name, (column,), _has_system_prompt, after=_chat(column, "system"), not_fields=("system",)),
-        Layout(name, (column,), after=_chat(column)),
+        Layout(
+            name,
+            (column,),
+            _has_system_prompt,
+            after=_chat(column, "system"),
+            turns=column,
+            not_fields=("system",),
+        ),
+        Layout(name, (column,), after=_chat(column), turns=column),
     )
+
+
+def _holds_turns(column: str, examples: Json) -> bool:
+    """Whether that column is a conversation that holds the answer too."""
+    return last_answer(lookup(examples, column)) is not None and lookup(examples, "response") is None
 
 
 def _has_response_items(examples: Json) -> bool:
@@ -193,12 +211,21 @@ LAYOUTS = (
         },
         after={
             "reference": ("vars.reference", "vars.expected"),
+            "history": (_from(history, "prompt.raw"),),
             "context": ("vars.context",),
             "system": ("provider.label", "provider.id"),
         },
     ),
     Layout("a DeepEval test run", ("input", "actualOutput")),
     Layout("a DeepEval dataset", ("input", "actual_output")),
+    Layout(
+        "Ragas conversations",
+        ("user_input",),
+        partial(_holds_turns, "user_input"),
+        before={"question": ("question", _from(last_question, "user_input"))},
+        after=_chat("user_input"),
+    ),
+    Layout("DeepEval conversations", ("turns",), partial(_holds_turns, "turns"), after=_chat("turns")),
     Layout("a Ragas dataset", ("user_input", "retrieved_contexts")),
     Layout(
         "a Ragas 0.1 dataset",
@@ -214,6 +241,7 @@ LAYOUTS = (
         "VLMEvalKit predictions",
         ("index", "question", "answer", "prediction"),
         before={"category": (_from(_comma_list, "category"),)},
+        failure="Failed to obtain answer",
         after={"reference": ("answer",)},
     ),
     Layout("MM-Vet's questions", ("imagename", "capability", "answer"), after={"reference": ("answer",)}),
@@ -225,7 +253,9 @@ LAYOUTS = (
             "label": ("column_3",),
             "response": ("column_4",),
         },
-        first_line=re.compile(r"([^\t\n]+\.(?:jpe?g|png))\t([^\t\n]+)\t(yes|no)\t([^\t\n]*)(?:\n|\Z)", re.I),
+        first_line=re.compile(
+            r"([^\t\n]+\.(?:jpe?g|png|txt)) *\t([^\t\n]+)\t *(yes|no) *\t([^\t\r\n]*)\t?(?:[\r\n]|\Z)", re.I
+        ),
     ),
     *chat_layouts("chat messages", "messages"),
     *chat_layouts("ShareGPT conversations", "conversations"),

@@ -12,7 +12,15 @@ from judge._records.paths import follow, replaced, unpacked
 
 CONVERSATION, NUMBER = "conversation_id", "assistant_turn"
 ADDED = (CONVERSATION, NUMBER, "history")
-PLACES = (("messages",), ("conversations",), ("conversation",), ("body", "messages"), ("input",))
+PLACES = (
+    ("messages",),
+    ("conversations",),
+    ("conversation",),
+    ("body", "messages"),
+    ("input",),
+    ("user_input",),
+    ("turns",),
+)
 """Where a record may hold its conversation."""
 _OF_LAST_ANSWER = ("reference", "label", "samples", "baseline", "output", "original_response")
 

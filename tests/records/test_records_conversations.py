@@ -100,6 +100,12 @@ def test_a_system_that_is_a_name_stays_one():
     ]
 
 
+def test_a_role_is_read_in_any_spelling_and_an_unknown_one_is_named(caplog):
+    turns = [ASKED | {"role": " User: "}, ANSWER, {"role": "supervisor", "content": "Fine."}]
+    assert picked([{"messages": turns}], "question", "response") == [("When?", "At noon.")]
+    assert "1 turn(s) are left out" in caplog.text and "`supervisor`" in caplog.text
+
+
 def test_a_map_names_the_column_of_turns():
     rows = [{"log": {"turns": CHAT}}]
     assert picked(rows, "response", "context", map={"messages": "log.turns"}) == [("At noon.", [FOUND])]

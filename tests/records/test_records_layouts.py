@@ -1,4 +1,4 @@
-"""Small imitations of other tools' files."""
+"""Small imitations of other tools' files. docs/input.md says which real files they follow."""
 
 import base64
 import json
@@ -47,6 +47,10 @@ FILES = {
         },
         QAR | {"id": 4},
     ),
+    "lmms-eval log": (
+        {"doc_id": 4, "target": R, "filtered_resps": '["cat", "dog"]', "token_counts": [None], "input": Q},
+        QAR | {"response": '["cat", "dog"]'},
+    ),
     "lmms-eval": ({"doc_id": 4, "input": Q, "target": R, "filtered_resps": [A]}, QAR),
     "VLMEvalKit": (
         {"index": 1, "question": Q, "answer": R, "prediction": A, "category": "ocr,math"},
@@ -54,10 +58,27 @@ FILES = {
     ),
     "DeepEval": (
         {
-            "testCases": [{"input": Q, "actualOutput": A, "expectedOutput": R, "retrievalContext": ["c"]}],
-            "metricsScores": [{"metric": "Bias", "scores": [0]}],
+            "testRunData": {
+                "testCases": [
+                    {"input": Q, "actualOutput": A, "expectedOutput": R, "retrievalContext": ["c"]}
+                ],
+                "conversationalTestCases": [],
+                "metricsScores": [{"metric": "Bias", "scores": [0]}],
+            }
         },
         QAR | {"context": ["c"]},
+    ),
+    "DeepEval conversations": (
+        {"scenario": "s", "turns": [CHAT[1], CHAT[-1] | {"retrieval_context": ["c"]}], "context": None},
+        {"question": Q, "response": A, "context": ["c"]},
+    ),
+    "Ragas conversations": (
+        {
+            "user_input": [
+                {"content": text, "type": kind} for text, kind in ((Q, "human"), ("c", "tool"), (A, "ai"))
+            ]
+        },
+        {"question": Q, "response": A, "context": ["c"]},
     ),
     "Ragas": ({"user_input": Q, "retrieved_contexts": ["c"], "response": A, "reference": R}, QAR),
     "Ragas 0.1": ({"question": Q, "answer": A, "contexts": ["c"], "ground_truth": R}, QAR),
@@ -95,6 +116,7 @@ FILES = {
         {"v1_0": {"imagename": "a.png", "capability": ["ocr"], "question": Q, "answer": R}},
         {"id": "v1_0", "reference": R},
     ),
+    "MME answers": (f"a.txt \t{Q}\t No \t{A}\r", {"id": "a.txt ", "label": "No", "response": A}),
     "MME": (f"a.jpg\t{Q}\tNo\t{A}\n", {"id": "a.jpg", "question": Q, "label": "No", "response": A}),
 }
 
@@ -126,6 +148,11 @@ def test_each_layout_is_read_and_named(tool, caplog):
 def test_raw_columns_stay_and_a_map_outranks_the_layout():
     [row] = fields([FILES["Alpaca"][0]], map={"context": "input"})
     assert (row["instruction"], row["question"], row["context"]) == ("Answer.", "Answer.", Q)
+
+
+def test_the_message_for_a_failed_request_is_no_response():
+    failed = FILES["VLMEvalKit"][0] | {"prediction": "Failed to obtain answer via API. "}
+    assert [row["response"] for row in fields([FILES["VLMEvalKit"][0], failed])] == [A, None]
 
 
 def test_batch_requests_give_the_output_its_questions():

@@ -179,3 +179,9 @@ def test_an_endless_gzipped_line_is_refused_without_being_held():
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_every_spelling_of_a_level_is_one_group_and_one_key():
+    rows = [{"id": 1, "level": level} for level in ("1", " 1.0", "1E+00", "1.00e+00", "\uff11")]
+    assert column("level", rows) == ["1"] * 5
+    assert column("x", rows, join=[{"id": 1, "level": "1E+00", "x": "a"}]) == ["a"] * 5
