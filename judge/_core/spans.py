@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from judge._core.record import Record
 from judge._core.rows import Span
 from judge._core.values import as_list, as_text
 
 SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted"
+NO_CONTEXT = "had an empty context, which supports nothing"
+"""A `Score.warning`."""
 
 
-def chunks_of(fields: Mapping[str, Any]) -> list[str]:
+def chunks_of(fields: Mapping[str, Any] | Record) -> list[str]:
     """The record's context as texts. An `Evidence` counts chunks and characters in these."""
     return [as_text(chunk) for chunk in as_list(fields.get("context"))]
 

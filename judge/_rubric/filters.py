@@ -6,14 +6,19 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any
 
 import jinja2
 
 from judge._core import as_list, as_text
+from judge._core.passages import passages
+from judge._core.sentences import sentences
+from judge._core.spans import chunks_of
 from judge._json import Json
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}|\{([^{}\n]*)\}")
+_NUMBER = re.compile(r"\[([SC][0-9]+)\]")
 _TURN = re.compile(r"<\|im_start\|>([^\n]*)\n(.*?)<\|im_end\|>", re.DOTALL)
 
 
@@ -78,6 +83,27 @@ def _transcript(turns: Any) -> str:
     return "\n\n".join(lines)
 
 
+def _numbered_sentences(response: Any) -> str:
+    text = as_text(response)
+    return _numbered(text, [start for start, _ in sentences(text)], "S", first=1)
+
+
+def _numbered_passages(context: Any) -> str:
+    """The numbers run on from chunk to chunk, and a blank line sets the chunks apart."""
+    shown, count = [], 0
+    for chunk in chunks_of({"context": context}):
+        starts = [passage.start for passage in passages([chunk])]
+        shown.append(_numbered(chunk, starts, "C", first=count + 1))
+        count += len(starts)
+    return "\n\n".join(shown)
+
+
+def _numbered(text: str, starts: list[int], letter: str, first: int) -> str:
+    """The whole text, with a number before each of these offsets. What only looks like one gets round brackets."""
+    opening, *parts = (_NUMBER.sub(r"(\1)", text[a:b]) for a, b in pairwise([0, *starts, len(text)]))
+    return opening + "".join(f"[{letter}{number}] {part}" for number, part in enumerate(parts, first))
+
+
 def _search(value: Any, pattern: str) -> str | None:
     """What the first match captures, or all of it if it captures nothing."""
     found = re.search(pattern, show(value))
@@ -107,6 +133,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "section": _section,
     "listed": as_list,
     "transcript": _transcript,
+    "numbered_sentences": _numbered_sentences,
+    "numbered_passages": _numbered_passages,
     "tojson": _to_json,
     "fromjson": json.loads,
     "fill": _fill,

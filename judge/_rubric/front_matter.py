@@ -99,7 +99,9 @@ class FrontMatter(Criterion):
     value: Texts | None = _key("a name in quotes, or a list of names")
     criteria: dict[str, Json] = _key("a table for each criterion, as [criteria.NAME]", {})
     logprobs: StrictBool | Literal["first"] = _key('true or false, or "first"', False)
-    scorer: Literal["votes", "samples", "claims"] = _key('"votes" or "samples" or "claims"', "votes")
+    scorer: Literal["votes", "samples", "claims", "sentences"] = _key(
+        '"votes" or "samples" or "claims" or "sentences"', "votes"
+    )
     controls: Literal["judge", "skip"] = _key('"judge" or "skip"', "judge")
     empty_context: Literal["missing", "judge"] = _key('"missing" or "judge"', "missing")
     severity: StrictBool = _key("true or false", False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pydantic
@@ -15,7 +16,7 @@ from judge._json import Json, dumps
 from judge._rubric import protocol
 from judge._rubric.files import RubricFiles
 from judge._rubric.front_matter import Criterion, FrontMatter, overridden
-from judge._rubric.parsers import logprobs
+from judge._rubric.parsers import logprobs, sentences
 from judge._rubric.parsers.base import Parser, Verdict
 from judge._rubric.parsers.claims import ClaimsParser
 from judge._rubric.parsers.json import JsonParser
@@ -72,6 +73,8 @@ class Rubric:
         self.template = Template(layers, given, exact=front.pattern is not None)
         if not self.template.names and front.images == "never":
             raise source.error("", "the prompt shows nothing of the record. Add {{ response }}.")
+        if front.scorer == "sentences" and "response" not in self.template.required:
+            raise source.error("scorer", "the prompt must show {{ response | numbered_sentences }}.")
         self.params = logprobs.PARAMS | front.params if front.logprobs else front.params
         limit = max_tokens or front.params.get("max_tokens")
         self.reads_cut_off = bool(front.pattern and limit and limit <= VERDICT_ALONE)
@@ -104,6 +107,8 @@ class Rubric:
                 raise BadScale("value", f"{problem} {suggest(name, schema.properties)}")
             if self.front.scorer == "claims":
                 return ClaimsParser(schema, name, criterion)
+            if self.front.scorer == "sentences":
+                return sentences.SentencesParser(schema, name, criterion)
             scale = Scale.of_property(name, schema.properties[name], criterion)
             if scale.boolean and (len(self.criteria) > 1 or self.front.scorer == "samples"):
                 criterion = _without_limit(
@@ -157,7 +162,10 @@ class Rubric:
             place = last_user_turn(messages)
             messages[place] = replace(messages[place], images=images)
         schema = self.schema.json if self.schema else None
-        return Prompt(tuple(messages), schema, self.name, self._parser.write_reply)
+        write_reply = self._parser.write_reply
+        if schema and self.front.scorer == "sentences":  # a valid reply depends on the response
+            write_reply = partial(sentences.write_reply, schema, *self.criteria, as_text(values["response"]))
+        return Prompt(tuple(messages), schema, self.name, write_reply)
 
     def with_brief(self, prompt: Prompt, values: Json) -> Prompt:
         """Adds the same question for the embedded judge, which picks one of a few answers."""
@@ -243,9 +251,9 @@ def _check_keys(front: FrontMatter, source: RubricSource, has_prompt: bool) -> N
             raise source.error("criteria", f"`value` does not list `{name}`. {suggest(name, names)}")
     if front.scorer != "votes" and isinstance(front.value, list):
         raise source.error("value", f'with scorer = "{front.scorer}", `value` is one name.')
-    if front.scorer == "claims" and (front.pattern or front.logprobs):
+    if front.scorer in ("claims", "sentences") and (front.pattern or front.logprobs):
         raise source.error(
-            "scorer", 'scorer = "claims" reads a list in JSON. Remove `pattern` and `logprobs`.'
+            "scorer", f'scorer = "{front.scorer}" reads a list in JSON. Remove `pattern` and `logprobs`.'
         )
     if "logprobs" in front.params and not front.logprobs:
         raise source.error("params", "to weigh verdicts by logprobs, put `logprobs = true` above [params].")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,21 +49,27 @@ def _is_quoted(quote: str, source: str) -> bool:
     return at > 0
 
 
+def share_of_list(schema: Schema, name: str, criterion: Criterion, scorer: str, keys: Sequence[str]) -> Scale:
+    """The scale of a share of the objects that a property lists. Raises BadScale unless each has these keys."""
+    item = resolve(schema.properties[name].get("items"), schema.json)
+    if not set(keys) <= properties_of(item, schema.json).keys() & set(item.get("required", ())):
+        *others, last = (f"`{key}`" for key in keys)
+        raise BadScale(
+            "value",
+            f'with scorer = "{scorer}", `value` must name a list of objects that '
+            f"require {', '.join(others)} and {last}.",
+        )
+    scale = Scale((0, 1)).flagging(name, criterion)
+    if scale.flag_rule in (None, FlagRule(">=", 0)):
+        return replace(scale, flag_rule=FlagRule(">", 0))
+    return scale
+
+
 class ClaimsParser(JsonParser):
     """The verdict is the share of the listed claims that are not supported."""
 
     def __init__(self, schema: Schema, name: str, criterion: Criterion) -> None:
-        item = resolve(schema.properties[name].get("items"), schema.json)
-        required = properties_of(item, schema.json).keys() & set(item.get("required", ()))
-        if not {"claim", "quote", "verdict"} <= required:
-            raise BadScale(
-                "value",
-                'with scorer = "claims", `value` must name a list of objects that '
-                "require `claim`, `quote` and `verdict`.",
-            )
-        scale = Scale((0, 1)).flagging(name, criterion)
-        if scale.flag_rule in (None, FlagRule(">=", 0)):
-            scale = replace(scale, flag_rule=FlagRule(">", 0))
+        scale = share_of_list(schema, name, criterion, "claims", ("claim", "quote", "verdict"))
         super().__init__(schema, {name: scale})
 
     def parse(self, reply: Reply, record: Record) -> Verdict:

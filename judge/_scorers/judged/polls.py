@@ -1,6 +1,6 @@
 """A poll gets the votes on one rendering of a rubric: from the judges, or from replies that the file holds.
 
-`samples` and `claims` wrap a poll, and give another.
+`samples`, `claims` and `sentences` wrap a poll, and give another.
 """
 
 from __future__ import annotations

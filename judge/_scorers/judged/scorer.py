@@ -22,6 +22,7 @@ from judge._core import (
     log,
 )
 from judge._core.measure import digits_for
+from judge._core.spans import NO_CONTEXT
 from judge._json import Json
 from judge._models.config import JudgeConfig, Sampler
 from judge._records import turns
@@ -30,7 +31,7 @@ from judge._rubric.parsers.claims import SOURCES
 from judge._rubric.rubric import OPTIONS
 from judge._scorers.base import ScorerInfo, Setup
 from judge._scorers.context import Context
-from judge._scorers.judged import claims, polls, samples, votes
+from judge._scorers.judged import claims, polls, samples, sentences, votes
 from judge._scorers.judged.polls import Poll
 from judge._scorers.judged.votes import Voting
 
@@ -103,7 +104,7 @@ class JudgedScorer:
         if self.rubric.front.images == "optional" and not self._column and not record.seen_images:
             scores[0].warning = "had no image"
         elif values.get("context") == "" and "reference" not in values:
-            scores[0].warning = "had an empty context, so nothing in them could be supported"
+            scores[0].warning = NO_CONTEXT
         return dict(zip(self.keys.values(), scores, strict=True)) | by_rule
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
@@ -152,6 +153,8 @@ class JudgedScorer:
         )
         if rubric.front.scorer == "claims":
             poll = claims.of_claims(poll, rubric, first)
+        if rubric.front.scorer == "sentences":
+            poll = sentences.with_spans(poll, first, voting.share)
         if self._over_samples and rule:
             poll = samples.over_samples(poll, rule, self._ref.switch("self", True), voting.panel)
         return poll
@@ -190,6 +193,9 @@ class JudgedScorer:
                 needs.append(("image",))
             elif front.images != "never":
                 uses.append("image")
+        if front.scorer == "sentences" and self._column:  # the replies name its sentences and passages
+            needs.append(("response",))
+            uses.append("context")
         if front.scorer == "claims":
             needs.append(SOURCES)
             uses = [name for name in uses if name not in SOURCES]
