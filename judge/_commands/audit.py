@@ -94,7 +94,12 @@ class _Examined:
 class _Auditor:
     def __init__(self, stored: StoredRun, options: AuditOptions, dry_run: bool) -> None:
         own = RunSpec.of(stored)
-        refs = [info.ref for info in own.scorers if info.asks_judge and not info.is_users_code]
+        judged = [info for info in own.scorers if info.asks_judge and not info.is_users_code]
+        refs = [info.ref for info in judged if not info.after]
+        if judged and not refs:
+            raise InputError(
+                f"An audit does not probe a cascade. Audit a run of {judged[0].name.partition(',')[0]} alone."
+            )
         if not refs:
             raise InputError(f"No rubric of {stored.folder} asks a model, so there is no judge to audit.")
         judges, self._config = _settings(stored, own.judges, options, dry_run)

@@ -113,6 +113,7 @@ class Setup:
     files: RubricFiles
     others: Sequence[ScorerInfo] = ()
     """For a scorer that comes `after`: the run's other scorers."""
+    dry_run: bool = False
 
 
 class BuiltIn(Protocol):

@@ -10,6 +10,7 @@ from typing import Any
 
 from judge._core import InputError, suggest
 from judge._rubric import Rubric, ScorerRef, built_in_rubrics
+from judge._scorers import cascade
 from judge._scorers.base import BuiltIn, Scorer, Setup
 from judge._scorers.judged.scorer import JudgedScorer
 from judge._scorers.own import loading
@@ -62,6 +63,8 @@ def build(named: Named, setup: Setup) -> Scorer:
         own = declared(named)
         return FunctionScorer(ScorerRef(own.name, own.name, {}), setup, own)
     ref = ScorerRef.parse(os.fspath(named))
+    if cascade.FIRST in ref.options:
+        return cascade.Cascade(ref, setup, build(cascade.without_cascade(ref), setup))
     if kind := built_in(ref.target):
         return kind(ref, setup)
     if ref.is_file or ref.is_question or setup.files.has_built_in(ref.target):
@@ -98,5 +101,8 @@ def build_all(named: Sequence[Named], setup: Setup) -> list[Scorer]:
 
 
 def _comes_after(named: Named) -> bool:
-    kind = built_in(ScorerRef.parse(named).target) if isinstance(named, str) else None
-    return kind is not None and kind.info.after
+    if callable(named):
+        return False
+    ref = ScorerRef.parse(os.fspath(named))
+    kind = built_in(ref.target)
+    return cascade.FIRST in ref.options or (kind is not None and kind.info.after)

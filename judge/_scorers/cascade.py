@@ -1,0 +1,104 @@
+"""A cascade: a cheap scorer settles the clear records, and a dear one is asked only about the doubtful."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from judge._core import FLAG_TRUE, RATE, Measure, Metric, Record, Score, arg, as_number, suggest
+from judge._rubric import ScorerRef
+from judge._scorers.base import Fits, Scorer, Setup
+from judge._scorers.context import Context
+
+FIRST, BAND = "cascade", "band"
+ASKED = Metric("asked", "rate", ("asked",), neutral=True)
+"""The share of the records that went on to the second scorer."""
+
+
+def without_cascade(ref: ScorerRef) -> str:
+    """The name of the second scorer, with its own options."""
+    return ",".join([ref.target, *(f"{k}={v}" for k, v in ref.options.items() if k not in (FIRST, BAND))])
+
+
+class Cascade:
+    """Its value is its flag, as 1 or 0, since the two scorers' own values are on different scales."""
+
+    def __init__(self, ref: ScorerRef, setup: Setup, second: Scorer) -> None:
+        self._second, self._band, self._first = second, _band(ref), _first(ref, setup)
+        own = second.info
+        measure = own.measures[0]
+        if len(own.keys) > 1 or not measure.flag_rule or own.after or own.makes_pairs:
+            raise ref.error(
+                "only a rubric that gives each record one flag of its own can follow in a cascade."
+            )
+        better = measure.better_of(RATE)
+        if better and self._first.better_of(RATE) not in (better, None):
+            raise ref.error(
+                f"one of `{self._first.rubric}` and `{own.name}` flags the good records, and the other the bad "
+                "ones. Give one of them the opposite `flag`."
+            )
+        name = (
+            ref.name if ref.is_file else ref.renamed(own.name.partition(",")[0]) if ref.is_code else ref.text
+        )
+        self._asks_all = setup.dry_run
+        cautions = own.cautions
+        if self._asks_all:
+            cautions += (
+                f"{name}: a dry run counts every record as doubtful, so this is the most that it costs.",
+            )
+        self.info = replace(
+            own,
+            name=name,
+            ref=ref.text,
+            version=f"{own.version} cascade={self._first.rubric} band={self._band[0]:g}:{self._band[1]:g}",
+            measures=(Measure(name, (RATE, ASKED), better, (0, 1), 3, FLAG_TRUE),),
+            cautions=cautions,
+            after=not self._asks_all,
+        )
+
+    def fit(self, records: Iterable[Record]) -> Sequence[str]:
+        return self._second.fit(records) if isinstance(self._second, Fits) else ()
+
+    async def score(self, record: Record, context: Context) -> Score:
+        first = None if self._asks_all else context.scores[self._first.rubric]
+        if first and first.value is not None and not self._band[0] <= first.value <= self._band[1]:
+            return _decided(replace(first, votes=(), details=None, warning=None), self._first.rubric, False)
+        second = await self._second.score(record, context)
+        [key] = self._second.info.keys
+        return _decided(second if isinstance(second, Score) else second[key], key, True)
+
+
+def _decided(score: Score, by: str, was_asked: bool) -> Score:
+    details = (score.details or {}) | {"decided_by": by}
+    if score.status != "ok":
+        return replace(score, details=details)
+    return replace(
+        score, value=float(bool(score.flag)), details=details | {"stats": {"asked": float(was_asked)}}
+    )
+
+
+def _band(ref: ScorerRef) -> tuple[float, float]:
+    match [as_number(end) for end in ref.options.get(BAND, "").split(":")]:
+        case [float() as low, float() as high] if low <= high:
+            return low, high
+    raise ref.error(
+        "a cascade needs `band`, the first scorer's values that are doubtful, with the lower end first, as in "
+        "band=0.3:0.7. `judge cascade` proposes one."
+    )
+
+
+def _first(ref: ScorerRef, setup: Setup) -> Measure:
+    """It is named without its options, since those are set off by commas too."""
+    known: dict[str, list[Measure]] = {}
+    for info in setup.others:
+        for measure in info.measures:
+            if measure.flag_rule and measure.judge is None:
+                name = info.name.partition(",")[0] + measure.rubric.removeprefix(info.name)
+                known.setdefault(name, []).append(measure)
+    name = ref.options[FIRST]
+    if name not in known:
+        advice = suggest(name, known) if known else f"Add it with {arg('rubrics', name)}."
+        raise ref.error(f"this run has no other rubric `{name}` that flags records. {advice}")
+    if len(known[name]) > 1:
+        raise ref.error(f"this run has several rubrics called `{name}`. Keep one.")
+    return known[name][0]
