@@ -16,7 +16,7 @@ LOCAL, DEFAULT_LOCAL = "local:", "google/flan-t5-base"
 SCRIPTED = "stub:scripted"
 UNNAMED = "python:"
 """Begins the name of a function that the user has not named."""
-_CLASSIFIERS = ("nli:", "hhem:")
+_CLASSIFIERS = ("nli:", "hhem:", "grounded:")
 
 
 def kind_of(name: str) -> Kind:

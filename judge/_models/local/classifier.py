@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from judge._core import Reply, Request
 from judge._json import dumps
 from judge._models.local import hub
-from judge._models.local.classifier_models import MODELS, PairModel
+from judge._models.local.classifier_models import MODELS, PairModel, Probabilities
 from judge._models.local.classifier_pieces import Piece
 
 _DECIMALS = 6
@@ -23,8 +23,8 @@ class _Call:
     request: Request
     reply: asyncio.Future[Reply]
     pieces: list[Piece] = field(default_factory=list)
-    found: list[tuple[int, float]] = field(default_factory=list)
-    """For each piece that has been run: its part of the hypothesis, and its probability."""
+    found: list[tuple[int, Probabilities]] = field(default_factory=list)
+    """For each piece that has been run: its part of the hypothesis, and its probabilities."""
 
 
 class Classifier:
@@ -68,7 +68,7 @@ class Classifier:
 
         await asyncio.wrap_future(self._worker.submit(split))
         work = [(call, piece) for call in calls for piece in call.pieces]
-        for places in batches([piece.length for _, piece in work], model.batch_tokens):
+        for places in batches([piece.length for _, piece in work], model.batch_tokens, model.may_pad):
             batch = [work[place] for place in places if not work[place][0].reply.cancelled()]
             if not batch:
                 continue
@@ -79,11 +79,12 @@ class Classifier:
                     call.reply.set_result(_reply(call, model))
 
 
-def batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+def batches(lengths: Sequence[int], budget: int, may_pad: bool = True) -> Iterator[list[int]]:
     """Places in `lengths`, shortest first, in groups that fit the budget once padded to their longest."""
     batch: list[int] = []
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[place] > budget:
+        is_full = (len(batch) + 1) * lengths[place] > budget
+        if batch and (is_full or not (may_pad or lengths[place] == lengths[batch[0]])):
             yield batch
             batch = []
         batch.append(place)
@@ -93,12 +94,12 @@ def batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 def _reply(call: _Call, model: PairModel) -> Reply:
     reply = Reply(key=call.request.key, model=call.request.model, served_by=model.name)
-    best: dict[int, float] = {}
-    for part, probability in call.found:
-        if not math.isfinite(probability):
+    best: dict[int, Probabilities] = {}
+    for part, probabilities in call.found:
+        if not all(map(math.isfinite, probabilities)):
             reply.error = f"{model.name} gave no finite probability"
             return reply
-        best[part] = max(probability, best.get(part, 0.0))
-    probability = round(model.worst(best.values()), _DECIMALS)
-    reply.text = dumps({"probability": probability, "pieces": len(call.pieces)}).decode()
+        best[part] = max(probabilities, best.get(part, ()))
+    worst = (round(probability, _DECIMALS) for probability in model.worst(best.values()))
+    reply.text = dumps(dict(zip(model.labels, worst, strict=True)) | {"pieces": len(call.pieces)}).decode()
     return reply

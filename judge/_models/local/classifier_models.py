@@ -1,22 +1,26 @@
-"""The models behind `nli` and `hhem`: how each is loaded, fed and read. torch loads only with a model."""
+"""The models behind `nli`, `hhem` and `grounded`: how each is loaded, fed and read. torch loads only with a model."""
 
 from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from judge._core import Stopped
-from judge._models.local import hub
+from judge._models.local import arithmetic, hub
 from judge._models.local.classifier_deberta import LeanDeberta, fits
 from judge._models.local.classifier_pieces import Pair, Piece, split
+
+Probabilities = tuple[float, ...]
+"""One for each of a model's `labels`."""
 
 _CPU_BATCH_TOKENS = 1024
 """Enough to keep a CPU's matrix products efficient. More only adds padding and overflows its caches."""
 _GPU_BATCH_TOKENS = 8192
+
+_LABEL_STEMS = {"contradiction": ("contradict",), "entailment": ("entail", "support", "consistent")}
 
 _HHEM_FOUNDATION = "google/flan-t5-base"
 _HHEM_OPENING = "<pad> Determine if the hypothesis is true given the premise?\n\nPremise: "
@@ -25,27 +29,33 @@ _T5_EMBEDDINGS = ("transformer.shared.weight", "transformer.encoder.embed_tokens
 
 
 class PairModel(ABC):
-    """Gives one label's probability for a premise and a hypothesis. Use it from one thread at a time."""
+    """Gives labels' probabilities for a premise and a hypothesis. Use it from one thread at a time."""
 
-    def __init__(self, source: str, loaded: hub.Loaded, label: int) -> None:
+    def __init__(self, source: str, loaded: hub.Loaded, labels: dict[str, int]) -> None:
+        """`labels` gives the key in a reply for each label that is read. The first decides between pieces."""
         self.name = f"{source}@{loaded.revision[:12]}" if loaded.revision else source
         self._model, self._tokenizer, self._window = loaded.model, loaded.tokenizer, loaded.window
         self._tokenizer.padding_side = "right"
-        self._label = label
+        self.labels = labels
         on_cpu = self._model.device.type == "cpu"
         self.batch_tokens = _CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS
+        self.may_pad = True
+        """False where padding would change a probability by more than rounding hides."""
         if on_cpu:
-            _use_onednn(self._model)
+            self._suit_cpu()
+
+    def _suit_cpu(self) -> None:
+        arithmetic.use_onednn(self._model)
 
     @abstractmethod
     def pieces(self, premise: str, hypothesis: str) -> list[Piece]:
         """At least one, and none longer than the window."""
 
     @abstractmethod
-    def worst(self, probabilities: Iterable[float]) -> float:
+    def worst(self, probabilities: Iterable[Probabilities]) -> Probabilities:
         """Of the parts of a hypothesis, the one that speaks most against it."""
 
-    def probabilities(self, pieces: Sequence[Piece]) -> list[float]:
+    def probabilities(self, pieces: Sequence[Piece]) -> list[Probabilities]:
         import torch
 
         batch = self._tokenizer.pad([piece.columns() for piece in pieces], return_tensors="pt")
@@ -57,27 +67,18 @@ class PairModel(ABC):
             raise Stopped(
                 f"{self.name} failed to run: {cause}. If memory ran out, name a smaller model."
             ) from error
-        found: list[float] = logits.double().softmax(-1)[:, self._label].tolist()
-        return found
+        return list(map(tuple, logits.double().softmax(-1)[:, list(self.labels.values())].tolist()))
 
     @abstractmethod
     def _logits(self, batch: Any) -> Any:
         """One row for each piece."""
 
 
-class NliModel(PairModel):
-    """Any sequence classifier whose config names a contradiction label."""
+class _InferenceModel(PairModel):
+    """A sequence classifier that reads the two texts as a pair."""
 
-    def __init__(self, source: str) -> None:
-        loaded = hub.load(source, lambda config: "AutoModelForSequenceClassification")
-        labels = loaded.model.config.id2label
-        found = [int(n) for n, label in labels.items() if str(label).lower().startswith("contradict")]
-        if len(found) != 1:
-            raise Stopped(
-                f"{source} needs one label called `contradiction`, and has: {', '.join(map(str, labels.values()))}. "
-                "Name an NLI model with model=, or name the labels under `id2label` in its config.json."
-            )
-        super().__init__(source, loaded, found[0])
+    def __init__(self, source: str, loaded: hub.Loaded, labels: dict[str, int]) -> None:
+        super().__init__(source, loaded, labels)
         self._lean = LeanDeberta(loaded.model) if fits(loaded.model.config) else None
 
     def pieces(self, premise: str, hypothesis: str) -> list[Piece]:
@@ -89,18 +90,48 @@ class NliModel(PairModel):
         second = _stretch([n for n, owner in enumerate(owners) if owner == 1], first.stop)
         return split(Pair(dict(encoded), first, second), self._window)
 
-    def worst(self, probabilities: Iterable[float]) -> float:
-        return max(probabilities)
-
     def _logits(self, batch: Any) -> Any:
         return self._lean(batch) if self._lean else self._model(**batch).logits
+
+
+class NliModel(_InferenceModel):
+    """Any sequence classifier whose config names a contradiction label."""
+
+    def __init__(self, source: str) -> None:
+        loaded = hub.load(source, _classifier)
+        super().__init__(source, loaded, {"probability": _label(source, loaded, "contradiction")})
+
+    def worst(self, probabilities: Iterable[Probabilities]) -> Probabilities:
+        return max(probabilities)
+
+
+class EntailmentModel(_InferenceModel):
+    """Any sequence classifier whose config names an entailment label. It trades some precision for speed."""
+
+    def __init__(self, source: str) -> None:
+        is_half = arithmetic.has_int8() and arithmetic.has_bfloat16()
+        loaded = hub.load(source, _classifier, cpu_dtype="bfloat16" if is_half else "float32")
+        labels = {"probability": _label(source, loaded, "entailment")}
+        if found := _labels(loaded, "contradiction"):
+            labels["contradiction"] = found[0]
+        super().__init__(source, loaded, labels)
+
+    def _suit_cpu(self) -> None:
+        if not arithmetic.has_int8():
+            return super()._suit_cpu()
+        arithmetic.use_int8(self._model.base_model)
+        self.name += "+int8"
+        self.may_pad = False
+
+    def worst(self, probabilities: Iterable[Probabilities]) -> Probabilities:
+        return min(probabilities)
 
 
 class HhemModel(PairModel):
     """HHEM 2.1: a T5 encoder with two labels, read at position 0. Label 1 is "consistent"."""
 
     def __init__(self, source: str) -> None:
-        super().__init__(source, hub.load_with(source, _load_hhem), label=1)
+        super().__init__(source, hub.load_with(source, _load_hhem), {"probability": 1})
 
     def pieces(self, premise: str, hypothesis: str) -> list[Piece]:
         head = _HHEM_OPENING + hub.plain(premise, self._tokenizer)
@@ -119,32 +150,45 @@ class HhemModel(PairModel):
             own = min(second.start + len(first), second.stop - 1)
         return [piece for piece in pieces if piece.hypothesis.stop > own]
 
-    def worst(self, probabilities: Iterable[float]) -> float:
+    def worst(self, probabilities: Iterable[Probabilities]) -> Probabilities:
         return min(probabilities)
 
     def _logits(self, batch: Any) -> Any:
         return self._model(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"]).logits[:, 0]
 
 
-MODELS: dict[str, Callable[[str], PairModel]] = {"nli": NliModel, "hhem": HhemModel}
+MODELS: dict[str, Callable[[str], PairModel]] = {
+    "nli": NliModel,
+    "hhem": HhemModel,
+    "grounded": EntailmentModel,
+}
+
+
+def _classifier(config: Any) -> str:
+    return "AutoModelForSequenceClassification"
+
+
+def _labels(loaded: hub.Loaded, name: str) -> list[int]:
+    stems = _LABEL_STEMS[name]
+    return [
+        int(n) for n, label in loaded.model.config.id2label.items() if str(label).lower().startswith(stems)
+    ]
+
+
+def _label(source: str, loaded: hub.Loaded, name: str) -> int:
+    found = _labels(loaded, name)
+    if len(found) != 1:
+        known = ", ".join(map(str, loaded.model.config.id2label.values()))
+        raise Stopped(
+            f"{source} needs one label called `{name}`, and has: {known}. "
+            "Name an NLI model with model=, or name the labels under `id2label` in its config.json."
+        )
+    return found[0]
 
 
 def _stretch(places: list[int], otherwise: int) -> range:
     """A text can have no tokens at all, such as one of control characters."""
     return range(places[0], places[-1] + 1) if places else range(otherwise, otherwise)
-
-
-def _use_onednn(model: Any) -> None:
-    """On an AMD processor with AVX-512, oneDNN multiplies float32 about twice as fast as torch's default does."""
-    import torch
-
-    def linear(layer: Any, states: Any) -> Any:
-        return torch.nn.functional.linear(states.to_mkldnn(), layer.weight, layer.bias).to_dense()
-
-    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512":
-        for layer in model.modules():
-            if type(layer) is torch.nn.Linear:
-                layer.forward = partial(linear, layer)
 
 
 def _load_hhem(transformers: Any, source: str) -> hub.Loaded:

@@ -38,12 +38,15 @@ def require(purpose: str) -> None:
         raise missing_extra("local", purpose)
 
 
-def load(hub_id: str, architecture: Callable[[Any], str]) -> Loaded:
+def load(hub_id: str, architecture: Callable[[Any], str], cpu_dtype: str = "float32") -> Loaded:
     """Loads a hub id or a folder, never with remote code. Raises Stopped if it cannot.
 
-    `architecture` is given the model's config, and names the transformers class to load it with.
+    `architecture` is given the model's config, and names the transformers class to load it with. On most CPUs, a
+    `cpu_dtype` of half precision is emulated, slowly.
     """
-    return load_with(hub_id, lambda transformers, source: _load(transformers, source, architecture))
+    return load_with(
+        hub_id, lambda transformers, source: _load(transformers, source, architecture, cpu_dtype)
+    )
 
 
 def load_with(hub_id: str, loader: Callable[[Any, str], Loaded]) -> Loaded:
@@ -105,14 +108,14 @@ def revision(file: Path) -> str | None:
     return file.parent.name if file.parent.parent.name == "snapshots" else None
 
 
-def _load(transformers: Any, source: str, architecture: Callable[[Any], str]) -> Loaded:
+def _load(transformers: Any, source: str, architecture: Callable[[Any], str], cpu_dtype: str) -> Loaded:
     config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
     tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     where = device()
     model, report = getattr(transformers, architecture(config)).from_pretrained(
         source,
         trust_remote_code=False,
-        dtype="auto" if where == "cuda" else "float32",  # half precision is emulated, slowly, on most CPUs
+        dtype={"cuda": "auto", "cpu": cpu_dtype}.get(where, "float32"),
         output_loading_info=True,
     )
     if report["missing_keys"]:  # transformers fills them at random, and would only have logged it
