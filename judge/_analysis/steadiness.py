@@ -12,7 +12,7 @@ from judge._analysis.probes import Examiner, Findings, Probe
 from judge._core import Estimate, Measure
 from judge._core.rows import ScoreRow
 from judge._json import Json
-from judge._stats import agreement, intervals
+from judge._stats import agreement, intervals, raters
 from judge._stats.intervals import Design
 from judge._stats.table import Floats
 
@@ -38,7 +38,7 @@ class _Scores:
     def among(self) -> dict[str, Estimate]:
         if not len(self.values):
             return {"same_score": agreement.missing(_NOTHING)}
-        return agreement.among_raters(self.values, self.flags, self.design)
+        return raters.among_raters(self.values, self.flags, self.design)
 
     def moved(self, probe: Probe, measure: Measure) -> dict[str, Estimate]:
         """From the first column to the second, paired by record."""

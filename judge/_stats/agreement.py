@@ -1,11 +1,10 @@
-"""How well a judge agrees with labels, or raters with one another. Every figure has an interval or a reason."""
+"""How well a judge agrees with labels. Every figure has an interval or a reason."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,7 @@ def share(hits: Any, among: Any, design: Design, why_none: str) -> Estimate:
     return intervals.rate(hits[among].astype(float), design.where(among))
 
 
-def _too_few(size: int, design: Design, flags: Floats | None = None) -> str | None:
+def too_few(size: int, design: Design, flags: Floats | None = None) -> str | None:
     """Why a bootstrap or a normal interval would be too narrow here, if it would."""
     if note := design.lonely(size):
         return note
@@ -48,11 +47,28 @@ def _too_few(size: int, design: Design, flags: Floats | None = None) -> str | No
     return None
 
 
-def _drawn(resampled: Resampled, formula: Callable[..., Any], too_few: str | None) -> Estimate:
-    """For F1, which is never negative, and the kappas."""
-    if too_few:
-        return Estimate(resampled.value(formula), note=too_few)
-    return resampled.estimate(formula, (0 if formula is _f1 else -1, 1))
+def drawn(
+    resampled: Resampled, formula: Callable[..., Any], why_none: str | None, lowest: int = -1
+) -> Estimate:
+    """For the kappas, and for F1, whose `lowest` is 0.
+
+    Where clusters are few or unequal, a figure that comes out too high also seems too sure, as a rate near 1
+    does. So the interval is then no narrower than Wilson's for the jackknife's error, between `lowest` and 1.
+    """
+    if why_none:
+        return Estimate(resampled.value(formula), note=why_none)
+    found, spread = resampled.estimate(formula, (lowest, 1)), resampled.jackknife(formula)
+    if found.value is None or found.low is None or found.high is None or not (spread and spread[0]):
+        return found
+    span = 1 - lowest
+    place = (found.value - lowest) / span
+    if not 0 < place < 1:
+        return found
+    size = place * (1 - place) * (span / spread[0]) ** 2
+    low, high = (
+        lowest + span * end for end in intervals.wilson(place, size, intervals.t_critical(spread[1]))
+    )
+    return Estimate(found.value, min(found.low, steady(low)), max(found.high, steady(high)))
 
 
 def confusion(labels: Floats, flags: Floats) -> dict[str, Any]:
@@ -61,7 +77,7 @@ def confusion(labels: Floats, flags: Floats) -> dict[str, Any]:
     return {"tp": yes & flagged, "fn": yes & ~flagged, "fp": ~yes & flagged, "tn": ~yes & ~flagged}
 
 
-def _f1(tp: Any, fn: Any, fp: Any, tn: Any) -> Any:
+def f1(tp: Any, fn: Any, fp: Any, tn: Any = 0) -> Any:
     return 2 * tp / (2 * tp + fp + fn)
 
 
@@ -81,8 +97,8 @@ def of_flags(labels: Floats, flags: Floats, design: Design) -> Figures:
     found["balanced_accuracy"] = auroc(labels, flags, design)
     if np.ptp(labels):
         resampled = Resampled(np.column_stack([*confusion(labels, flags).values()]).astype(float), design)
-        for name, formula in (("f1", _f1), ("kappa", _kappa)):
-            found[name] = _drawn(resampled, formula, _too_few(len(labels), design, labels))
+        why_none = too_few(len(labels), design, labels)
+        found["f1"], found["kappa"] = drawn(resampled, f1, why_none, 0), drawn(resampled, _kappa, why_none)
     return found
 
 
@@ -98,7 +114,7 @@ def _within(
 ) -> Estimate:
     """A t interval from each row's share of the error, made on the logit scale of `lowest` to 1."""
     value, span = steady(value), 1 - lowest
-    if note := _too_few(len(shares), design):
+    if note := too_few(len(shares), design):
         return Estimate(value, note=note)
     if kinds is not None and design.clusters is not None:  # a cluster may hold most of one kind
         design = Design(design.clusters, kinds)
@@ -122,7 +138,7 @@ def auroc(labels: Floats, scores: Floats, design: Design) -> Estimate:
     ones, zeros = np.count_nonzero(yes), np.count_nonzero(~yes)
     outranked = np.where(yes, _below(scores, ~yes) / zeros, 1 - _below(scores, yes) / ones)
     value = float(outranked[yes].mean())
-    if note := _too_few(len(labels), design, labels):
+    if note := too_few(len(labels), design, labels):
         return Estimate(steady(value), note=note)
     return _within(value, (outranked - value) / np.where(yes, ones, zeros), design, 0, yes.astype(np.int8))
 
@@ -264,17 +280,17 @@ def of_scale(labels: Floats, scores: Floats, design: Design) -> Figures:
     found = dict.fromkeys(SCALE_FIGURES, missing(ONE_CLASS))
     found["accuracy"] = intervals.rate((miss == 0).astype(float), design)
     found["within_one"] = intervals.rate((miss <= 1).astype(float), design)
-    found["mean_error"] = _size_of(np.abs(labels - scores), design)
+    found["mean_error"] = size_of(np.abs(labels - scores), design)
     if not np.ptp(labels):
         return found
-    too_few = _too_few(len(labels), design)
+    why_none = too_few(len(labels), design)
     sums = np.column_stack([ones, labels, rounded, labels**2 + rounded**2, miss**2])
-    found["weighted_kappa"] = _drawn(Resampled(sums, design), _quadratic_kappa, too_few)
+    found["weighted_kappa"] = drawn(Resampled(sums, design), _quadratic_kappa, why_none)
     found["kappa"] = missing(f"the scale has more than {MOST_STEPS} values")
     if values is not None:
         margins = [side == value for value in values for side in (labels, rounded)]
         sums = np.column_stack([ones, miss == 0, *margins])
-        found["kappa"] = _drawn(Resampled(sums, design), _plain_kappa, too_few)
+        found["kappa"] = drawn(Resampled(sums, design), _plain_kappa, why_none)
     return found
 
 
@@ -288,34 +304,6 @@ def mean(values: Floats, design: Design, scale: tuple[float, float] | None) -> E
     return replace(found, low=max(found.low, scale[0]), high=min(found.high, scale[1])) if scale else found
 
 
-def _size_of(distances: Floats, design: Design) -> Estimate:
+def size_of(distances: Floats, design: Design) -> Estimate:
     found = mean(distances, design, None)
     return found if found.low is None else replace(found, low=max(0.0, found.low))
-
-
-def _fleiss(size: Any, agreed: Any, flagged: Any) -> Any:
-    return 1 - (size - agreed) / (2 * flagged * (1 - flagged / size))
-
-
-def among_raters(values: Floats, flags: Floats | None, design: Design) -> Figures:
-    """A row a record, a column a vote or judge, NaN where it failed. Each row has two that did not."""
-
-    def distances(table: Floats) -> Floats:
-        pairs = combinations(table.T, 2)
-        return np.column_stack([np.abs(one - other) for one, other in pairs])
-
-    apart = distances(values)
-    same = np.count_nonzero(apart < 1e-9, axis=1) / np.count_nonzero(~np.isnan(apart), axis=1)
-    found = {
-        "same_score": mean(same, design, (0, 1)),
-        "score_gap": _size_of(np.nanmean(apart, axis=1), design),
-    }
-    if flags is not None:
-        agreed, flagged = 1 - np.nanmean(distances(flags), axis=1), np.nanmean(flags, axis=1)
-        found["same_flag"] = mean(agreed, design, (0, 1))
-        found["split"] = intervals.rate((agreed < 1).astype(float), design)
-        found["kappa"] = missing("every flag is the same")
-        if 0 < flagged.mean() < 1:
-            sums = np.column_stack([np.ones(len(flags)), agreed, flagged])
-            found["kappa"] = _drawn(Resampled(sums, design), _fleiss, _too_few(len(flags), design))
-    return found

@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import stats
 from sklearn import metrics
 
-from judge._stats import agreement, correction, threshold
+from judge._stats import agreement, correction, raters, threshold
 from judge._stats.intervals import Design
 
 PLAIN = Design()
@@ -118,7 +118,7 @@ def test_rates_and_fleiss_kappa_match_statsmodels():
     )
     votes = np.column_stack([labels, flags, judged(0, 100, 100, slip=0.3)[1]])
     theirs = fleiss_kappa(aggregate_raters(votes.astype(int))[0])
-    assert agreement.among_raters(votes, votes, PLAIN)["kappa"].value == approx(theirs)
+    assert raters.among_raters(votes, votes, PLAIN)["kappa"].value == approx(theirs)
 
 
 @settings(max_examples=20)
