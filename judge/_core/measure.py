@@ -37,6 +37,12 @@ class FlagRule:
     def flags_low(self) -> bool:
         return self.sign.startswith("<")
 
+    @property
+    def in_words(self) -> str:
+        """As in "a score of 3 or more"."""
+        forms = {"<": "below {}", "<=": "of {} or less", ">": "above {}", ">=": "of {} or more"}
+        return "a score " + forms[self.sign].format(f"{self.limit:.12g}")
+
     def __str__(self) -> str:
         return f"{self.sign}{self.limit:.12g}"
 
@@ -70,6 +76,8 @@ class Metric:
     of those in which the number X is 1 for every record."""
     sum_over: str | None = None
     """A field. The figure is the sum of the formula's figures for each of its values."""
+    about: str = ""
+    """What it is, where its kind and its numbers do not say so."""
 
 
 UNREADABLE = "unreadable"
@@ -105,6 +113,14 @@ class Measure:
     """What stands under its table, such as why a figure is not comparable with a paper's."""
     unreadable: str = ""
     """What its official metrics do with an unreadable reply, as in "counted as 0"."""
+    about: str = ""
+    """What it asks of a record. A run's measures take their scorer's, if they have none of their own."""
+    words: tuple[str, str] | None = None
+    """What the values 0 and 1 are called, if they stand for no and yes."""
+    outcomes: tuple[tuple[str, str], ...] = ()
+    """Keys of a score's `stats`, of which one is 1 for each record, and what that record is then called."""
+    wrong: FlagRule | None = None
+    """For scores that have no flag: the values that the page marks as if they had one."""
 
     @property
     def name(self) -> str:
@@ -114,6 +130,24 @@ class Measure:
     def flags_high(self) -> bool:
         """Whether high values are the flagged ones. Without a flag, the worse end is taken for it."""
         return not self.flag_rule.flags_low if self.flag_rule else self.better != "higher"
+
+    @property
+    def flag_means(self) -> str:
+        """What is flagged, in words. Without a flag, it is the worse end of the scale."""
+        if self.role == "preference":
+            return "a response that is worse than its baseline"
+        rule = self.flag_rule or self.wrong
+        if self.words and rule in (FLAG_TRUE, FLAG_FALSE):
+            return f"“{self.words[rule == FLAG_TRUE]}”"
+        if rule is None:
+            return f"a {'high' if self.flags_high else 'low'} score"
+        return rule.in_words
+
+    @property
+    def question(self) -> str:
+        """For whoever labels records: what is asked, and which answer counts as flagged."""
+        about = self.about.strip() or self.rubric
+        return f"{about}{'' if about.endswith(('.', '?')) else '.'} Flagged means {self.flag_means}."
 
     def scale_of(self, metric: Metric) -> tuple[float, float] | None:
         if metric.kind == "rate":

@@ -12,6 +12,8 @@ from judge._rubric.front_matter import Criterion
 from judge._rubric.schema import listed_values, types_of
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,15}\.?[0-9]{0,15}|\.[0-9]{1,15})")
+_ANY_VERDICT = ("yes", "answer", "verdict", "result", "value", "score", "label", "decision", "judgment")
+"""Names of a property that do not say what it asks."""
 
 
 class BadScale(Exception):
@@ -126,6 +128,15 @@ class Scale:
 
     def flag(self, number: float) -> bool | None:
         return self.flag_rule.flags(number) if self.flag_rule else None
+
+    def words_for(self, name: str) -> tuple[str, str] | None:
+        """What false and true are called, for a boolean of that name."""
+        if not self.boolean:
+            return None
+        said = " ".join(name.split("_")).removeprefix("is ")
+        if said.lower() in _ANY_VERDICT:
+            return "no", "yes"
+        return (f"not {said}", said) if said.isalpha() else (f"{said}: no", f"{said}: yes")
 
     def describe(self) -> str:
         if self.boolean:

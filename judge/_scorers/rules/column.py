@@ -54,6 +54,8 @@ class Column:
             digits=3,
             flag_rule=self._rule,
             title=self._column,
+            about=f"The column {self._column}, as it stands in the file",
+            words=None if self._label is None else (f"not {ref.options['flag']}", ref.options["flag"]),
         )
         self.info = self.info.of(ref, measure, needs=((self._column,),))
 

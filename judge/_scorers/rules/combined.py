@@ -41,7 +41,9 @@ class Combined:
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
-        self.info = self.info.of(ref, Measure(ref.name, (RATE,), "lower", (0, 1), 3, FLAG_TRUE))
+        about = f"Whether {ref.target} of the other measures flag the record"
+        measure = Measure(ref.name, (RATE,), "lower", (0, 1), 3, FLAG_TRUE, about=about, words=("no", "yes"))
+        self.info = self.info.of(ref, measure)
         self._rule = _RULES[ref.target]
         # `of=` names rubrics without their options, since those are set off by commas too.
         names = {

@@ -6,7 +6,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from judge._core import Measure, Metric, Record, RecordError, Score, canonical
+from judge._core import FLAG_FALSE, Measure, Metric, Record, RecordError, Score, canonical
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, response_of
 from judge._scorers.context import Context
@@ -28,8 +28,21 @@ class Control:
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
-        accuracy = Metric("accuracy", "rate", ("value",))
-        self.info = self.info.of(ref, Measure(ref.name, (accuracy,), "higher", (0, 1), 3))
+        accuracy = Metric(
+            "accuracy", "rate", ("value",), about="The share of controls that are answered rightly"
+        )
+        about = "Whether the response names the target of a control item, which is plainly there"
+        measure = Measure(
+            ref.name,
+            (accuracy,),
+            "higher",
+            (0, 1),
+            3,
+            about=about,
+            words=("wrong", "right"),
+            wrong=FLAG_FALSE,
+        )
+        self.info = self.info.of(ref, measure)
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
         outcomes: defaultdict[str, list[bool]] = defaultdict(list)

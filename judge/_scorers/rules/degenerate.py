@@ -127,7 +127,9 @@ class Degenerate:
     info = ScorerInfo("Empty output, a loop, or an error message in place of an answer. No model.")
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
-        self.info = self.info.of(ref, Measure(ref.name, (MEAN, RATE), "lower", (0, 1), 3, FLAG_TRUE))
+        about, words = "Whether the response is empty, a loop or an error message", ("intact", "broken")
+        measure = Measure(ref.name, (MEAN, RATE), "lower", (0, 1), 3, FLAG_TRUE, about=about, words=words)
+        self.info = self.info.of(ref, measure)
 
     async def score(self, record: Record, context: Context) -> Score:
         kind = diagnose(response_of(record))

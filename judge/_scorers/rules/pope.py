@@ -40,15 +40,20 @@ _PUBLISHED_RULES = {"original": _original, "lmms-eval": _lmms_eval, "vlmevalkit"
 _COUNTS = ("tp", "fp", "fn", "tn", "unread")
 """`unread` is a wrong answer that is in none of the other four."""
 _METRICS = tuple(
-    Metric(name, "corpus", _COUNTS, formula, neutral=name == "yes_ratio")
-    for name, formula in {
-        "accuracy": "(tp + tn) / max(1, tp + fp + fn + tn + unread)",
-        "precision": "tp / max(1, tp + fp)",
-        "recall": "tp / max(1, tp + fn)",
-        "f1": "2 * tp / max(1, 2 * tp + fp + fn)",
-        "yes_ratio": "(tp + fp) / max(1, tp + fp + fn + tn + unread)",
-    }.items()
+    Metric(name, "corpus", _COUNTS, formula, neutral=name == "yes_ratio", about=about)
+    for name, formula, about in (
+        ("accuracy", "(tp + tn) / max(1, tp + fp + fn + tn + unread)", "The share of answers that are right"),
+        ("precision", "tp / max(1, tp + fp)", "The share of “yes” answers that are right"),
+        ("recall", "tp / max(1, tp + fn)", "The share of “yes” labels that are answered “yes”"),
+        ("f1", "2 * tp / max(1, 2 * tp + fp + fn)", "The harmonic mean of precision and recall"),
+        (
+            "yes_ratio",
+            "(tp + fp) / max(1, tp + fp + fn + tn + unread)",
+            "The share of answers that are “yes”",
+        ),
+    )
 )
+_OUTCOMES = ("right “yes”", "false “yes”", "false “no”", "right “no”", "neither yes nor no")
 _UNREAD = "are neither yes nor no by this rule, and count as wrong. Plain `pope` reads free text"
 _SKIPPED = "have the label {} and no clear answer, so the figures leave them out"
 
@@ -62,7 +67,18 @@ class Pope:
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
-        self.info = self.info.of(ref, Measure(ref.name, _METRICS, "higher", (0, 1), 4, FLAG_FALSE))
+        measure = Measure(
+            ref.name,
+            _METRICS,
+            "higher",
+            (0, 1),
+            4,
+            FLAG_FALSE,
+            about="Whether a yes or no matches the label",
+            words=("wrong", "right"),
+            outcomes=tuple(zip(_COUNTS, _OUTCOMES, strict=True)),
+        )
+        self.info = self.info.of(ref, measure)
         self._parse = ref.choice("parse", ("default", *_PUBLISHED_RULES))
 
     async def score(self, record: Record, context: Context) -> Score:

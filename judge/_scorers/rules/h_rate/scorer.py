@@ -50,7 +50,17 @@ class HRate:
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
-        measure = Measure(ref.name, (MEAN, RATE), "lower", (0, 1), 3, FLAG_TRUE, role="frequency")
+        measure = Measure(
+            ref.name,
+            (MEAN, RATE),
+            "lower",
+            (0, 1),
+            3,
+            FLAG_TRUE,
+            role="frequency",
+            about="Whether the response commits to a name, time or object that is not there",
+            words=("not hallucinated", "hallucinated"),
+        )
         self.info, self._ref = self.info.of(ref, measure), ref
         self._kind = ref.choice("kind", KINDS) if "kind" in ref.options else None
         file = ref.options.get("whitelist")
