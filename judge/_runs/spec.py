@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 
 import pydantic
@@ -73,7 +73,7 @@ class RunSpec:
 
     @property
     def measures(self) -> list[Measure]:
-        return [measure for scorer in self.scorers for measure in scorer.measures]
+        return [replace(m, about=m.about or scorer.about) for scorer in self.scorers for m in scorer.measures]
 
     @property
     def asks_judge(self) -> bool:

@@ -192,9 +192,13 @@ class JudgedScorer:
         # The first release went by the name alone, so that is still the default.
         chooses = key.partition(",")[0].endswith("-accuracy") if front.best_of is None else front.best_of
         better = self.rubric.criteria[criterion].better
-        return Measure(
+        measure = Measure(
             key, tuple(metrics), better, bounds, digits_for(bounds), rule, role="best_of" if chooses else None
         )
+        about = self._ref.target if self._ref.is_question else front.description
+        if about and len(self.keys) > 1:
+            about = f"{about.removesuffix('.')}: {criterion}"
+        return replace(measure, about=about, words=self.rubric.scales[criterion].words_for(criterion))
 
     def _version(self, judges: JudgeConfig, count: int) -> str:
         parts = [f"{self._ref.name}#{self.rubric.version}"]

@@ -24,15 +24,29 @@ GIVEN = frozenset({"verdict", "value", "response_first", "baseline_first"})
 """What expressions may read besides the criteria and the record's fields."""
 _TAKEN = (*GIVEN, "mean", "rate", "flag", "flagged_value", "severity", UNREADABLE, SETS)
 
-WIN_RATE = Metric("win_rate", "mean", ("value",))
+WIN_RATE = Metric(
+    "win_rate", "mean", ("value",), about="The share of pairs that the response wins, with a tie as half"
+)
 OUTCOMES = (
     Metric("wins", "rate", ("wins",)),
     Metric("ties", "rate", ("ties",), neutral=True),
     Metric("losses", "rate", ("losses",), better="lower"),
 )
-ORDER_AGREEMENT = Metric("order_agreement", "rate", ("order_agreement",), neutral=True)
-LONGER_WINS = Metric("longer_wins", "rate", ("longer_wins",), neutral=True)
-ACCURACY = Metric("accuracy", "rate", ("accuracy",))
+ORDER_AGREEMENT = Metric(
+    "order_agreement",
+    "rate",
+    ("order_agreement",),
+    neutral=True,
+    about="The share of pairs with the same verdict in both orders",
+)
+LONGER_WINS = Metric(
+    "longer_wins",
+    "rate",
+    ("longer_wins",),
+    neutral=True,
+    about="The share of decided pairs that the longer answer wins",
+)
+ACCURACY = Metric("accuracy", "rate", ("accuracy",), about="The share of verdicts that match the label")
 _OF_PAIRS = tuple(metric.name for metric in (WIN_RATE, *OUTCOMES, ORDER_AGREEMENT, LONGER_WINS, ACCURACY))
 
 
