@@ -57,7 +57,8 @@ def drawn(
     """
     if why_none:
         return Estimate(resampled.value(formula), note=why_none)
-    found, spread = resampled.estimate(formula, (lowest, 1)), resampled.jackknife(formula)
+    found = resampled.estimate(formula, (lowest, 1))
+    spread = resampled.jackknife(formula) if resampled.is_clustered else None
     if found.value is None or found.low is None or found.high is None or not (spread and spread[0]):
         return found
     span = 1 - lowest

@@ -162,6 +162,7 @@ class Resampled:
 
     def __init__(self, numbers: Floats, design: Design) -> None:
         self._design, self._size = design, len(numbers)
+        self.is_clustered = design.clusters is not None
         self._strata = np.zeros(self._size, np.int32) if design.strata is None else design.strata
         self._columns = [*numbers.T, np.ones(self._size)]
 
