@@ -38,6 +38,7 @@ class Plan:
         problems: Why judgments would fail or be skipped before any request, and how many.
         prompt: The first request of each rubric in full, as text.
         requests: The same requests as JSON bodies, with a digest in the place of each image.
+        measured: For how many of the calls the reply's length is that of cached replies, and not a guess.
     """
 
     records: int
@@ -49,6 +50,7 @@ class Plan:
     problems: dict[str, int]
     prompt: str | None
     requests: tuple[Json, ...] = ()
+    measured: int = 0
 
     def __str__(self) -> str:
         cost = (
@@ -62,9 +64,18 @@ class Plan:
             f"  tokens      about {self.prompt_tokens:,} in, {self.completion_tokens:,} out",
             f"  cost        {cost}",
             *(f"  no call     {count:,}: {reason}" for reason, count in self.problems.items()),
-            f"This assumes up to {REPLY_TOKENS} tokens a reply. Hidden reasoning and re-asks cost more.",
+            self._assumed(),
         ]
         return printable("\n".join(lines if self.prompt is None else [*lines, "", self.prompt]), lines=True)
+
+    def _assumed(self) -> str:
+        guess = f"up to {REPLY_TOKENS} tokens a reply. Hidden reasoning and re-asks cost more."
+        if not self.measured:
+            return f"This assumes {guess}"
+        cached = "as long as the cached ones of the same judge and rubric"
+        if self.measured == self.calls:
+            return f"Replies are taken to be {cached}. Re-asks cost more."
+        return f"{self.measured:,} replies are taken to be {cached}. For the others, this assumes {guess}"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -79,24 +90,31 @@ class DryRun(Executor):
         self._records = self._hits = 0
         self._asked: set[int] = set()
         self._first: dict[tuple[str, str], Request] = {}
-        self._tokens: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._tokens: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._cached: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        """For each rubric and model, as `_tokens` is: the cached replies that state their tokens, and those."""
+        self._wanted = ("", "")
         self._problems: Counter[str] = Counter()
 
     def model(self, spec: ModelSpec) -> Model:
         return self._note
 
     def on_request(self, request: Request) -> None:
-        self._first.setdefault((request.prompt.name, request.model), request)
+        self._wanted = request.prompt.name, request.model
+        self._first.setdefault(self._wanted, request)
 
     def on_hit(self, reply: Reply) -> None:
+        """A vote's stored replies are read straight after `on_request` has heard of it."""
         self._hits += 1
+        if reply.usage and "completion_tokens" in reply.usage and not reply.error:
+            self._cached[self._wanted].update(replies=1, tokens=reply.usage["completion_tokens"])
 
     async def _note(self, request: Request) -> Reply:
         if (name := hash(request.key)) not in self._asked:
             self._asked.add(name)
             prompt, completion = estimate_tokens(request)
-            account = request.model + BATCH if request.model in self._batched else request.model
-            self._tokens[account].update(prompt_tokens=prompt, completion_tokens=completion)
+            counts = self._tokens[request.prompt.name, request.model]
+            counts.update(calls=1, prompt_tokens=prompt, completion_tokens=completion)
         raise Deferred
 
     def count(self, scores: Iterable[Score]) -> None:
@@ -106,8 +124,20 @@ class DryRun(Executor):
             if score.status != "ok" and not score.votes and score is not PENDING:
                 self._problems[f"{score.status}, {score.reason}"] += 1
 
+    def _accounts(self) -> dict[str, Counter[str]]:
+        """The tokens of each model, with replies of the mean length of its cached ones where it has any."""
+        accounts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for (rubric, model), noted in self._tokens.items():
+            counts = noted.copy()
+            if cached := self._cached.get((rubric, model)):
+                counts["completion_tokens"] = round(counts["calls"] * cached["tokens"] / cached["replies"])
+                counts["measured"] = counts["calls"]
+            accounts[model + BATCH if model in self._batched else model].update(counts)
+        return accounts
+
     def plan(self) -> Plan:
-        total = sum(self._tokens.values(), Counter[str]())
+        accounts = self._accounts()
+        total = sum(accounts.values(), Counter[str]())
         firsts = list(self._first.values())[:_MOST_SHOWN]
         bodies = [self._body(request) for request in firsts]
         shown, last = [], None
@@ -124,10 +154,11 @@ class DryRun(Executor):
             self._hits,
             total["prompt_tokens"],
             total["completion_tokens"],
-            self.models.ledger.dollars(self._tokens),
+            self.models.ledger.dollars(accounts),
             dict(self._problems.most_common(5)),
             "\n\n".join(shown) or None,
             tuple(bodies),
+            total["measured"],
         )
 
     def _body(self, request: Request) -> Json:
