@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import tee
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from judge._analysis.exports import HUMAN, Export, is_export
 from judge._analysis.sheets import Sheet, is_sheet
+from judge._analysis.span_labels import marks_in
 from judge._analysis.stored import results_of
 from judge._core import InputError, Record, arg, as_number, as_text, canonical, fold, is_blank, log, lookup
 from judge._core.rows import ResultRow
@@ -54,7 +58,9 @@ class Label:
         seen = [text for text in texts if text]
         if not seen:
             log.warning("%s", f"{arg('label', str(self))}: `{self.column}` is blank in every record.")
-        if self.relation == "=":
+        if self.holds_spans(texts):
+            numbers = {text: float(bool(marks_in(text))) for text in seen}
+        elif self.relation == "=":
             numbers = self._matching(seen)
         elif not self.relation and all(canonical(text) in _TRUTH for text in seen):
             numbers = {text: _TRUTH[canonical(text)] for text in seen}
@@ -62,6 +68,18 @@ class Label:
             numbers = self._numbers(seen)
         is_flag = bool(self.relation) or set(numbers.values()) <= {0, 1}
         return np.array([numbers.get(text, math.nan) for text in texts]), is_flag
+
+    def holds_spans(self, texts: Sequence[str]) -> bool:
+        """Whether the column's texts are lists of spans. Raises InputError if only some are."""
+        seen = [text for text in texts if text]
+        if self.relation or all(marks_in(text) is None for text in seen):
+            return False
+        if odd := next((text for text in seen if marks_in(text) is None), None):
+            raise InputError(
+                f"{arg('label', str(self))}: some labels are lists of spans, and `{odd:.40}` is not. Write each as "
+                '[[START, END], ...] or ["quoted text", ...], and as [] where nothing is marked.'
+            )
+        return True
 
     def is_numeric(self, texts: Sequence[str]) -> bool:
         """Whether the column's texts are numbers to correlate with. Raters' means are, even if all are 0 or 1."""
@@ -108,26 +126,107 @@ def _listed(values: Sequence[str]) -> str:
     return ", ".join(value[:40] for value in values[:_LISTED]) + more
 
 
-def labelled_results(stored: StoredRun, label: Label, source: Selection) -> Iterator[ResultRow]:
-    """The run's results, with what is joined and mapped. A map that the joined file can serve is its own."""
-    results, join, maps = results_of(stored), source.join, source.map
-    if join is None:
-        yield from _mapped(stored, results, maps)
-    elif any(is_sheet(table, source.encoding) for table in tables_in(join)):
-        if len(tables_in(join)) > 1:
-            raise InputError(
-                f"{arg('join')}: a sheet from {arg('sample')} is read by itself. Give only that."
+@dataclass(frozen=True)
+class Rater:
+    """One person's labels: a column of the records, or those of one sheet or export."""
+
+    name: str
+    label: Label
+    column: str
+    """The field that holds them in `LabelSources.results`."""
+    question: str | None = None
+    """The rubric that they are about; None for every rubric."""
+    by_hand: Set[int] = frozenset()
+    """The lines of the results that this person picked."""
+
+
+class LabelSources:
+    """Where a run's labels are.
+
+    Attributes:
+        labels: Those that the user named. Without any, a sheet or an export is read for `human`.
+        raters: In the order in which the user named them.
+        required: The columns that the records must have, once everything is joined.
+    """
+
+    def __init__(self, stored: StoredRun, labels: Sequence[Label], source: Selection) -> None:
+        self._stored, self._source = stored, source
+        self.labels = labels or [Label(HUMAN)]
+        self._sheets: list[Sheet] = []
+        self._exports: list[Export] = []
+        self._others: list[Any] = []
+        columns, encoding = [label.column for label in self.labels], source.encoding
+        for place, table in enumerate(tables_in(source.join), 1):
+            name = str(table) if isinstance(table, Path) else f"table {place}"
+            if name in (file.name for file in self._files):
+                raise InputError(f"{arg('join')}: {name} is given twice. Keep one.")
+            if is_sheet(table, encoding):
+                self._sheets.append(Sheet(stored, table, name, columns, source.map, encoding))
+            elif is_export(table, encoding):
+                self._exports.append(Export(stored, table, name, encoding))
+            else:
+                self._others.append(table)
+        if not labels and not self._files:
+            raise InputError(f"Name the column that holds the labels with {arg('label', 'COLUMN')}.")
+        self.required: list[str] = []
+        self.raters = [rater for label in self.labels for rater in self._raters(label)]
+        for export in self._exports:
+            if not any(rater.name == export.name for rater in self.raters):
+                raise InputError(
+                    f"{arg('join')}: {export.name} holds its labels in `{HUMAN}`. Add {arg('label', HUMAN)}."
+                )
+
+    @property
+    def _files(self) -> list[Sheet | Export]:
+        return [*self._sheets, *self._exports]
+
+    def _raters(self, label: Label) -> list[Rater]:
+        found = []
+        for sheet in self._sheets if len(self._files) > 1 else ():
+            if column := sheet.set_apart(label.column):
+                found.append(Rater(sheet.name if len(self.labels) == 1 else column, label, column))
+        exported = [
+            # A rubric's name for the column takes that rubric's labels for every measure.
+            Rater(
+                export.name,
+                label,
+                export.column(question),
+                question if fold(label.column) == HUMAN else None,
+                export.by_hand[question],
             )
-        sheet = Sheet(stored, join, label.column, maps, source.encoding)
-        yield from sheet.apply(
-            _mapped(stored, results, {k: v for k, v in maps.items() if k not in sheet.mapped})
-        )
-    else:
-        with closing(Join(join, maps, source.encoding, source.join_on)) as joined:
-            own = {name: path for name, path in maps.items() if name not in joined.mapped}
-            if "id" in own:
-                raise missing_column("id", own["id"], joined.field_maps)
-            yield from _joined(_mapped(stored, results, own), joined, label)
+            for export in self._exports
+            for question in export.labels
+            if fold(label.column) in (HUMAN, fold(question))
+        ]
+        if exported:
+            return found + exported
+        if not found:
+            self.required.append(label.column)
+        return [Rater(str(label), label, label.column), *found]
+
+    def results(self) -> Iterator[ResultRow]:
+        """The run's results, with what is joined and mapped. A map that a joined file can serve is its own."""
+        source = self._source
+        maps = {
+            name: path
+            for name, path in source.map.items()
+            if not any(name in sheet.mapped for sheet in self._sheets)
+        }
+        with ExitStack() as stack:
+            joined = None
+            if self._others:
+                joined = stack.enter_context(
+                    closing(Join(self._others, maps, source.encoding, source.join_on))
+                )
+                maps = {name: path for name, path in maps.items() if name not in joined.mapped}
+                if "id" in maps:
+                    raise missing_column("id", maps["id"], joined.field_maps)
+            results = _mapped(self._stored, results_of(self._stored), maps)
+            if joined:
+                results = _joined(results, joined, self.labels[-1])
+            for file in self._files:
+                results = file.apply(results)
+            yield from results
 
 
 def _joined(results: Iterable[ResultRow], join: Join, label: Label) -> Iterator[ResultRow]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from bisect import bisect_left
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -24,11 +25,10 @@ class Drawn:
     record: Record
 
 
-def draw(stored: StoredRun, size: int, seed: int) -> list[Drawn]:
-    """In random order. With the same seed, a larger sample begins with the smaller one."""
-    chosen = heapq.nsmallest(
-        size, enumerate(stored.results(), 1), key=lambda item: hashed(f"{seed}/{item[0]}")
-    )
+def draw(stored: StoredRun, size: int, seed: int, left_out: Set[int] = frozenset()) -> list[Drawn]:
+    """In random order. With the same seed, a larger sample begins with the smaller one. `left_out` holds lines."""
+    others = (item for item in enumerate(stored.results(), 1) if item[0] not in left_out)
+    chosen = heapq.nsmallest(size, others, key=lambda item: hashed(f"{seed}/{item[0]}"))
     try:
         inputs = stored.manifest["inputs"]
         ends = list(accumulate(source["records"] for source in inputs))

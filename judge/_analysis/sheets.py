@@ -8,11 +8,10 @@ import hashlib
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, count
 from pathlib import Path
 from typing import IO, Any
 
-from judge._analysis.sampling import Drawn, draw
+from judge._analysis.sampling import Drawn
 from judge._core import (
     InputError,
     RecordError,
@@ -24,7 +23,6 @@ from judge._core import (
     is_blank,
     log,
     lookup,
-    suggest,
 )
 from judge._core.rows import ResultRow
 from judge._json import Json, dumps
@@ -34,12 +32,9 @@ from judge._records.moving import relative
 from judge._records.names import tidy
 from judge._report.text import printable, spreadsheet
 from judge._runs import Staged, StoredRun
-from judge._runs.spec import RunSpec
 
 KEY = "sheet_key"
-_EVIDENCE = ("image", "question", "choices", "context", "reference", "target", "visible_text")
-_UNSEEN = ("id", "system", "level", "response")
-"""A rubric may read these, but they have their own place, or would sway whoever labels."""
+QUESTION = "to_decide"
 _LONGEST_CELL = 32_000
 """Excel holds 32,767 characters in a cell, and breaks the row at a longer one."""
 
@@ -59,38 +54,6 @@ class Keys:
 
     def of(self, line: int) -> str:
         return self.prefix + hashlib.sha256(f"{self._run}/{line}".encode()).hexdigest()[:12]
-
-
-def _columns(stored: StoredRun, sample: Sequence[Drawn], label: str | None, show: Sequence[str]) -> list[str]:
-    """Only what is needed to label. Any other column might hold an earlier verdict."""
-    scorers = RunSpec.of(stored).scorers
-    present = {fold(name): name for drawn in sample for name in drawn.record.fields}
-    hidden = {fold(s.needs[0][0]) for s in scorers if s.copies_scores} | {fold(label or KEY), KEY}
-    for name in show:
-        if fold(name) in hidden:
-            raise InputError(
-                f"{arg('show', name)}: that column holds scores or labels, and the sheet must be blind."
-            )
-        if fold(name) not in present:
-            raise InputError(
-                f"{arg('show', name)}: the records have no such column. {suggest(name, present.values())}"
-            )
-    read = [
-        name for s in scorers if s.asks_judge for name in (*chain(*s.needs), *s.uses) if name not in _UNSEEN
-    ]
-    filled = {fold(name) for d in sample for name, value in d.record.fields.items() if not is_blank(value)}
-    wanted = [name for name in map(fold, [*_EVIDENCE, *read]) if name in filled] + [
-        *map(fold, show),
-        "response",
-    ]
-    names = [
-        present[name] for name in dict.fromkeys(wanted) if name in present and name not in {*hidden, "id"}
-    ]
-    if "response" not in names and not show:
-        log.warning(
-            f"The records have no `response` to put in the sheet. Add what is needed with {arg('show', 'COLUMN')}."
-        )
-    return names
 
 
 def _images(drawn: Drawn, key: str, sheet: Path) -> str:
@@ -150,24 +113,16 @@ def _is_unfilled(sheet: Path, header: list[str]) -> bool:
         return False
 
 
+WRITERS = {".csv": _write_csv, ".xlsx": _write_xlsx}
+
+
 def write(
-    stored: StoredRun, sheet: Path, size: int, seed: int, label: str | None, show: Sequence[str]
-) -> tuple[int, str]:
-    """Returns the number of rows, and the name of the column to fill in."""
-    writer = {".csv": _write_csv, ".xlsx": _write_xlsx}.get(sheet.suffix.lower())
-    if writer is None:
-        raise InputError(
-            f"{arg('output', sheet)}: a sheet is CSV or xlsx. Name it like labels.csv or labels.xlsx."
-        )
-    if label and fold(label) in ("id", "response", KEY):
-        raise InputError(
-            f"{arg('label', label)}: the sheet needs that name itself. Choose another, such as human."
-        )
-    staged, keys, sample = Staged(sheet.parent), Keys(stored), draw(stored, size, seed)
-    names = _columns(stored, sample, label, show)
-    taken = {fold(name) for drawn in sample for name in drawn.record.fields}
-    label = label or next(n for n in chain(["human"], (f"human_{i}" for i in count(2))) if n not in taken)
-    rows, lost = [[KEY, "id", *map(_cell, [*names, label])]], []
+    stored: StoredRun, sheet: Path, sample: Sequence[Drawn], names: Sequence[str], question: str, label: str
+) -> None:
+    """A row for each record: its key, its id, the fields `names`, the question if there is one, and a blank label."""
+    staged, keys = Staged(sheet.parent), Keys(stored)
+    asked = {QUESTION: question} if question else {}
+    rows, lost = [[KEY, "id", *map(_cell, [*names, *asked, label])]], []
     if sheet.exists() and not _is_unfilled(sheet, rows[0]):
         raise InputError(
             f"{arg('output', sheet)} is already there, and may hold labels. Remove it, or name another file."
@@ -180,27 +135,32 @@ def write(
                     fields["image"] = _images(drawn, keys.of(drawn.line), sheet)
             except RecordError as error:
                 lost.append(f"record {drawn.record.id}: {error}")
-            rows.append([keys.of(drawn.line), *map(_cell, [drawn.record.id, *fields.values()]), ""])
-        writer(staged.file(sheet.name), rows)
+            rows.append(
+                [keys.of(drawn.line), *map(_cell, [drawn.record.id, *fields.values(), *asked.values()]), ""]
+            )
+        WRITERS[sheet.suffix.lower()](staged.file(sheet.name), rows)
         staged.publish((sheet.name,))
     if lost:
         log.warning("%s", f"{len(lost):,} of the sheet's images cannot be shown, like {lost[0]}.")
-    return len(sample), label
 
 
-def _rows_of(source: Any, encoding: str | None) -> Iterator[Json]:
+def rows_of(source: Any, encoding: str | None) -> Iterator[Json]:
     return find_inputs(source, encoding)[0].rows
 
 
-def is_sheet(source: Any, encoding: str | None = None) -> bool:
-    """For a path, a DataFrame or dicts. Standard input and iterators can be read only once, and are no sheet."""
+def first_columns(source: Any, encoding: str | None = None) -> set[str]:
+    """Of a path, a DataFrame or dicts. Standard input and iterators can be read only once, and give none."""
     if isinstance(source, Iterator) or (isinstance(source, Path) and not source.is_file()):
-        return False
+        return set()
     quiet, log.disabled = log.disabled, True  # whoever reads the file next says what there is to say
     try:
-        return KEY in (fold(tidy(name)) for name in next(_rows_of(source, encoding), ()))
+        return {fold(tidy(name)) for name in next(rows_of(source, encoding), ())}
     finally:
         log.disabled = quiet
+
+
+def is_sheet(source: Any, encoding: str | None = None) -> bool:
+    return KEY in first_columns(source, encoding)
 
 
 def _letters(value: Any) -> str:
@@ -212,23 +172,28 @@ class Sheet:
     """A filled-in sheet. Only its key finds a record: every other cell may have been reformatted."""
 
     def __init__(
-        self, stored: StoredRun, source: Any, label: str, renames: Mapping[str, str], encoding: str | None
+        self,
+        stored: StoredRun,
+        source: Any,
+        name: str,
+        labels: Sequence[str],
+        renames: Mapping[str, str],
+        encoding: str | None,
     ) -> None:
-        self._name = str(source) if isinstance(source, Path) else "the sheet"
-        self._label, self._keys = label, Keys(stored)
+        self.name, self._labels, self._keys = name, labels, Keys(stored)
         self._rows: dict[str, Json] = {}
         self.mapped: set[str] = set()
-        for number, given in enumerate(_rows_of(source, encoding), 1):
-            row = {tidy(name): value for name, value in given.items()}
-            for name, column in renames.items():
+        for number, given in enumerate(rows_of(source, encoding), 1):
+            row = {tidy(column): value for column, value in given.items()}
+            for field, column in renames.items():
                 for own in [own for own in row if fold(own) == fold(column.removeprefix(JOINED)) != KEY]:
-                    row[name] = row.pop(own)
-                    self.mapped.add(name)
+                    row[field] = row.pop(own)
+                    self.mapped.add(field)
             key, where = (
                 canonical(tidy(as_text(lookup(row, KEY)))).lstrip("'"),
-                f"{arg('join')}: {self._name}, record {number}",
+                f"{arg('join')}: {self.name}, record {number}",
             )
-            if not key and is_blank(lookup(row, label)):
+            if not key and self._is_unlabelled(row):
                 continue
             if not re.fullmatch("k[0-9a-f]{8}x[0-9a-f]{12}", key):
                 raise InputError(
@@ -242,6 +207,20 @@ class Sheet:
             if self._rows.setdefault(key, row) is not row:
                 raise InputError(f"{where}: an earlier row also has the `{KEY}` {key}. Keep one of them.")
 
+    def _is_unlabelled(self, row: Json) -> bool:
+        return all(is_blank(lookup(row, label)) for label in self._labels)
+
+    def set_apart(self, label: str) -> str | None:
+        """Renames that column, so that it cannot clash with another sheet's. Gives its name, if there is one."""
+        renamed = None
+        for row in self._rows.values():
+            for own in [own for own in row if fold(own) == fold(label)]:
+                renamed = f"{label} in {self.name}"
+                row[renamed] = row.pop(own)
+        if renamed:
+            self._labels = [renamed if each == label else each for each in self._labels]
+        return renamed
+
     def apply(self, results: Iterable[ResultRow]) -> Iterator[ResultRow]:
         """Each result, with its row's new columns. Read it to the end: that is where faults are raised."""
         left, responses = dict(self._rows), {}
@@ -252,16 +231,16 @@ class Sheet:
             yield result
         if left:
             key = next(iter(left))
-            raise InputError(f"{arg('join')}: {self._name}: the `{KEY}` {key} names no record. Restore it.")
+            raise InputError(f"{arg('join')}: {self.name}: the `{KEY}` {key} names no record. Restore it.")
         known = set(responses.values()) - {""}
         for key, own in responses.items():
             if (shown := _letters(lookup(self._rows[key], "response"))) != own and shown in known:
                 raise InputError(
-                    f"{arg('join')}: {self._name}: the row with the `{KEY}` {key} shows another record's response. "
+                    f"{arg('join')}: {self.name}: the row with the `{KEY}` {key} shows another record's response. "
                     "Were only some of the columns sorted? Undo that, and sort whole rows."
                 )
-        if blank := sum(is_blank(lookup(row, self._label)) for row in self._rows.values()):
-            log.info("%s", f"{self._name}: {blank:,} of {len(self._rows):,} rows have no `{self._label}`.")
+        if blank := sum(map(self._is_unlabelled, self._rows.values())):
+            log.info("%s", f"{self.name}: {blank:,} of {len(self._rows):,} rows have no `{self._labels[0]}`.")
 
     def _merge(self, result: ResultRow, row: Json) -> None:
         record = result["record"]
@@ -270,9 +249,12 @@ class Sheet:
             ours = spelling.get(fold(name), name)
             if is_blank(record.get(ours)):
                 record[ours] = theirs
-            elif fold(name) == fold(self._label) and canonical(theirs) not in ("", canonical(record[ours])):
+            elif fold(name) in map(fold, self._labels) and canonical(theirs) not in (
+                "",
+                canonical(record[ours]),
+            ):
                 raise InputError(
-                    f"{arg('join')}: the records and {self._name} hold different values in `{name}`, first at id "
+                    f"{arg('join')}: the records and {self.name} hold different values in `{name}`, first at id "
                     f"`{result['id']}`. Take the sheet's under another name: "
                     f"{arg('map', f'mine={JOINED}{name}')} {arg('label', 'mine')}"
                 )

@@ -7,27 +7,30 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared
+from judge._cli import shared, stored
+from judge._core import arg
 
 
 @click.command("agree", no_args_is_help=True)
-@click.argument("run", type=shared.PATH)
-@shared.single_flag(
+@stored.runs_argument
+@click.option(
     "--label",
     metavar="COLUMN[=VALUE]",
+    multiple=True,
     help="People's labels. VALUE means flagged, as does 'COLUMN>=N' or 'COLUMN<=N'. A column alone is read "
-    "as yes and no, or else as a scale. A blank is unlabelled.",
+    "as yes and no, as a scale, or as lists of spans. A blank is unlabelled. Repeat it for several people.",
 )
 @click.option(
     "--join",
     type=shared.PATH,
     metavar="FILE",
     multiple=True,
-    help="A filled-in sheet, or any files of labels by id.",
+    help="A filled-in sheet, a page's export, or any files of labels by id.",
 )
 @shared.join_on_flag
 @click.option("--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from this column.")
 @shared.encoding_flag
+@stored.where_flag
 @shared.by_flag
 @shared.single_flag(
     "--cluster",
@@ -46,25 +49,67 @@ from judge._cli import shared
 @click.option(
     "--worst", type=click.IntRange(0), metavar="N", default=5, help="Disagreements to list. [default: 5]"
 )
+@click.option(
+    "--gate", metavar="RULE", multiple=True, help="Exit 4 unless this holds, as in 'cot-flag:kappa.low>0.6'."
+)
+@click.option(
+    "--width",
+    type=float,
+    metavar="W",
+    help="Say how many labels give an interval this wide, from end to end. Without labels, how many records.",
+)
+@click.option(
+    "--difference",
+    type=float,
+    metavar="D",
+    help="Say how many labels find this difference between judges. Without labels, how many records find it "
+    "between systems.",
+)
 @shared.format_flag()
 @click.option(
-    "--sample", type=click.IntRange(1), metavar="N", help="Write N random records to label, with -o."
+    "--sample",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Write N random records that have no label, with -o.",
 )
-@click.option("-o", "--output", type=shared.PATH, metavar="SHEET", help="The sheet to write: .csv or .xlsx.")
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    metavar="FILE",
+    help="The sheet (.csv, .xlsx) or page (.html) to write.",
+)
 @click.option("--show", metavar="COLUMN", multiple=True, help="Put this column in the sheet too.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Draw another sample. [default: 0]")
-def command(run: Path, form: Any, **options: Any) -> int:
-    """Check the judge against labels, and correct for its errors.
+def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
+    """Check judges against labels, and correct for their errors.
 
     \b
       judge agree runs/first --sample 100 -o labels.xlsx
-      judge agree runs/first --join labels.xlsx --label human
+      judge agree runs/first --join labels.xlsx
+      judge agree runs/first runs/second --join labels.xlsx     # which judge?
+      judge agree runs/first --difference 0.05                  # how many records?
     """
-    result = judge.agree(run, **options)
-    if not options["sample"]:
+    try:
+        result = judge.agree(runs, **options)
+    except judge.GateMissed as missed:
+        click.echo(missed.result.format(form))
+        return shared.gates_missed(missed.misses)
+    if options["sample"]:
+        shared.say(
+            f"{result.format()}\nThen run:\n  {_reading_back(runs[0], options, result.rows[0]['column'])}"
+        )
+    else:
         click.echo(result.format(form))
-        return shared.DONE
-    label = options["label"] or result.rows[0]["column"]
-    again = shlex.join(["judge", "agree", str(run), "--join", str(options["output"]), "--label", label])
-    shared.say(f"{result.format()} Then run:\n  {again}")
     return shared.DONE
+
+
+def _reading_back(run: Path, options: dict[str, Any], column: str) -> str:
+    """The command that reads the new labels together with the earlier ones."""
+    output = options["output"]
+    filled = "labels.jsonl" if output.suffix.lower() == ".html" else output
+    flags = {name: options[name] for name in ("join_on", "map")}
+    flags |= {"join": dict.fromkeys([*options["join"], Path(filled)]), "label": options["label"] or [column]}
+    return " ".join(
+        ["judge agree", shlex.quote(str(run)), *(arg(name, *own) for name, own in flags.items() if own)]
+    )

@@ -1,31 +1,42 @@
 """`judge agree`: the judge against labels, or a sheet on which to make some."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from judge._analysis import agreement, sheets
+from judge._analysis import agreement, planning, to_label
+from judge._analysis.agreement_gates import missed
+from judge._analysis.labelled import Reading
 from judge._analysis.labels import Label
+from judge._analysis.where import Conditions, Where
 from judge._commands.arguments import FieldMapping, field_map_of, joined_of, keys_of
-from judge._commands.checking import Count, Names, Pathlike, Whole, checked, several
-from judge._commands.results import Result, RunLike, plain_result, stored_run
+from judge._commands.checking import Count, Names, Pathlike, Positive, Whole, checked, listed, several
+from judge._commands.named_runs import named_runs
+from judge._commands.results import GateMissed, Result, Run, RunLike, plain_result
 from judge._core import InputError, arg
 from judge._records import Selection
+from judge._report.judges import format_needs
 
 
 @checked
 def agree(
-    run: RunLike,
+    run: RunLike | Sequence[RunLike] | Mapping[str, RunLike],
     *,
-    label: str | None = None,
+    label: Names | None = None,
     join: Any = None,
     join_on: Names | None = None,
     map: FieldMapping = None,
     encoding: str | None = None,
+    where: Conditions | None = None,
     by: Names | None = None,
     cluster: str | None = None,
     macro: str | None = None,
     correction: Literal["ppi", "rogan-gladen"] = "ppi",
     worst: Whole = 5,
+    gate: Names | None = None,
+    width: Positive | None = None,
+    difference: Positive | None = None,
     sample: Count | None = None,
     output: Pathlike | None = None,
     show: Names | None = None,
@@ -33,50 +44,101 @@ def agree(
 ) -> Result:
     """Checks each measure of a run against labels, and corrects its figure for the judge's errors.
 
-    With `sample` and `output`, it writes a blind sheet to label instead, and gives one row that describes it.
+    Several measures, a panel's judges and several runs are also set side by side. The result's `details` hold
+    `people` where several labelled, and `needed` for `width` or `difference`. Without labels, those two count
+    records, and the plan is the rows. With `sample` and `output`, it writes records to label instead, and gives
+    one row that describes them.
 
     Args:
-        run: A `Run`, or its folder.
-        label: The column of labels. In `COLUMN=VALUE`, `COLUMN>=N` or `COLUMN<=N`, that much means flagged.
-            A column alone is read as yes and no, or else as a scale. A blank is unlabelled.
-        join: A filled-in sheet, or any file, DataFrame or dicts with labels by id; or a list of such files.
+        run: A `Run` or its folder, or several on the same records. A dict gives each a name.
+        label: The column of labels, or one for each person. In `COLUMN=VALUE`, `COLUMN>=N` or `COLUMN<=N`, that
+            much means flagged. A column alone is read as yes and no, as a scale, or as lists of spans. A blank is
+            unlabelled. For a sheet or a page's export, the default is `human`.
+        join: A filled-in sheet, a page's export, or any file, DataFrame or dicts with labels by id; or a list of
+            such files.
         join_on: The fields to match by, in place of the id: `FIELD`, or `FIELD=COLUMN`.
         map: For each field, the column to take it from.
         encoding: That of the joined file, if it is not UTF-8.
+        where: Keeps only some records: `FIELD=VALUE`, or several, or a dict.
         by: Gives figures for each value of these fields.
         cluster: Records that share this field are not independent. The default is the run's.
         macro: Takes the correlations within each value of this field, and averages them. A value for which the
             labels or the scores are constant is skipped and counted.
         correction: How the rate is corrected: `ppi`, which is PPI++, or `rogan-gladen`.
         worst: How many disagreements to list.
-        sample: Draws so many random records to label.
-        output: The sheet to write them to: .csv or .xlsx.
+        gate: What must hold of the figures, such as `"cot-flag:kappa.low>0.6"`.
+        width: Says how many labels, or records, give a 95% interval this wide from end to end.
+        difference: Says how many labels find this difference in accuracy between judges, or how many records
+            find it between systems.
+        sample: Draws so many random records to label, from those that have no label.
+        output: Where to write them: a sheet (.csv or .xlsx) or a page (.html).
         show: Further columns to put in the sheet.
         seed: Draws another sample.
+
+    Raises:
+        GateMissed: When a gate does not hold. Its `result` has the figures.
     """
-    wanted = None if label is None else Label.parse(label)
+    runs, labels = named_runs(run, "check"), [Label.parse(text) for text in several(label)]
+    joined = joined_of(list(join) if isinstance(join, Iterator) else join)
+    source = Selection(field_map_of(map), joined, encoding=encoding, join_on=keys_of(join_on))
+    kept, goal = Where.parse(where), planning.Goal(width, difference)
     drawing = f"{arg('sample', 100)} and {arg('output', 'labels.csv')}"
-    if not (sample or output or show):
-        if wanted is None:
+    if sample or output or show:
+        if not (sample and output):
+            raise InputError(f"A sheet needs both a size and a name, such as {drawing}.")
+        if len(runs) > 1:
+            raise InputError(
+                f"{arg('sample')} draws from one run. Its labels serve every run of the same records."
+            )
+        unfit = {
+            "where": kept,
+            "by": by,
+            "macro": macro,
+            "gate": gate,
+            "width": width,
+            "difference": difference,
+        }
+        _refuse(f"{arg('sample')} draws from the whole run. Give {{}} when reading it back.", unfit)
+        file, [stored] = Path(output).expanduser(), runs.values()
+        return _described(
+            to_label.write(stored, file, sample, seed, labels, source, several(show)), file, sample
+        )
+    if not labels and joined is None:
+        if not goal:
             raise InputError(
                 f"Name the labels with {arg('label', 'COLUMN')}, or draw a sheet with {drawing}."
             )
-        source = Selection(field_map_of(map), joined_of(join), encoding=encoding, join_on=keys_of(join_on))
-        options = agreement.AgreeOptions(wanted, source, several(by), cluster, correction, worst, macro)
-        return Result(agreement.agree(stored_run(run), options).format)
-    if not (sample and output):
-        raise InputError(f"A sheet needs both a size and a name, such as {drawing}.")
-    if joined_of(join) is not None or by or map or macro:
-        raise InputError(
-            f"{arg('sample')} draws from the whole run. Give {arg('join')}, {arg('map')}, {arg('by')} and "
-            f"{arg('macro')} when reading it back."
+        _refuse(
+            f"Give {{}} only with labels. To plan for one group, use {arg('where')}.",
+            {"map": map, "by": by, "macro": macro, "gate": gate},
         )
-    sheet = Path(output).expanduser()
-    size, column = sheets.write(
-        stored_run(run), sheet, sample, seed, wanted.column if wanted else None, several(show)
-    )
-    text = (
-        f"Wrote {'all ' if size < sample else ''}{size:,} records to {sheet}, in random order. In `{column}`, put "
-        "yes where a response should be flagged and no where not, or a score."
-    )
-    return plain_result([{"sheet": str(sheet), "records": size, "column": column}], text)
+        return Result(partial(format_needs, planning.records_needed(runs, goal, cluster, kept)))
+    reading = Reading(labels, source, kept, several(by), cluster, macro)
+    found = agreement.agree(runs, agreement.AgreeOptions(reading, correction, worst, goal))
+    result = Result(found.format)
+    if misses := list(missed(several(gate), found.rows, found.by)):
+        folder = runs[misses[0][0] or next(iter(runs))].folder
+        given = run.values() if isinstance(run, Mapping) else listed(run)
+        # A temporary folder lasts only as long as its Run.
+        own = (each for each in given if isinstance(each, Run) and each.folder == folder.absolute())
+        raise GateMissed(next(own, None) or Run(folder), [text for _, text in misses], result)
+    return result
+
+
+def _refuse(message: str, unfit: Mapping[str, Any]) -> None:
+    if given := [arg(name) for name, value in unfit.items() if value]:
+        raise InputError(message.format(" and ".join(given)))
+
+
+def _described(written: to_label.Written, file: Path, wanted: int) -> Result:
+    text = f"Wrote {'all ' if written.records < wanted else ''}{written.records:,} records to {file}, in random order"
+    text += f", and left out {written.labelled:,} that have a label. " if written.labelled else ". "
+    if to_label.is_page(file):
+        text += "Open it in a browser, label from the top, and export the labels."
+    else:
+        text += (
+            f"In `{written.column}`, put yes where a response should be flagged and no where not, or a score."
+        )
+    row = {"sheet": str(file), "records": written.records, "column": written.column}
+    row |= {"labelled": written.labelled, "questions": written.questions}
+    return plain_result([row], "\n  ".join([text, *written.questions]))

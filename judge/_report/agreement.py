@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from judge._core import Measure, as_text
+from judge._core import arg, as_text
 from judge._json import Json
 from judge._report import rows as machine
-from judge._report.figures import STUB_LABEL, group_cells
+from judge._report.figures import group_cells
 from judge._report.grid import Grid, render
+from judge._report.judges import Shown, by_hand, figure, named, needs, people, reasons, side_by_side
 from judge._report.text import excerpt, interval, number
 
 _FLAGS = {
@@ -30,6 +30,12 @@ _SCALES = {
     "kappa": "kappa",
     "weighted_kappa": "weighted kappa (quadratic)",
 }
+_SPANS = {
+    "sentence_precision": "sentence precision",
+    "sentence_recall": "sentence recall",
+    "sentence_f1": "sentence F1",
+    "character_f1": "character F1",
+}
 _CORRELATIONS = {"spearman": "Spearman", "pearson": "Pearson", "kendall": "Kendall (tau-b)"}
 _METHODS = {"ppi": "PPI++", "rogan-gladen": "Rogan-Gladen"}
 _ACROSS = 4
@@ -37,60 +43,67 @@ _ACROSS = 4
 _EXCERPT = 45
 
 
-def reasons(notes: Iterable[tuple[str, str | None]]) -> list[str]:
-    """Each reason once, after the figures that it concerns."""
-    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for name, note in notes:
-        if note:
-            names[note][name] = None
-    return [f"{', '.join(listed)}: {note}." for note, listed in names.items()]
-
-
 @dataclass(frozen=True)
 class Agreement:
-    rows: list[Json]
-    measures: Sequence[Measure]
+    """All that `judge agree` found.
+
+    Attributes:
+        judges: Each measure of each run.
+        contests: The judges that stand side by side, a list for each question.
+        people: The rows of agreement between those who labelled.
+        needed: The rows of a plan.
+    """
+
+    judges: Sequence[Shown]
+    contests: Sequence[Sequence[Shown]]
+    people: Sequence[Json]
+    needed: Sequence[Json]
     by: Sequence[str]
-    label: str
-    is_flag: bool
     cluster: str | None
-    stubbed: Set[str]
+    where: str
+
+    @property
+    def rows(self) -> list[Json]:
+        return [row for judge in self.judges for row in judge.rows]
 
     def format(self, form: str) -> str:
-        if form in ("json", "csv"):
-            rows = machine.labelled(self.rows, self.stubbed)
-            return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+        """Several runs get only the tables that set them side by side."""
+        if form == "json":
+            details = {"people": self.people, "needed": self.needed}
+            return machine.as_json(self.rows, **{key: rows for key, rows in details.items() if rows})
+        if form == "csv":
+            return machine.as_csv(self.rows)
+        grids = [grid for judge in self.judges if "run" not in judge.rows[0] for grid in self._grids(judge)]
+        grids += (side_by_side(contest, self.by) for contest in self.contests)
         clustered = f", clustered by {self.cluster}" if self.cluster else ""
-        grids = [grid for measure in self.measures for grid in self._grids(measure)]
-        return render(grids, form, [f"Intervals are 95%{clustered}."])
+        footer = [f"Only records with {self.where}."] * bool(self.where) + [f"Intervals are 95%{clustered}."]
+        return render([*grids, *people(self.people), *needs(self.needed)], form, footer)
 
-    def _grids(self, measure: Measure) -> Iterator[Grid]:
-        whole, *cells = (row for row in self.rows if row["rubric"] == measure.name)
-        name = f"{measure.name} ({STUB_LABEL})" if measure.name in self.stubbed else measure.name
-        yield self._figures(name, [*cells, whole])
+    def _grids(self, judge: Shown) -> Iterator[Grid]:
+        whole, *cells = judge.rows
+        name = named(whole, "rubric")
+        yield self._figures(name, judge, [*cells, whole])
         if whole["confusion"]:
-            yield self._confusion(name, whole["confusion"])
-        yield self._corrected(name, [*cells, whole], 3 if self.is_flag else measure.digits)
+            yield _confusion(name, whole["confusion"])
+        yield self._corrected(name, [*cells, whole], 3 if judge.is_flag else judge.measure.digits)
         if whole["worst"]:
             yield _worst(name, whole["worst"])
 
-    def _figures(self, name: str, rows: list[Json]) -> Grid:
-        shown, macro = dict(_FLAGS if self.is_flag else _SCALES), rows[-1].get("macro")
+    def _figures(self, name: str, judge: Shown, rows: list[Json]) -> Grid:
+        shown, macro = dict(_FLAGS if judge.is_flag else _SCALES), rows[-1].get("macro")
+        shown |= {key: label for key, label in _SPANS.items() if key in rows[-1]}
         for key, label in _CORRELATIONS.items():
             if key in rows[-1]:
                 shown[key] = f"{label} within {macro['field']}" if macro else label
         counts = {"n": "labelled and scored", "failed": "labelled, but failed"}
         counts |= {key: f"labelled, {key}" for key in ("skipped", "fallback") if rows[-1][key]}
-
-        def figure(row: Json, key: str) -> str:
-            return interval({"value": row[key], "low": row[f"{key}_low"], "high": row[f"{key}_high"]}, 3)
-
         lines = [[*(f"{row[key]:,}" for key in counts), *(figure(row, key) for key in shown)] for row in rows]
         groups = [group_cells(row["group"], self.by) for row in rows]
         names = [*counts.values(), *shown.values()]
         notes = reasons((shown[key], row["notes"].get(key)) for row in rows for key in shown)
         notes += self._averaged(rows) if macro else []
-        title, notes = f"{name} against {self.label}", notes + _threshold(rows[-1]["threshold"])
+        notes += by_hand(rows[-1]) + _threshold(rows[-1]["threshold"])
+        title = f"{name} against {judge.label}"
         if len(rows) > _ACROSS:
             body = [group + line for group, line in zip(groups, lines, strict=True)]
             return Grid(title, [*self.by, *names], body, len(self.by), notes)
@@ -112,15 +125,6 @@ class Agreement:
             )
         return [*notes, "The other figures are pooled."]
 
-    def _confusion(self, name: str, confusion: Json) -> Grid:
-        if self.is_flag:
-            values = ["flagged", "not flagged"]
-            counts = [[confusion["tp"], confusion["fn"]], [confusion["fp"], confusion["tn"]]]
-        else:
-            values, counts = [f"{value:g}" for value in confusion["values"]], confusion["counts"]
-        lines = [[value, *(f"{n:,}" for n in line)] for value, line in zip(values, counts, strict=True)]
-        return Grid(f"{name}: labels down, the judge across", ["", *values], lines)
-
     def _corrected(self, name: str, rows: list[Json], digits: int) -> Grid:
         about = rows[-1]["corrected"]
         parts = {"raw": "judge alone", "labels_alone": "labels alone", "corrected": "corrected"}
@@ -133,9 +137,14 @@ class Agreement:
             for row in rows
         ]
         notes = reasons((part, row[key]["note"]) for row in rows for key, part in parts.items())
+        if (picked := rows[-1].get("by_hand")) and rows[-1]["unlabelled"]:
+            notes.append(
+                f"The {picked:,} records that were picked by hand count for themselves, and stand for no others. "
+                f"{arg('sample')} draws a random sample."
+            )
         if about["value"] is not None and rows[-1]["unlabelled"]:
             notes.append(
-                "This holds if the labelled records are a random sample."
+                f"This holds if the {'other ' if picked else ''}labelled records are a random sample."
                 if about["method"] == "ppi"
                 else "This holds if the judge errs as often on the unlabelled records as on the labelled."
             )
@@ -144,6 +153,16 @@ class Agreement:
         title = f"{name}: the {about['metric']}, corrected for judge error by {_METHODS[about['method']]}"
         header = [*(self.by or [""]), "scored", "failed", *parts.values()]
         return Grid(title, header, lines, max(1, len(self.by)), notes)
+
+
+def _confusion(name: str, confusion: Json) -> Grid:
+    if "tp" in confusion:
+        values = ["flagged", "not flagged"]
+        counts = [[confusion["tp"], confusion["fn"]], [confusion["fp"], confusion["tn"]]]
+    else:
+        values, counts = [f"{value:g}" for value in confusion["values"]], confusion["counts"]
+    lines = [[value, *(f"{n:,}" for n in line)] for value, line in zip(values, counts, strict=True)]
+    return Grid(f"{name}: labels down, the judge across", ["", *values], lines)
 
 
 def _threshold(found: Json | None) -> list[str]:

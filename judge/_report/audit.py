@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from judge._core import Measure
 from judge._json import Json
 from judge._report import rows as machine
-from judge._report.agreement import reasons
 from judge._report.figures import title
 from judge._report.grid import Grid, render
+from judge._report.judges import reasons
 from judge._report.text import interval
 
 _STEADY = ("same_score", "score_gap", "same_flag", "split", "kappa")

@@ -16,7 +16,7 @@ NAMES = """
     compare rank replay report rubrics scorer tone_ladder tone_make tone_run tone_validate
 """
 RUN = "check failed figure folder info iter_results results save signature summary to_pandas"
-PLAN = "records calls cache_hits prompt_tokens completion_tokens cost problems prompt requests"
+PLAN = "records calls cache_hits prompt_tokens completion_tokens cost problems prompt requests measured"
 KEYWORDS = """
     join_on set image_folder sheet no_header
     output model base_url votes by cluster bootstrap gate map join limit cache cache_tag offline concurrency
@@ -53,7 +53,7 @@ FLAGS = {
     """,
     "agree": """
         --label --join --map --encoding --by --cluster --correction --worst --format --sample -o --output --show --seed
-        --macro --join-on
+        --macro --join-on --where --gate --width --difference
     """,
     "audit": """
         --sample --seed --votes --model --cluster --format --base-url --cache --offline --concurrency --rpm

@@ -1,0 +1,226 @@
+"""One measure of a stored run against people's labels, and its figure corrected by them."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judge._core import Estimate
+from judge._json import Json
+from judge._stats import agreement, correction, threshold
+from judge._stats.agreement import missing
+from judge._stats.intervals import Design, steady
+from judge._stats.spans import SPAN_FIGURES, of_spans
+from judge._stats.table import Columns, Floats, Ints, Table
+
+_ALWAYS = (*agreement.FLAG_FIGURES, "auroc")
+_FOR_SCALES = ("within_one", "mean_error", "weighted_kappa")
+NO_LABELS = "no scored record has a label"
+NO_FLAG = "this measure flags nothing; give it a threshold"
+OTHER_SCALE = "the labels are not on this measure's scale"
+NO_SPANS = "this measure marks no spans"
+NO_SAMPLE = "the labelled records were picked by hand, and this needs a random sample"
+
+
+def cells_of(name: str, found: Estimate) -> Json:
+    """A figure's keys in a row."""
+    return {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+
+
+def _with_picked(rest: Estimate, picked: Floats, size: int) -> Estimate:
+    """The rate of all `size` records, from that of the others. A picked record counts for itself alone.
+
+    The interval keeps its width, since it is for the population behind the picked records too.
+    """
+    if rest.value is None:
+        return rest
+    shift = (float(picked.mean()) - rest.value) * len(picked) / size
+    value, low, high = (
+        None if end is None else steady(min(1, max(0, end + shift)))
+        for end in (rest.value, rest.low, rest.high)
+    )
+    return Estimate(value, low, high, rest.note)
+
+
+def _stretched(values: Floats, low: float, high: float) -> Floats:
+    return low + (values - float(values.min())) * (high - low) / float(np.ptp(values) or 1)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What people say of each row of a table.
+
+    Attributes:
+        labels: NaN where there is none.
+        is_flag: Whether they are flags, and not a scale.
+        is_numeric: Whether they are numbers to correlate with.
+        by_hand: Which were picked by a person, and so are no random sample.
+    """
+
+    labels: Floats
+    is_flag: bool
+    is_numeric: bool
+    by_hand: NDArray[np.bool_]
+
+
+class Subject:
+    """One measure beside the labels, record by record. NaN stands for no score, no flag or no label."""
+
+    def __init__(self, table: Table, columns: Columns, truth: Truth) -> None:
+        labels, is_flag = truth.labels, truth.is_flag
+        self.is_numeric, self.by_hand = truth.is_numeric, truth.by_hand
+        self.table, self.columns, self.measure = table, columns, columns.measure
+        self.labels, self.is_flag, self.high = labels, is_flag, self.measure.flags_high
+        self.overlaps: Floats | None = None
+        """For labels that are spans, each row's counts for `of_spans`. They are NaN if the measure gives none."""
+        self.values, self.flags = (columns.number(name, table.everything) for name in ("value", "flag"))
+        self.scored = ~np.isnan(self.values)
+        self.paired = self.scored & ~np.isnan(labels)
+        self.has_flags = self.measure.flag_rule is not None or bool((~np.isnan(self.flags)).any())
+        self.comparable = self.has_flags if is_flag else self._on_one_scale()
+        self.judged = self.flags if is_flag else self.values
+        """What the judge says, in the labels' terms."""
+        if not self.comparable and self.paired.any():
+            ours, theirs = self.values[self.scored], labels[self.paired]
+            rising = (
+                self.high if is_flag else np.mean(self.values[self.paired] * (theirs - theirs.mean())) >= 0
+            )
+            self.judged = np.full(table.size, np.nan)
+            self.judged[self.scored] = _stretched(ours if rising else -ours, theirs.min(), theirs.max())
+
+    def _on_one_scale(self) -> bool:
+        """Labels of 1 to 5 lie within 0 to 100, and are still on another scale."""
+        if not self.paired.any():
+            return True
+        ours, theirs, scale = self.values[self.scored], self.labels[self.paired], self.measure.scale
+        if scale:
+            inside = scale[0] <= theirs.min() and theirs.max() <= scale[1]
+            return bool(inside and not (scale[1] > 20 and theirs.max() <= 10 < ours.max()))
+        small, large = sorted(np.abs(side).max() for side in (ours, theirs))
+        return bool(large < 4 * small)
+
+    @cached_property
+    def right(self) -> Floats:
+        """1 where the judge says what the label says, and else 0. Its mean is the accuracy."""
+        right = np.full(self.table.size, np.nan)
+        if self.comparable:
+            labels, judged = self.labels[self.paired], self.judged[self.paired]
+            right[self.paired] = labels == (judged if self.is_flag else agreement.steps(labels, judged)[0])
+        return right
+
+    def row(self, group: dict[str, str], rows: Ints, method: str, macro: str | None) -> Json:
+        """The figures of one group."""
+        known = ~np.isnan(self.labels[rows])
+        rest = self.columns.counts(rows[~known])
+        row: Json = {"rubric": self.measure.name, "group": group, **self.columns.counts(rows[known])}
+        row |= {"unlabelled": rest["n"], "unlabelled_failed": rest["failed"]}
+        pairs = rows[self.paired[rows]]
+        if self.by_hand.any():
+            row["by_hand"] = int(self.by_hand[pairs].sum())
+        design = Design(self.table.clusters(pairs))
+        figures = self._figures(pairs, design) | self._span_figures(pairs, design)
+        labels, values = self.labels[pairs], self.values[pairs]
+        if macro:
+            parts = self.table.codes(macro, pairs)
+            means, used, constant = agreement.mean_correlations(labels, values, parts, design)
+            row["macro"] = {"field": macro, "groups": used, "constant": constant}
+            figures |= means
+        elif self.is_numeric and len(pairs):
+            figures |= agreement.correlations(labels, values, design)
+        if self.is_numeric and not len(pairs):
+            figures |= dict.fromkeys(agreement.CORRELATIONS, missing(NO_LABELS))
+        for name, found in figures.items():
+            row |= cells_of(name, found)
+        row["confusion"], row["threshold"] = self._confusion(pairs), self._threshold(pairs, design)
+        row |= self._corrected(rows[self.scored[rows]], method)
+        return row | {"notes": {name: found.note for name, found in figures.items() if found.note}}
+
+    def _figures(self, pairs: Ints, design: Design) -> dict[str, Estimate]:
+        names = _ALWAYS if self.is_flag else (*_ALWAYS, *_FOR_SCALES)
+        if not len(pairs):
+            return dict.fromkeys(names, missing(NO_LABELS))
+        labels, values = self.labels[pairs], self.values[pairs]
+        if self.is_flag:
+            found = dict.fromkeys(names, missing(NO_FLAG))
+            if self.comparable:
+                found |= agreement.of_flags(labels, self.flags[pairs], design)
+            return found | {"auroc": agreement.auroc(labels, values if self.high else -values, design)}
+        found = dict.fromkeys(names, missing("the labels are a scale, not flags"))
+        if self.comparable:
+            found |= agreement.of_scale(labels, values, design)
+        else:
+            found |= dict.fromkeys(agreement.SCALE_FIGURES, missing(OTHER_SCALE))
+        return found
+
+    def _span_figures(self, pairs: Ints, design: Design) -> dict[str, Estimate]:
+        if self.overlaps is None:
+            return {}
+        if not len(pairs) or np.isnan(self.overlaps[pairs]).any():
+            return dict.fromkeys(SPAN_FIGURES, missing(NO_SPANS if len(pairs) else NO_LABELS))
+        return of_spans(self.overlaps[pairs], design)
+
+    def _confusion(self, pairs: Ints) -> Json | None:
+        if not (len(pairs) and self.comparable):
+            return None
+        labels, judged = self.labels[pairs], self.judged[pairs]
+        if self.is_flag:
+            return {name: int(cell.sum()) for name, cell in agreement.confusion(labels, judged).items()}
+        judged, values = agreement.steps(labels, judged)
+        if values is None:
+            return None
+        return {"values": values.tolist(), "counts": agreement.matrix(labels, judged, values).tolist()}
+
+    def _threshold(self, pairs: Ints, design: Design) -> Json | None:
+        """None where there is no cut to choose: for a scale of labels, and for scores that are only flags."""
+        values, flags = self.values[self.scored], self.flags[self.scored]
+        if not self.is_flag or not len(pairs) or (values == (flags if self.high else 1 - flags)).all():
+            return None
+        cut, held_out = threshold.suggest(self.labels[pairs], self.values[pairs], self.high, design)
+        found = asdict(held_out)
+        found["balanced_accuracy"] = found.pop("value")
+        return {"value": cut, "flags": "at or above" if self.high else "below"} | found
+
+    def _corrected(self, rows: Ints, method: str) -> Json:
+        raw = missing(NO_FLAG if self.is_flag else OTHER_SCALE)
+        if self.comparable:
+            raw = correction.plain(self.judged[rows], Design(self.table.clusters(rows)), self.is_flag)
+        picked = self.by_hand[rows] & (not self.paired[rows].all())
+        rest = rows[~picked]
+        labels, judged, design = self.labels[rest], self.judged[rest], Design(self.table.clusters(rest))
+        if np.isnan(labels).all():
+            alone = corrected = missing(NO_SAMPLE if picked.any() else NO_LABELS)
+        else:
+            alone = correction.plain(labels, design, self.is_flag)
+            if method == "ppi":
+                corrected = correction.ppi(labels, judged, design, self.is_flag)
+            else:
+                corrected = correction.rogan_gladen(labels, judged, design) if self.comparable else raw
+            if picked.any():
+                alone, corrected = (
+                    _with_picked(of, self.labels[rows[picked]], len(rows)) for of in (alone, corrected)
+                )
+        about = {"metric": "rate" if self.is_flag else "mean", "method": method}
+        looks_picked = correction.looks_picked(labels, judged, design)
+        return {
+            "raw": asdict(raw),
+            "labels_alone": asdict(alone),
+            "corrected": asdict(corrected) | about | {"labels_look_random": not looks_picked},
+        }
+
+    def worst(self, most: int) -> list[int]:
+        """The rows on which the judge is furthest from the label."""
+        pairs = np.flatnonzero(self.paired)
+        if not len(pairs):
+            return []
+        labels = self.labels[pairs]
+        distance = np.abs(labels - self.judged[pairs])
+        wrong = distance > (0 if self.comparable else np.ptp(labels) / 2 or np.inf)
+        if self.is_flag:
+            distance = np.abs(labels - _stretched(self.values[pairs] * (1 if self.high else -1), 0, 1))
+        over = wrong & (self.judged[pairs] > labels)
+        turn = np.where(over, np.cumsum(over), np.cumsum(wrong & ~over))  # among equals, both kinds of error
+        order = np.lexsort((turn, -distance))
+        return [int(row) for row in pairs[order[wrong[order]][:most]]]

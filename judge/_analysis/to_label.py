@@ -1,0 +1,142 @@
+"""Chooses what people label next, and what they may see of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
+
+from judge._analysis import sheets
+from judge._analysis.exports import HUMAN, question_key
+from judge._analysis.labels import Label, LabelSources
+from judge._analysis.sampling import Drawn, draw
+from judge._analysis.sheets import KEY, QUESTION
+from judge._core import InputError, Measure, arg, fold, is_blank, log, suggest
+from judge._records import Selection
+from judge._runs import StoredRun
+from judge._runs.spec import RunSpec
+from judge._stats.table import field_text
+
+_EVIDENCE = ("image", "question", "choices", "context", "reference", "target", "visible_text")
+_UNSEEN = ("id", "system", "level", "response")
+"""A rubric may read these, but they have their own place, or would sway whoever labels."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """A sheet or a page to label.
+
+    Attributes:
+        records: How many it holds.
+        labelled: How many of the run's were left out, since they have a label.
+        column: That of the labels.
+        questions: What is to be decided.
+    """
+
+    records: int
+    labelled: int
+    column: str
+    questions: list[str]
+
+
+def is_page(file: Path) -> bool:
+    return file.suffix.lower() == ".html"
+
+
+def _columns(
+    stored: StoredRun, sample: Sequence[Drawn], labels: Sequence[Label], show: Sequence[str]
+) -> list[str]:
+    """Only what is needed to label. Any other column might hold an earlier verdict."""
+    scorers = RunSpec.of(stored).scorers
+    present = {fold(name): name for drawn in sample for name in drawn.record.fields}
+    hidden = {fold(s.needs[0][0]) for s in scorers if s.copies_scores}
+    hidden |= {KEY, *(fold(label.column) for label in labels)}
+    for name in show:
+        if fold(name) in hidden:
+            raise InputError(
+                f"{arg('show', name)}: that column holds scores or labels, and the sheet must be blind."
+            )
+        if fold(name) not in present:
+            raise InputError(
+                f"{arg('show', name)}: the records have no such column. {suggest(name, present.values())}"
+            )
+    read = [
+        name for s in scorers if s.asks_judge for name in (*chain(*s.needs), *s.uses) if name not in _UNSEEN
+    ]
+    filled = {fold(name) for d in sample for name, value in d.record.fields.items() if not is_blank(value)}
+    wanted = [name for name in map(fold, [*_EVIDENCE, *read]) if name in filled] + [
+        *map(fold, show),
+        "response",
+    ]
+    names = [
+        present[name] for name in dict.fromkeys(wanted) if name in present and name not in {*hidden, "id"}
+    ]
+    if "response" not in names and not show:
+        log.warning(
+            f"The records have no `response` to put in the sheet. Add what is needed with {arg('show', 'COLUMN')}."
+        )
+    return names
+
+
+def _labelled(sources: LabelSources) -> set[int]:
+    """The lines that have a label for every question that anyone answered."""
+    questions = {rater.question for rater in sources.raters if rater.question} or {""}
+    return {
+        line
+        for line, result in enumerate(sources.results(), 1)
+        if all(
+            any(field_text(result, r.column) for r in sources.raters if r.question in (None, question))
+            for question in questions
+        )
+    }
+
+
+def _asked(stored: StoredRun, sources: LabelSources | None) -> list[Measure]:
+    """A measure for each question: those that the joined labels are about, or else all of the run's."""
+    measures = {question_key(m.rubric): m for m in reversed(RunSpec.of(stored).measures) if m.judge is None}
+    begun = {rater.question for rater in sources.raters} if sources else set()
+    return [
+        measure for key, measure in reversed(measures.items()) if key in begun or begun.isdisjoint(measures)
+    ]
+
+
+def write(
+    stored: StoredRun,
+    file: Path,
+    size: int,
+    seed: int,
+    labels: Sequence[Label],
+    source: Selection,
+    show: Sequence[str],
+) -> Written:
+    """Draws from the records that have no label in `labels`, or in the joined sheets and exports."""
+    if file.suffix.lower() not in sheets.WRITERS:
+        raise InputError(
+            f"{arg('output', file)}: a sheet is CSV or xlsx, or a page. Name it like labels.xlsx or labels.html."
+        )
+    if labels and fold(labels[-1].column) in ("id", "response", KEY, QUESTION):
+        raise InputError(
+            f"{arg('label', labels[-1].column)}: the sheet needs that name itself. Choose another, such as human."
+        )
+    sources = LabelSources(stored, labels, source) if labels or source.join is not None else None
+    labelled = _labelled(sources) if sources else set()
+    sample = draw(stored, size, seed, labelled)
+    if not sample:
+        raise InputError(
+            f"Every record of {stored.folder} has a label. For a second person's labels, name a new column with "
+            f"{arg('label', 'COLUMN')}."
+        )
+    names, measures = (
+        _columns(stored, sample, sources.labels if sources else (), show),
+        _asked(stored, sources),
+    )
+    taken = {fold(name) for drawn in sample for name in drawn.record.fields}
+    free = (name for name in chain([HUMAN], (f"{HUMAN}_{n}" for n in count(2))) if name not in taken)
+    column = sources.labels[-1].column if sources else next(free)
+    copied = {key for scorer in RunSpec.of(stored).scorers if scorer.copies_scores for key in scorer.keys}
+    questions = [
+        f"{measure.rubric}: {measure.question}" for measure in measures if measure.rubric not in copied
+    ]
+    sheets.write(stored, file, sample, names, "\n".join(questions), column)
+    return Written(len(sample), len(labelled), column, questions)

@@ -1,0 +1,161 @@
+"""The tables of `judge agree` that help to choose: judges side by side, people, and what a plan needs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from judge._core import Measure, as_text
+from judge._json import Json
+from judge._report import rows as machine
+from judge._report.figures import STUB_LABEL, group_cells
+from judge._report.grid import Grid, render
+from judge._report.text import dollars, interval, p_value, within_reach
+from judge._stats.sample_size import POWER
+
+_BESIDE_ACCURACY = {
+    "balanced_accuracy": "balanced accuracy",
+    "weighted_kappa": "weighted kappa",
+    "spearman": "Spearman",
+    "sentence_f1": "sentence F1",
+}
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One measure of one run: its rows, the whole first, and the name and the kind of its labels."""
+
+    measure: Measure
+    rows: list[Json]
+    label: str
+    is_flag: bool
+
+
+def reasons(notes: Iterable[tuple[str, str | None]]) -> list[str]:
+    """Each reason once, after the figures that it concerns."""
+    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for name, note in notes:
+        if note:
+            names[note][name] = None
+    return [f"{', '.join(listed)}: {note}." for note, listed in names.items()]
+
+
+def _estimate(row: Json, key: str) -> Json:
+    return {"value": row.get(key), "low": row.get(f"{key}_low"), "high": row.get(f"{key}_high")}
+
+
+def figure(row: Json, key: str) -> str:
+    return interval(_estimate(row, key), 3)
+
+
+def named(row: Json, key: str) -> str:
+    """The name under that key, marked if its scores are made up."""
+    return f"{row[key]} ({STUB_LABEL})" if row.get("stub") else str(row[key])
+
+
+def by_hand(row: Json) -> list[str]:
+    if not row.get("by_hand"):
+        return []
+    return [
+        f"{row['by_hand']:,} of the {row['n']:,} labelled records were picked by hand. These figures describe the "
+        "labelled records, and not the run."
+    ]
+
+
+def _from_best(row: Json) -> list[str]:
+    if row.get("best"):
+        return ["best", ""]
+    return [interval(within_reach(_estimate(row, "difference"), (0, 1)), 3, sign=True), p_value(row.get("p"))]
+
+
+def side_by_side(contest: Sequence[Shown], by: Sequence[str]) -> Grid:
+    groups: defaultdict[tuple[str, ...], list[Json]] = defaultdict(list)
+    for row in (row for judge in contest for row in judge.rows):
+        groups[tuple(row["group"].values())].append(row)
+    wholes = groups[()] = groups.pop(())
+    rows = [row for own in groups.values() for row in sorted(own, key=lambda row: -(row["accuracy"] or 0))]
+    names = [
+        key for key in ("run", "model") if len({row.get(key) for row in wholes}) > 1 and "run" in rows[0]
+    ]
+    shown = {"accuracy": "accuracy" if contest[0].is_flag else "same score"}
+    shown |= {
+        key: name
+        for key, name in _BESIDE_ACCURACY.items()
+        if any(row.get(key) is not None for row in rows) and not (key == "spearman" and contest[0].is_flag)
+    }
+    lines = [
+        [
+            *(group_cells(row["group"], by) if by else ()),
+            named(row, "rubric"),
+            *(as_text(row[key]) for key in names),
+            *(f"{row[key]:,}" for key in ("n", "failed")),
+            figure(row, "accuracy"),
+            *_from_best(row),
+            *(figure(row, key) for key in list(shown)[1:]),
+            "–" if row["cost_per_1000"] is None else dollars(row["cost_per_1000"]),
+        ]
+        for row in rows
+    ]
+    first, *others = shown.values()
+    header = [*by, "rubric", *names, "n", "failed", first, "from the best", "p", *others, "1,000 records"]
+    notes = reasons(
+        (name, row["notes"].get(key))
+        for row in rows
+        for key, name in (shown | {"difference": "from the best"}).items()
+    )
+    notes += reasons(("cost", row["cost_note"]) for row in wholes) + by_hand(wholes[0])
+    if any("best" in row for row in rows):
+        notes.append(
+            f"The difference in {first} is on the records that both judges scored. p allows for every pair of judges."
+        )
+    return Grid(f"Judges against {contest[0].label}", header, lines, len(by) + 1 + len(names), notes)
+
+
+def people(rows: Sequence[Json]) -> Iterator[Grid]:
+    for rubric in dict.fromkeys(row["rubric"] for row in rows):
+        own = [row for row in rows if row["rubric"] == rubric]
+        shown = {"accuracy": "same label", "kappa": "kappa", "weighted_kappa": "weighted kappa"}
+        shown = {key: name for key, name in shown.items() if key in own[0]}
+        lines = [
+            [named(r, "one"), r["other"], f"{r['n']:,}", *(figure(r, key) for key in shown)] for r in own
+        ]
+        notes = reasons((name, row["notes"].get(key)) for row in own for key, name in shown.items())
+        notes.append(
+            "In the other tables a record's label is its people's majority or median. The one named last settles a tie."
+        )
+        title = f"Agreement on the records that several people labelled{f' for {rubric}' if rubric else ''}"
+        yield Grid(title, ["one", "other", "n", *shown.values()], lines, 2, notes)
+
+
+def needs(rows: Sequence[Json]) -> Iterator[Grid]:
+    for goal in dict.fromkeys(row["goal"] for row in rows):
+        own = [row for row in rows if row["goal"] == goal]
+        unit, size, texts = own[0]["unit"], own[0]["size"], ["against"] * (goal == "difference") + ["figure"]
+        lines = [
+            [
+                named(r, "of"),
+                *(r[key] for key in texts),
+                f"{r['pilot']:,}",
+                f"{r['needed']:,}" if r["needed"] else "–",
+            ]
+            for r in own
+        ]
+        title = f"a 95% interval that is {size:g} wide (±{size / 2:g})"
+        if goal == "difference":
+            title = f"an {POWER:.0%} chance to find a true difference of {size:g}, at p < 0.05"
+        notes = reasons((row["figure"], row["note"]) for row in own)
+        each = "for each system" if unit == "records" else "in all"
+        notes.append(
+            f"These are scored {unit} {each}, the pilot's included, if the rest are like the pilot's."
+        )
+        yield Grid(
+            f"{unit.capitalize()} for {title}", ["", *texts, "pilot", "needed"], lines, 1 + len(texts), notes
+        )
+
+
+def format_needs(rows: Sequence[Json], form: str) -> str:
+    """A plan that stands alone."""
+    if form in ("json", "csv"):
+        return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+    return render(list(needs(rows)), form)
