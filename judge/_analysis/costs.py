@@ -49,13 +49,13 @@ class Costs:
 
     def of(self, measure: Measure) -> Json:
         """A row's `model`, its `cost_per_1000` in dollars, and a `cost_note` on what that covers or lacks."""
-        scorer = next(scorer for scorer in self._spec.scorers if measure in scorer.measures)
+        scorer = next(scorer for scorer in self._spec.scorers if measure.rubric in scorer.keys)
         model = scorer.model
         if scorer.asks_judge or (scorer.after and self._askers):
             model = measure.judge or "+".join(judge.label for judge in self._spec.judges.models)
             cost, note = self._of_judges(measure.judge)
         elif scorer.copies_scores or scorer.is_users_code:
-            cost, note = None, "the scores were made outside judge, at a cost that it does not know"
+            cost, note = None, "the run does not know what these scores cost to make"
         else:
             cost, note = 0.0, None
         return {"model": model, "cost_per_1000": cost, "cost_note": note}
