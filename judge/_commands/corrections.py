@@ -23,11 +23,13 @@ class Correction:
         name: What `run.json` calls it.
         how: What is done now.
         rules: The rules whose scores it can change. Without any, it changes only intervals.
+        in_findings: True if it changes only the sentences under the tables, which a replay need not match.
     """
 
     name: str
     how: str
     rules: tuple[str, ...] = ()
+    in_findings: bool = False
 
 
 CORRECTIONS = (
@@ -56,6 +58,9 @@ CORRECTIONS = (
         "More marks of thinking are now known, and the rules do not read the text between them.",
         ("pope", "h-rate", "control", "degenerate"),
     ),
+    Correction(
+        "curves-2", "The p of a curve over levels is now no smaller than the exact test's.", in_findings=True
+    ),
 )
 
 
@@ -66,7 +71,7 @@ def explained(stored: StoredRun, again: StoredRun) -> list[str]:
         stored: The original run.
         again: Its replay.
     """
-    lacking = [each for each in CORRECTIONS if each.name not in stored.manifest.get("corrections", ())]
+    lacking = [each for each in _lacking(stored) if not each.in_findings]
     if not lacking:
         return []
     rules, moved = _rescored(stored, again), list(_moved(stored.summary(), again.summary()))
@@ -78,6 +83,18 @@ def explained(stored: StoredRun, again: StoredRun) -> list[str]:
     if len(moved) > _SHOWN:
         found.append(f"{len(moved) - _SHOWN:,} more figures moved.")
     return found
+
+
+def reworded(stored: StoredRun, again: StoredRun) -> list[str]:
+    """The same for the corrections to findings: a line for each that the run lacks, then the findings that changed."""
+    found = [each.how for each in _lacking(stored) if each.in_findings]
+    pairs = zip(stored.manifest.get("findings", ()), again.manifest["findings"], strict=False)
+    changed = [f'"{old}" is now "{new}"' for old, new in pairs if old != new]
+    return [*found, *changed[:_SHOWN]] if found and changed else []
+
+
+def _lacking(stored: StoredRun) -> list[Correction]:
+    return [each for each in CORRECTIONS if each.name not in stored.manifest.get("corrections", ())]
 
 
 def _rescored(stored: StoredRun, again: StoredRun) -> set[str]:

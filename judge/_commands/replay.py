@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from judge._commands.checking import Pathlike, checked, listed
-from judge._commands.corrections import explained
+from judge._commands.corrections import explained, reworded
 from judge._commands.recorder import RunRecorder
 from judge._commands.results import Destination, Run, RunLike, stored_run
 from judge._commands.run import Rubrics
@@ -43,7 +43,7 @@ class Replay:
         run: The run as it was computed again.
         differences: A line for each file that differs from the original's.
         carried_over: The user's own scorers that were not given, and whose scores were taken as stored.
-        corrections: If it differs, each later correction that bears on that, and then some figures that moved.
+        corrections: Each later correction that changed a figure or a finding, and then some of those that moved.
     """
 
     run: Run
@@ -92,8 +92,9 @@ def replay(run: RunLike, *, output: Pathlike | None = None, rubrics: Rubrics | N
         digest = wait_for(_write(stored, spec, suite, folder))
     again = StoredRun(folder)
     differences = [found for name in (RESULTS, SUMMARY) if (found := _difference(stored, again, name))]
-    intact = bool(differences) and stored.sha256(RESULTS) == stored.manifest["results_sha256"]
-    corrections = explained(stored, again) if intact else []  # an edit is no correction
+    corrections = []
+    if stored.sha256(RESULTS) == stored.manifest["results_sha256"]:  # an edit is no correction
+        corrections = explained(stored, again) if differences else reworded(stored, again)
     if not differences and digest != stored.manifest["results_sha256"]:
         differences.append(f"{RESULTS} was changed after the run: run.json has another digest for it")
     absent = [scorer.info.name for scorer in suite.scorers if isinstance(scorer, _Absent)]

@@ -37,9 +37,7 @@ class Difference:
     note: str | None = None
 
 
-def of_means(
-    ours: Floats, theirs: Floats, design: Design, scale: Scale = None, floor_only: bool = False
-) -> Difference:
+def of_means(ours: Floats, theirs: Floats, design: Design, scale: Scale = None) -> Difference:
     """Student's t, with a p that is no smaller than the exact test's.
 
     Args:
@@ -47,7 +45,6 @@ def of_means(
         theirs: The values that are subtracted.
         design: The rows' clusters and strata.
         scale: Where a value can lie. It bounds a difference that shows no spread.
-        floor_only: Raises p only to the least that the exact test can give for so many pairs.
     """
     sides = [~np.isnan(ours), ~np.isnan(theirs)]
     if not all(side.any() for side in sides):
@@ -65,7 +62,7 @@ def of_means(
         shares = np.concatenate([our_shares[~np.isnan(ours)], -their_shares[~np.isnan(theirs)]])
         error, df = standard_error(shares, _stacked(ours, theirs, design))
     noise = 1e-12 * max(np.nanmax(np.abs(ours)), np.nanmax(np.abs(theirs)))
-    least = _exact_p(ours, theirs, design, noise, floor_only)
+    least = _exact_p(ours, theirs, design, noise)
     if error <= noise:  # every unit differs by the same amount, and only a sign test is left
         p = 1.0 if abs(difference) <= noise else max(least, 0.5**df)
         size = min(effective_size(int(side.sum()), design.where(side[either])) for side in sides)
@@ -100,8 +97,8 @@ def _weights(values: Floats, design: Design) -> Floats:
     return weights
 
 
-def _exact_p(ours: Floats, theirs: Floats, design: Design, noise: float, floor_only: bool) -> float:
-    """The exact test's p; where the sides are not paired, the least that a permutation test can give."""
+def _exact_p(ours: Floats, theirs: Floats, design: Design, noise: float) -> float:
+    """The exact test's p. For macro figures whose sides are not paired, the least that it can give."""
 
     def by_unit(values: Floats) -> Any:
         return values if design.clusters is None else np.bincount(design.clusters, values)
@@ -111,7 +108,10 @@ def _exact_p(ours: Floats, theirs: Floats, design: Design, noise: float, floor_o
     if np.allclose(our_weight, their_weight, rtol=1e-9, atol=0):
         gaps = by_unit(weights[0] * np.nan_to_num(ours) - weights[1] * np.nan_to_num(theirs))
         gaps = gaps[np.abs(gaps) > noise * our_weight]
-        return min(1.0, 0.5 ** (len(gaps) - 1)) if floor_only else exact.of_gaps(gaps)
+        return exact.of_gaps(gaps)
+    if design.strata is None:
+        sides = [[by_unit(np.nan_to_num(side)), by_unit(1.0 * ~np.isnan(side))] for side in (ours, theirs)]
+        return exact.of_sides(*map(np.array, sides))
     one, other = int(np.count_nonzero(our_weight)), int(np.count_nonzero(their_weight))
     ways = math.lgamma(one + other + 1) - math.lgamma(one + 1) - math.lgamma(other + 1)
     return (2 if one == other else 1) * math.exp(-ways)

@@ -1,8 +1,12 @@
-"""The exact test of a paired difference: how often swapping the sides of some pairs gives as large a one."""
+"""The exact test of a difference: how often swapping the sides of some records gives as large a one."""
 
 from __future__ import annotations
 
+import itertools
+import math
+
 import numpy as np
+from numpy.typing import NDArray
 
 from judge._stats.table import Floats
 
@@ -49,3 +53,54 @@ def of_gaps(gaps: Floats) -> float:
     for gap in gaps / sizes.max():
         sums = np.concatenate([sums + gap, sums - gap])
     return share_as_large(sums)
+
+
+def of_sides(ours: Floats, theirs: Floats) -> float:
+    """The two-sided p of a difference of means, where some or all units have values on one side only.
+
+    A unit with both sides swaps them. The others are dealt out anew, so that each side keeps its number of them.
+    It is 0 where they are too many to try.
+
+    Args:
+        ours: Two rows: the sum of each unit's values on our side, and their number.
+        theirs: The same for the other side.
+    """
+    both = (ours[1] > 0) & (theirs[1] > 0)
+    lone = np.hstack([side[:, ~both & (side[1] > 0)] for side in (ours, theirs)])
+    held = int(np.count_nonzero(~both & (ours[1] > 0)))
+    if not both.any() and lone[1].max() == 1 and len(np.unique(lone[0])) == 2:
+        return _fishers(lone[0] == lone[0].max(), held)
+    moves = (theirs - ours)[:, both & (ours != theirs).any(axis=0)]
+    if moves.shape[1] + lone.shape[1] > _DRAWN_SWAPS:
+        return 0.0
+    swapped, dealt = _rearrangements(moves.shape[1], lone.shape[1], held)
+    own = ours[:, both].sum(axis=1) + swapped @ moves.T + dealt @ lone.T
+    rest = (ours + theirs).sum(axis=1) - own
+    return share_as_large(own[:, 0] / own[:, 1] - rest[:, 0] / rest[:, 1])
+
+
+def _rearrangements(pairs: int, lone: int, held: int) -> tuple[Floats, Floats]:
+    """A row for each: 1 for a pair that is swapped, and 1 for a lone unit on our side. Row 0 changes nothing."""
+    if 2**pairs * math.comb(lone, held) <= 2**_ALL_SWAPS:
+        swapped = np.array(list(itertools.product((0.0, 1.0), repeat=pairs)))
+        dealt = np.zeros((math.comb(lone, held), lone))
+        for row, chosen in zip(dealt, itertools.combinations(range(lone), held), strict=True):
+            row[list(chosen)] = 1
+        return np.repeat(swapped, len(dealt), axis=0), np.tile(dealt, (len(swapped), 1))
+    random = np.random.RandomState(0)
+    swapped = random.randint(2, size=(_DRAWS, pairs), dtype=np.int8).astype(float)
+    dealt = (np.argsort(random.random_sample((_DRAWS, lone))) < held).astype(float)
+    swapped[0], dealt[0] = 0, np.arange(lone) < held
+    return swapped, dealt
+
+
+def _fishers(flags: NDArray[np.bool_], held: int) -> float:
+    """The share of all ways to deal out the flags that part the first `held` as far from the rest."""
+    from scipy.special import betaln
+
+    size, flagged = len(flags), int(flags.sum())
+    ours = np.arange(max(0, held + flagged - size), min(held, flagged) + 1)
+    ways = -betaln(ours + 1, held - ours + 1) - betaln(flagged - ours + 1, size - held - flagged + ours + 1)
+    chances = np.exp(ways - ways.max())
+    as_far = np.abs(ours * size - flagged * held) >= abs(int(flags[:held].sum()) * size - flagged * held)
+    return float(f"{chances[as_far].sum() / chances.sum():.12g}")

@@ -99,7 +99,7 @@ def _step(table: Table, columns: Columns, metric: Metric, earlier: Ints, later: 
     if clusters is None:
         clusters = np.unique(table.keys(rows), return_inverse=True)[1]
     sides = np.where(is_later, values, np.nan), np.where(is_later, np.nan, values)
-    return of_means(*sides, Design(clusters), columns.measure.scale_of(metric), floor_only=True)
+    return of_means(*sides, Design(clusters), columns.measure.scale_of(metric))
 
 
 def _curve(table: Table, columns: Columns, metric: Metric, cells: dict[str, Ints]) -> Json:
