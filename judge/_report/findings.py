@@ -8,6 +8,7 @@ from judge._core import Measure
 from judge._core.rows import Row
 from judge._json import Json
 from judge._report.text import excerpt, figure_alone, interval, p_value, within_reach
+from judge._stats.differences import TOO_FEW
 
 _REVERSALS_SHOWN = 3
 _TURNS = {
@@ -22,6 +23,7 @@ def _curve(row: Row, measure: Measure) -> str:
     digits, row = measure.digits_of(metric), within_reach(row, measure.scale_of(metric))
     series = f" ({', '.join(row['group'].values())})" if row["group"] else ""
     tested = "" if row["p"] is None else f", p {'' if row['p'] < 0.001 else '= '}{p_value(row['p'])}"
+    tested += " by the exact test" if row["note"] == TOO_FEW else ""  # its interval alone would say more
     said = f"{row['rubric']} {row['metric']}{series}: {interval(row, digits, 'rise', sign=True)}"
     said += f" from level {row['first']} to {row['last']}{tested}"
     if row["shape"] == "flat":
