@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from judge._core import Metric
 from judge._core.measure import ALL, SETS
 from judge._stats.intervals import Design
+from judge._stats.seeds import Averaged, mean_by
 from judge._stats.table import Columns, Floats, Ints
 
 
@@ -44,6 +45,8 @@ def usable(columns: Columns, metric: Metric, rows: Ints) -> NDArray[np.bool_]:
     scored = columns.scored(rows, metric)
     if not metric.within:
         return scored
+    if isinstance(columns, Averaged):
+        return scored & ~np.isnan(_over_seeds(columns, metric, rows)[:, 0])
     # A set with a failed record would be all correct more easily than a whole one.
     sets = _numbered(columns.keys(metric.within, rows), columns.systems(rows))
     return scored & ~np.isin(sets, sets[columns.lost(rows, metric)])
@@ -57,6 +60,8 @@ def _numbered(*keys: Ints) -> Ints:
 
 def _within_sets(columns: Columns, metric: Metric, rows: Ints, sets: Ints) -> Floats:
     """A set's own numbers are shared out among its records, so that they add up like any others."""
+    if isinstance(columns, Averaged):
+        return _over_seeds(columns, metric, rows)
     own = {name: columns.number(name.removeprefix(ALL), rows) for name in metric.numbers if name != SETS}
     present = (columns.keys(metric.within, rows) >= 0) & usable(columns, metric, rows)
     for values in own.values():
@@ -73,6 +78,16 @@ def _within_sets(columns: Columns, metric: Metric, rows: Ints, sets: Ints) -> Fl
         return products[sets] * share
 
     return np.where(present[:, None], np.column_stack([column(name) for name in metric.numbers]), np.nan)
+
+
+def _over_seeds(columns: Averaged, metric: Metric, rows: Ints) -> Floats:
+    """Each seed's answers make sets of their own."""
+    answers, places = columns.answers(rows)
+    numbers = np.empty((len(answers), len(metric.numbers)))
+    for seed in np.unique(columns.seeds[answers]):
+        own = columns.seeds[answers] == seed
+        numbers[own] = sample(columns.each, metric, answers[own])[0]
+    return np.column_stack([mean_by(places, column, len(rows)) for column in numbers.T])
 
 
 def _summed(design: Design, parts: Ints, present: Ints) -> Design:

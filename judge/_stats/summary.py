@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -83,10 +83,10 @@ def figure_of(metric: Metric, numbers: Floats, design: Design | None = None) -> 
 
 
 def estimates(
-    columns: Columns, rows: Ints, whole: Design, bootstrap: bool
+    columns: Columns, rows: Ints, whole: Design, bootstrap: bool, metrics: Sequence[Metric] = ()
 ) -> Iterator[tuple[Metric, Estimate]]:
     resampled: dict[object, Resampled] = {}
-    for metric in columns.measure.metrics:
+    for metric in metrics or columns.measure.metrics:
         numbers, design = sample(columns, metric, rows, whole)
         present = ~np.isnan(numbers).any(axis=1)
         numbers, within = numbers[present], design.where(present)

@@ -227,6 +227,11 @@ class Table:
     def keys(self, rows: Ints) -> Ints:
         return np.frombuffer(self._keys, np.int64)[rows]
 
+    def extend_keys(self, name: str) -> None:
+        """Makes one of the kept fields a part of each record's key."""
+        pairs = np.column_stack([self.keys(self.everything), self.codes(name, self.everything)])
+        self._keys = array("q", np.unique(pairs, axis=0, return_inverse=True)[1].astype(np.int64).tobytes())
+
     def clusters(self, rows: Ints) -> Ints | None:
         """Cluster numbers from 0, or None where no two of these rows share a cluster."""
         if not self.cluster_field:
