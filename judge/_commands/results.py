@@ -7,7 +7,7 @@ import json
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
@@ -20,11 +20,12 @@ from judge._core import InputError, JudgeError, as_text, missing_extra, suggest
 from judge._core.rows import Manifest, ResultRow, SummaryRow
 from judge._json import Json
 from judge._report import rows as machine
+from judge._report.checks import Check, junit
 from judge._report.figures import Figures
 from judge._runs import StoredRun, check_output
 from judge._runs.writer import FILES
 
-Form = Literal["table", "json", "csv", "markdown", "latex", "html"]
+Form = Literal["table", "json", "csv", "markdown", "latex", "html", "junit"]
 
 
 class Summary(TypedDict):
@@ -54,8 +55,9 @@ class Result:
         failed: int = 0,
         cost: Json | None = None,
         page: Callable[[], str] | None = None,
+        checks: Sequence[Check] = (),
     ) -> None:
-        self._render, self._page = render, page
+        self._render, self._page, self._checks = render, page, checks
         self.failed, self.cost = failed, cost
 
     @cached_property
@@ -78,10 +80,12 @@ class Result:
         """What the command prints.
 
         Args:
-            form: `table`, `json`, `csv`, `markdown`, `latex` or `html`.
+            form: `table`, `json`, `csv`, `markdown`, `latex` or `html`; or `junit`, for what a gate found.
         """
         if form not in get_args(Form):
             raise InputError(f"There is no format `{form}`. {suggest(str(form), get_args(Form))}")
+        if form == "junit":
+            return junit(self._checks)
         return self._page() if form == "html" and self._page else self._render(form)
 
     def to_pandas(self) -> Any:
