@@ -17,6 +17,7 @@ if _typing.TYPE_CHECKING:
     from judge._commands.client import Client
     from judge._commands.collect import Collected, collect
     from judge._commands.compare import compare
+    from judge._commands.diff import diff
     from judge._commands.model import Model
     from judge._commands.rank import rank
     from judge._commands.replay import Replay, replay
@@ -55,6 +56,7 @@ __all__ = [
     "cache_info",
     "collect",
     "compare",
+    "diff",
     "load",
     "rank",
     "replay",
@@ -75,6 +77,7 @@ _HOMES = {
     "_commands.client": ("Client",),
     "_commands.collect": ("Collected", "collect"),
     "_commands.compare": ("compare",),
+    "_commands.diff": ("diff",),
     "_commands.model": ("Model",),
     "_commands.rank": ("rank",),
     "_commands.replay": ("Replay", "replay"),

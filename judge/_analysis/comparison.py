@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+from judge._analysis import worse
+from judge._analysis.pairing import find_baseline, paired_with, questions, warn_if_other_questions
+from judge._analysis.summary import ReportOptions
 from judge._analysis.systems import (
     RUN,
     Runs,
-    check_keys,
     own_cluster,
     record_key,
     refuse_row_numbers,
@@ -19,43 +20,29 @@ from judge._analysis.systems import (
     table_of,
     warn_if_unlike,
 )
-from judge._core import InputError, arg, canonical, log, suggest
+from judge._core import InputError, arg, suggest
 from judge._json import Json
 from judge._report.comparison import Comparison
 from judge._runs.spec import RunSpec
 from judge._stats import comparison
-from judge._stats.comparison import Pairs
+from judge._stats.comparison import Pairs, Sides
 from judge._stats.summary import method
-from judge._stats.table import Columns, Grouping, Ints, Table, field_text
+from judge._stats.table import Columns, Grouping, Table, field_text
 
 
 @dataclass(frozen=True)
 class CompareOptions:
+    """The arguments of `judge.compare`."""
+
     system: str
     baseline: str
     pair: tuple[str, ...]
     grouping: Grouping
     best_of: str | None = None
-
-
-def _systems(table: Table, runs: Runs, options: CompareOptions) -> tuple[dict[str, Ints], str]:
-    rows = rows_by_system(table, options.system)
-    wanted = canonical(str(Path(options.baseline)) if options.system in RUN else options.baseline)
-    matches = [options.baseline] if options.baseline in rows else [n for n in rows if canonical(n) == wanted]
-    by_run = arg("system", RUN[1])
-    if not matches:
-        advice = suggest(options.baseline, list(rows)[:20])
-        if len(runs) > 1 and options.system != RUN[1]:
-            advice += f" To tell the runs apart, use {by_run}."
-        raise InputError(
-            f"{arg('baseline', options.baseline)}: no record has that `{options.system}`. {advice}"
-        )
-    if len(rows) < 2:
-        advice = (
-            "Give the other system's run too." if len(runs) == 1 else f"To compare the runs, use {by_run}."
-        )
-        raise InputError(f"Every record's `{options.system}` is {matches[0]}. {advice}")
-    return rows, matches[0]
+    only: tuple[str, ...] = ()
+    unpaired: bool = False
+    margins: Mapping[str, float] | None = None
+    """None if no gate is wanted."""
 
 
 def _chooser(table: Table, name: str | None) -> Columns | None:
@@ -92,31 +79,78 @@ def _changes(table: Table, runs: Runs, everyone: list[Pairs], key: Sequence[str]
     return changes
 
 
+def _flips(table: Table, everyone: Sequence[Pairs]) -> list[Json]:
+    """How many verdicts changed each way, which a difference near 0 can hide."""
+    found = []
+    for columns in table.columns:
+        for pairs in everyone if columns.measure.flag_rule and not columns.measure.judge else ():
+            both, changed = comparison.flipped(columns, columns, pairs)
+            flagged = int(columns.number("flag", changed.ours).sum())
+            about = {"rubric": columns.measure.name, "system": pairs.system, "baseline": pairs.baseline}
+            counts = {
+                "flipped": len(changed.ours),
+                "flagged": flagged,
+                "cleared": len(changed.ours) - flagged,
+            }
+            found.append(about | {"pairs": len(both.ours)} | counts)
+    return found
+
+
+def refuse_no_scores(rows: Sequence[Json]) -> None:
+    """A comparison without one difference in it is none."""
+    if all(row["difference"] is None for row in rows):
+        row = rows[0]
+        sides = (
+            f"{row[side]} has {row[f'{side}_n']:,} scored, {row[f'{side}_failed']:,} failed and "
+            f"{row[f'{side}_skipped']:,} skipped"
+            for side in ("system", "baseline")
+        )
+        raise InputError(
+            f"There is nothing to compare, since {row['note']}. For {row['rubric']}, {'; '.join(sides)}. "
+            "The same `judge run` tries failed judgments again."
+        )
+
+
 def compare(runs: Runs, options: CompareOptions) -> Comparison:
-    specs = [RunSpec.of(run) for run in runs.values()]
+    specs, system = [RunSpec.of(run) for run in runs.values()], options.system
     grouping = replace(options.grouping, cluster=options.grouping.cluster or own_cluster(specs))
-    measures, key = shared_measures(runs, specs), record_key(options.system, options.pair)
-    refuse_row_numbers(runs, key)
+    measures = ReportOptions(options.only).measures(shared_measures(runs, specs))
+    way_out = f"If the records differ, add {arg('unpaired', True)}."
+    if not options.unpaired:
+        refuse_row_numbers(runs, record_key(system, options.pair), way_out)
     warn_if_unlike(runs, specs, measures)
-    table = table_of(runs, measures, options.system, options.pair, grouping)
-    rows, baseline = _systems(table, runs, options)
-    check_keys(table, runs, rows, key)
-    everyone = [Pairs.of(table, system, baseline, rows) for system in rows if system != baseline]
-    for pairs in everyone:
-        if pairs.unpaired:
-            log.warning(
-                "%s against %s: %s records found no partner.", pairs.system, baseline, f"{pairs.unpaired:,}"
-            )
+    each = table_of(runs, measures, system, options.pair, grouping)
+    members = rows_by_system(each, system)
+    baseline = find_baseline(members, runs, system, options.baseline)
+    found = questions(each, runs, members, system, options.pair, grouping, must_pair=not options.unpaired)
+    table, own = found.table, found.rows
+    if options.unpaired:
+        everyone: list[Pairs] = [
+            Sides(name, baseline, rows, own[baseline], len(rows) + len(own[baseline]))
+            for name, rows in own.items()
+            if name != baseline
+        ]
+    else:
+        everyone = paired_with(baseline, found, runs, way_out)
+        if system in RUN and not options.pair:
+            warn_if_other_questions(runs, everyone[0], way_out)
+    rows = comparison.compare(table, everyone, grouping)
+    refuse_no_scores(rows)
+    matched = [] if options.unpaired else everyone
+    single = matched if found.seeds == 1 else []  # a mean over seeds has no one response or verdict
     chooser = _chooser(table, options.best_of)
-    shown_key = "+".join(key)
+    how = "unpaired" if options.unpaired else f"paired by {'+'.join(found.key)}"
     return Comparison(
-        rows=comparison.compare(table, everyone, grouping),
+        rows=rows,
         best_of_two=[
-            row for p in everyone if chooser for row in comparison.best_of_two(table, p, chooser, grouping)
+            row for p in matched if chooser for row in comparison.best_of_two(table, p, chooser, grouping)
         ],
-        changed=_changes(table, runs, everyone, key),
+        changed=_changes(table, runs, single, found.key),
+        flips=_flips(table, single),
+        checks=[] if options.margins is None else worse.checks(each, rows, options.only, options.margins),
         measures=measures,
         by=grouping.by,
         stubbed=set[str]().union(*(spec.stubbed for spec in specs)),
-        method=f"paired by {shown_key}; {method(table, grouping, rows[baseline])}",
+        method=f"{how}{found.averaging}; {method(table, grouping, own[baseline])}{runs.where.cited}",
+        is_paired=not options.unpaired,
     )

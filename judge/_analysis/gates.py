@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from judge._core import InputError, Measure, arg, canonical, fold, suggest
 from judge._core.measure import SIGNS
-from judge._core.rows import SummaryRow
+from judge._core.rows import Row
+from judge._report.checks import Check, place
 from judge._report.figures import Figures
 
 _GATE = re.compile(
@@ -69,23 +69,35 @@ class Gate:
             return self.where is None and not group
         return all(canonical(group[name]) == value for name, value in self.where.items())
 
-    def misses(self, rows: Sequence[SummaryRow]) -> Iterator[str]:
-        """A figure that does not exist misses its gate."""
+    def checks(self, rows: Sequence[Row]) -> Iterator[Check]:
+        """One for each figure that it covers. A figure that does not exist misses its gate."""
         own = [
             r
             for r in rows
             if (r["rubric"], r["metric"]) == (self.rubric, self.metric) and self._covers(r["group"])
         ]
         if not own:
-            yield f"{self.text}: the run has no such group"
+            yield Check(self.text, self.text, "missed", "the run has no such group")
         for row in own:
-            found = cast(float | None, row.get(self.key))
-            if found is None or not SIGNS[self.sign](found, self.limit):
-                place = "".join(f", {name} {value}" for name, value in row["group"].items())
-                said = f"there is no figure ({row.get('note')})" if found is None else f"it is {found:.6g}"
-                yield f"{self.text}: {said}{place} (n {row['n']:,}, failed {row['failed']:,})"
+            found = row.get(self.key)
+            holds = found is not None and SIGNS[self.sign](found, self.limit)
+            said = f"there is no figure ({row.get('note')})" if found is None else f"it is {found:.6g}"
+            said += "".join(f", {name} {value}" for name, value in row["group"].items())
+            said += f" (n {row['n']:,}, failed {row['failed']:,})"
+            name = f"{self.text} {place(row['group'])}".rstrip()
+            yield Check(self.text, name, "passed" if holds else "missed", said)
+
+
+def checks(
+    gates: Sequence[str], rows: Sequence[Row], measures: Sequence[Measure], by: Sequence[str]
+) -> list[Check]:
+    parsed = [Gate.parse(text, measures, by) for text in gates]
+    return [check for gate in parsed for check in gate.checks(rows)]
+
+
+def misses(found: Sequence[Check]) -> list[str]:
+    return [f"{check.suite}: {check.message}" for check in found if check.outcome == "missed"]
 
 
 def missed(gates: Sequence[str], figures: Figures) -> list[str]:
-    parsed = [Gate.parse(text, figures.measures, figures.grouping.by) for text in gates]
-    return [miss for gate in parsed for miss in gate.misses(figures.rows)]
+    return misses(checks(gates, figures.rows, figures.measures, figures.grouping.by))

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from judge._analysis.summary import ReportOptions
+from judge._analysis.pairing import Questions, questions
+from judge._analysis.summary import ReportOptions, leading_metrics
 from judge._analysis.systems import (
     RUN,
     Runs,
-    check_keys,
     keyed_by_position,
     own_cluster,
     record_key,
@@ -71,11 +71,9 @@ def _is_strength(measure: Measure, metric: Metric) -> bool:
 def _chosen(measures: Sequence[Measure], only: Sequence[str]) -> list[Measure]:
     """Each measure with the metrics to rank by: those that are named, or else its first."""
     widened = [replace(m, metrics=(STRENGTH, *m.metrics)) if m.role == "preference" else m for m in measures]
-    chosen = []
-    for measure in ReportOptions(only).measures(widened):
-        named = [x for x in measure.metrics if x.name in only or f"{measure.name}:{x.name}" in only]
-        chosen.append(replace(measure, metrics=tuple(named) or measure.metrics[:1]))
-    return chosen
+    return [
+        replace(m, metrics=tuple(leading_metrics(m, only))) for m in ReportOptions(only).measures(widened)
+    ]
 
 
 def _questions(table: Table, fields: Sequence[str]) -> Ints:
@@ -99,14 +97,19 @@ class _Contest:
                 f"`{options.system}` is blank in every record. Name another field with {arg('system')}."
             )
         self.rows = np.sort(np.concatenate(list(self.members.values())))
-        self.questions = _questions(table, options.question)
-        self.units = ranking.units_of(self.questions, table.clusters(table.everything))
+        self.answered = Questions(table, self.members, options.key)
+        """The records that scores are ranked on. `check_scores` leaves one for each question."""
+        self._draw_by(options.question)
+
+    def _draw_by(self, fields: tuple[str, ...]) -> None:
+        self._drawn, self.questions = fields, _questions(self.table, fields)
+        self.units = ranking.units_of(self.questions, self.table.clusters(self.table.everything))
 
     @property
     def method(self) -> str:
         coarser = self.units.max() < self.questions.max()
-        drawn = self.table.cluster_field if coarser else "+".join(self.options.question)
-        return f"ci=95%, from {RESAMPLES:,} seeded resamples by {drawn}"
+        drawn = self.table.cluster_field if coarser else "+".join(self._drawn)
+        return f"ci=95%, from {RESAMPLES:,} seeded resamples by {drawn}{self.answered.averaging}{self.runs.where.cited}"
 
     def _numbered(self, field: str, names: Sequence[str]) -> Ints:
         """For every record, the place of its value of that field among the names, or -1."""
@@ -125,15 +128,22 @@ class _Contest:
             advice = "Give the other systems' runs too."
             if len(self.runs) > 1:
                 advice = f"To rank the runs, use {arg('system', RUN[1])}."
+            if self.runs.where:
+                advice = f"No other system has a record with {self.runs.where}."
             raise InputError(f"Every record's `{system}` is {names[0]}. {advice}")
 
     def check_scores(self) -> None:
         """Refuses systems whose records cannot be matched."""
-        names, key = list(self.members), self.options.key
+        names, options = list(self.members), self.options
         self._check_count(names)
-        check_keys(self.table, self.runs, self.members, key)
-        systems = self._numbered(self.options.system, names)[self.rows]
-        if not ranking.shared(self.table.keys(self.rows), systems, np.ones(len(systems), bool)).any():
+        self.answered = questions(
+            self.table, self.runs, self.members, options.system, options.pair, options.grouping
+        )
+        key, rows = self.answered.key, self.answered.everyone
+        if added := key[len(options.key) :]:
+            self._draw_by((*options.question, *added))
+        systems = self._numbered(options.system, names)[rows]
+        if not ranking.shared(self.table.keys(rows), systems, np.ones(len(systems), bool)).any():
             sizes = ", ".join(f"{name} has {len(rows):,}" for name, rows in list(self.members.items())[:10])
             raise InputError(
                 f"No question was answered by every system, so their scores cannot be ranked ({sizes} records). "
@@ -144,7 +154,7 @@ class _Contest:
         """The systems by a metric of their own scores."""
         names, found = list(self.members), []
         numbered = self._numbered(self.options.system, names)
-        for group, rows in self.table.groups(self.options.grouping.by, self.rows):
+        for group, rows in self.table.groups(self.options.grouping.by, self.answered.everyone):
             present, systems = np.unique(numbered[rows], return_inverse=True)
             keys, units = self.table.keys(rows), self.units[rows]
             standings = ranking.from_scores(columns, metric, rows, systems, keys, units)
@@ -254,7 +264,7 @@ def _row(
         "high": estimate.high,
         **counts,
         "n": standing.n,
-        "unshared": max(0, counts["n"] - standing.n),
+        "unshared": max(0, int(np.count_nonzero(columns.scored(rows))) - standing.n),
         "first": "lower" if lowest_first else "higher",
     }
     if estimate.note:
@@ -301,8 +311,8 @@ def rank(runs: Runs, options: RankOptions) -> Ranking:
     orders = [
         contest.by_pairs(columns)
         if _is_strength(columns.measure, metric)
-        else contest.by_scores(columns, metric)
-        for columns in table.columns
+        else contest.by_scores(averaged, metric)
+        for columns, averaged in zip(table.columns, contest.answered.table.columns, strict=True)
         for metric in columns.measure.metrics
     ]
     return Ranking(orders, grouping.by, set[str]().union(*(spec.stubbed for spec in specs)), contest.method)

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from judge._analysis.summary import ReportOptions, analyse, new_table
+from judge._analysis.where import Where
 from judge._core import InputError, fold, lookup, suggest
 from judge._core.rows import ResultRow
 from judge._report.figures import Figures
 from judge._runs import StoredRun
 from judge._runs.spec import RunSpec
 from judge._runs.writer import RESULTS
-from judge._stats.summary import method
 from judge._stats.table import Grouping, Table
 
 
@@ -25,18 +24,27 @@ def results_of(stored: StoredRun) -> Iterator[ResultRow]:
         yield result
 
 
-def tabulate(stored: StoredRun, results: Iterable[ResultRow], table: Table, named: Sequence[str]) -> None:
+def tabulate(
+    stored: StoredRun,
+    results: Iterable[ResultRow],
+    table: Table,
+    named: Sequence[str],
+    where: Where | None = None,
+) -> None:
     """Fills the table. `named` are the fields that the user asked for, which some record must have."""
-    unseen = {name for name in named if name != "id"}
+    unseen, size = {name for name in named if name != "id"}, table.size
     columns: dict[str, None] = {}
     for line, result in enumerate(results, 1):
         try:
-            table.add(result)
+            if not where or where.keeps(result):
+                table.add(result)
         except (KeyError, TypeError, AttributeError):
             raise stored.damaged(RESULTS, line) from None
         if unseen:
             columns |= dict.fromkeys(result["record"])
             unseen = {name for name in unseen if lookup(result["record"], name) is None}
+    if where and table.size == size:  # one of several runs, and left out whole
+        return
     for name in sorted(unseen):
         if fold(name) not in map(fold, columns):
             raise InputError(f"No record in {stored.folder} has the field `{name}`. {suggest(name, columns)}")
@@ -61,12 +69,3 @@ def own_figures(stored: StoredRun) -> Figures:
     spec, manifest = RunSpec.of(stored), stored.manifest
     rows, findings = stored.summary(), manifest.get("findings", [])
     return Figures(rows, spec.measures, spec.grouping, manifest["signature"], spec.stubbed, findings)
-
-
-def figures(
-    stored: StoredRun, spec: RunSpec, grouping: Grouping, options: ReportOptions
-) -> tuple[Figures, Table]:
-    table = new_table(options.measures(spec.measures), grouping)
-    tabulate(stored, results_of(stored), table, named_fields(grouping))
-    signature = stored.signature_with(method(table, grouping))
-    return analyse(table, grouping, signature, spec.stubbed, options), table

@@ -55,6 +55,12 @@ def _names(measure: Measure, metric: Metric) -> tuple[str, ...]:
     return measure.name, metric.name, f"{measure.name}:{metric.name}"
 
 
+def leading_metrics(measure: Measure, only: Sequence[str]) -> list[Metric]:
+    """The metrics that `only` names, or else the measure's first."""
+    named = [x for x in measure.metrics if x.name in only or f"{measure.name}:{x.name}" in only]
+    return named or [measure.metrics[0]]
+
+
 def new_table(measures: Sequence[Measure], grouping: Grouping) -> Table:
     key = levels.subject if levels.level_field(grouping.by) else None
     table = Table(measures, grouping.fields, grouping.cluster_field, key)

@@ -1,4 +1,4 @@
-"""Reads several systems' records, from one run or from several, for `compare` and `rank`."""
+"""Reads several systems' records, from one run or from several."""
 
 from __future__ import annotations
 
@@ -6,33 +6,74 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from judge._analysis.stored import named_fields, results_of, tabulate
-from judge._core import InputError, Measure, arg, fold, log, lookup
+from judge._analysis.where import Where
+from judge._core import InputError, Measure, Score, arg, fold, log
 from judge._core.rows import ResultRow
+from judge._core.score import score_row
 from judge._runs import StoredRun
 from judge._runs.spec import RunSpec, cite_scorer
-from judge._stats.comparison import repeated_key
 from judge._stats.table import Grouping, Ints, Table, field_text
 
 RUN = ("run", "run_folder")
 """Fields that name each record's run, as it was given. The second is for records with a `run` of their own."""
 
-Runs = Mapping[str, StoredRun]
-"""By the names that the user knows them by."""
+DATASET, SEED = "dataset", "seed"
+_ABSENT = score_row(Score.skipped("its run has no such rubric"))
 
 
-def named_results(name: str, stored: StoredRun) -> Iterator[ResultRow]:
-    """A run's results, each with the run's name in the fields `RUN`."""
-    for result in results_of(stored):
-        result["record"] = dict.fromkeys(RUN, name) | result["record"]
-        yield result
+class Runs(dict[str, StoredRun]):
+    """Runs by the names that the user knows them by, and which of their records count."""
+
+    def __init__(self, named: Mapping[str, StoredRun], where: Where | None = None) -> None:
+        super().__init__(named)
+        self.where = where or Where()
+
+    def all_results(self, name: str) -> Iterator[ResultRow]:
+        """A run's results, each with the run's name in the fields `RUN`."""
+        for result in results_of(self[name]):
+            result["record"] = dict.fromkeys(RUN, name) | result["record"]
+            yield result
+
+    def results(self, name: str) -> Iterator[ResultRow]:
+        """Those of them that count."""
+        return filter(self.where.keeps, self.all_results(name)) if self.where else self.all_results(name)
+
+    def fill(self, table: Table, named: Sequence[str]) -> None:
+        """Adds every record that counts. `named` are the fields that the user asked for."""
+        rubrics = {columns.measure.rubric for columns in table.columns}
+        for name, run in self.items():
+            absent = dict.fromkeys(rubrics - {m.rubric for m in RunSpec.of(run).measures}, _ABSENT)
+            results = self.all_results(name)
+            if absent:
+                results = ({**result, "scores": result["scores"] | absent} for result in results)
+            tabulate(run, results, table, named, self.where)
 
 
 def results_at(runs: Runs, rows: set[int]) -> dict[int, ResultRow]:
     """The results behind some rows of the table."""
-    everything = itertools.chain.from_iterable(itertools.starmap(named_results, runs.items()))
+    everything = itertools.chain.from_iterable(map(runs.results, runs))
     return {
         row: r for row, r in enumerate(itertools.islice(everything, max(rows, default=-1) + 1)) if row in rows
     }
+
+
+def refuse_other_scales(runs: Runs, specs: Sequence[RunSpec], measures: Sequence[Measure]) -> None:
+    """Two rubrics may share a name and nothing else."""
+    for measure in measures:
+        own = {
+            run: m
+            for run, spec in zip(runs, specs, strict=True)
+            for m in spec.measures
+            if m.name == measure.name
+        }
+        scales = {run: f"is from {m.scale[0]:g} to {m.scale[1]:g}" for run, m in own.items() if m.scale}
+        directions = {run: f"is better when {m.better}" for run, m in own.items() if m.better}
+        for said in (scales, directions):
+            if len(set(said.values())) > 1:
+                listed = "; ".join(f"in {run} it {text}" for run, text in said.items())
+                raise InputError(
+                    f"The runs mean different things by {measure.name}: {listed}. Judge them by the same rubric."
+                )
 
 
 def shared_measures(runs: Runs, specs: Sequence[RunSpec]) -> list[Measure]:
@@ -44,6 +85,7 @@ def shared_measures(runs: Runs, specs: Sequence[RunSpec]) -> list[Measure]:
         raise InputError(f"The runs have no rubric in common: {listed}. Judge them by the same rubrics.")
     if left := sorted({name for own in names for name in own} - {measure.name for measure in shared}):
         log.warning("The runs' rubrics differ; only some have %s, which is left out.", ", ".join(left))
+    refuse_other_scales(runs, specs, shared)
     return shared
 
 
@@ -96,13 +138,13 @@ def keyed_by_position(runs: Runs, key: Sequence[str]) -> str | None:
     return None
 
 
-def refuse_row_numbers(runs: Runs, key: Sequence[str]) -> None:
+def refuse_row_numbers(runs: Runs, key: Sequence[str], way_out: str = "") -> None:
     """Records are never matched by their position."""
     if name := keyed_by_position(runs, key):
         raise InputError(
             f"The ids in {name} are row numbers, and records are never paired by position. Name the "
             f"fields that identify a record, as in {arg('pair', 'question')}, or run with "
-            f"{arg('map', 'id=COLUMN')}."
+            f"{arg('map', 'id=COLUMN')}. {way_out}".rstrip()
         )
 
 
@@ -126,12 +168,11 @@ def table_of(
     """
     if system in grouping.fields or system in pair:
         raise InputError(f"`{system}` tells the systems apart, so it cannot also group or pair them.")
-    key, fields = record_key(system, pair), [system, *grouping.fields, *also]
+    key, fields = record_key(system, pair), [system, *grouping.fields, DATASET, SEED, *also]
     table = Table(
         measures, fields, grouping.cluster_field, lambda r: "\0".join([field_text(r, n) for n in key])
     )
-    for name, run in runs.items():
-        tabulate(run, named_results(name, run), table, [system, *pair, *named_fields(grouping)])
+    runs.fill(table, [system, *pair, *named_fields(grouping)])
     return table
 
 
@@ -141,17 +182,3 @@ def rows_by_system(table: Table, system: str) -> dict[str, Ints]:
     if "" in rows:
         log.warning("%s records have no `%s`, and are left out.", f"{len(rows.pop('')):,}", system)
     return rows
-
-
-def check_keys(table: Table, runs: Runs, rows: dict[str, Ints], key: Sequence[str]) -> None:
-    """Refuses a system that has two records with one key."""
-    for system, members in rows.items():
-        if twins := repeated_key(table, members):
-            first, second = results_at(runs, set(twins)).values()
-            named = ", ".join(f"{name} {text}" for name in key if (text := field_text(first, name)))
-            apart = [n for n, value in first["record"].items() if value != lookup(second["record"], n)]
-            hint = f" The two differ in: {', '.join(apart[:8])}." if apart else ""
-            raise InputError(
-                f"{system} has more than one record with {named or 'a blank key'}, so its partner is ambiguous. "
-                f"Name every field that identifies a record, as in {arg('pair', 'id', 'FIELD')}.{hint}"
-            )

@@ -55,6 +55,11 @@ class Where:
     def __str__(self) -> str:
         return " and ".join(f"{name}={' or '.join(values)}" for name, values in self.values.items())
 
+    @property
+    def cited(self) -> str:
+        """What it adds to a signature or a line about the method."""
+        return f"; where {self}" if self else ""
+
     @cached_property
     def _wanted(self) -> dict[str, set[str]]:
         return {name: set(map(canonical, values)) for name, values in self.values.items()}

@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from judge._cli import agree, audit, cache, collect, compare, rank, replay, report, rubrics, run, tone
+from judge._cli import agree, audit, cache, collect, compare, diff, rank, replay, report, rubrics, run, tone
 from judge._cli.shared import BAD_INPUT, INTERRUPTED, STOPPED, say, show_notes
 from judge._core import InputError, Stopped
 from judge._core.arguments import spelt_as_flags
@@ -31,7 +31,7 @@ def cli() -> None:
     """
 
 
-for _module in (run, replay, report, compare, rank, agree, audit, collect, tone, rubrics, cache):
+for _module in (run, replay, report, compare, diff, rank, agree, audit, collect, tone, rubrics, cache):
     cli.add_command(_module.command)
 
 

@@ -1,28 +1,27 @@
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
 import judge
-from judge._cli import shared
+from judge._cli import shared, stored
 
 
 @click.command("compare", no_args_is_help=True)
-@click.argument("runs", metavar="RUN...", type=shared.PATH, nargs=-1, required=True)
-@click.option(
-    "--system",
-    metavar="FIELD",
-    default="system",
-    help="The field that tells systems apart; `run` makes each run a system. [default: system]",
-)
+@stored.runs_argument
+@stored.system_flag("system")
 @click.option(
     "--baseline", metavar="NAME", required=True, help="The system that the others are compared with."
 )
+@stored.pair_flag
 @click.option(
-    "--pair", metavar="FIELD", multiple=True, help="What identifies a record. [default: id and level]"
+    "--unpaired", is_flag=True, help="Compare all of each side's records, where they are not the same."
 )
+@stored.where_flag
+@stored.only_flag
 @shared.grouping_flags
 @shared.macro_flag
 @click.option(
@@ -30,8 +29,32 @@ from judge._cli import shared
     metavar="RUBRIC",
     help="Also score whichever of two outputs this rubric prefers. [default: one marked best_of, if any]",
 )
-@shared.format_flag()
+@click.option(
+    "--fail-if-worse", is_flag=True, help="Exit 4 if a system is worse than the baseline by more than noise."
+)
+@click.option(
+    "--margin",
+    metavar="[NAME=]X",
+    multiple=True,
+    help="How much worse a figure may be, as in 0.02, 2% or rate=2%. [default: 0]",
+)
+@stored.gated_format_flag
 def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
-    """Compare systems with a baseline, record by record."""
-    click.echo(judge.compare(runs, **options).format(form))
-    return shared.DONE
+    """Compare systems with a baseline, record by record.
+
+    \b
+      judge compare runs/old runs/new --system run --baseline runs/old --fail-if-worse
+    """
+    result, misses = stored.gated(judge.compare, runs, **options)
+    click.echo(result.format(form))
+    if form == "table" and any(row["flipped"] for row in result.details["flips"]):
+        shared.say(f"To list the flips: {_diff_command(runs, options)}")
+    return shared.gates_missed(misses) if misses else shared.DONE
+
+
+def _diff_command(runs: tuple[Path, ...], options: dict[str, Any]) -> str:
+    words = ["judge", "diff", *map(str, runs)]
+    if (options["system"], Path(options["baseline"])) != ("run", runs[0]):
+        words += ["--system", options["system"], "--baseline", options["baseline"]]
+    words += [word for name in ("pair", "where") for value in options[name] for word in (f"--{name}", value)]
+    return shlex.join(words)

@@ -6,20 +6,14 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared
+from judge._cli import shared, stored
 
 
 @click.command("rank", no_args_is_help=True)
-@click.argument("runs", metavar="RUN...", type=shared.PATH, nargs=-1, required=True)
-@click.option(
-    "--system",
-    metavar="FIELD",
-    default="system",
-    help="The field that tells systems apart; `run` makes each run a system. [default: system]",
-)
-@click.option(
-    "--pair", metavar="FIELD", multiple=True, help="What identifies a record. [default: id and level]"
-)
+@stored.runs_argument
+@stored.system_flag("system")
+@stored.pair_flag
+@stored.where_flag
 @shared.by_flag
 @shared.single_flag(
     "--cluster",

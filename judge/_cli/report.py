@@ -6,15 +6,16 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared
+from judge._cli import shared, stored
 
 
 @click.command("report", no_args_is_help=True)
-@click.argument("run", type=shared.PATH)
+@stored.runs_argument
+@stored.where_flag
 @shared.grouping_flags
 @shared.levels_flag
 @shared.macro_flag
-@click.option("--only", metavar="NAME", multiple=True, help="Show only this RUBRIC, METRIC or RUBRIC:METRIC.")
+@stored.only_flag
 @click.option(
     "--at-least", type=float, metavar="X", multiple=True, help="Add the share that scores X or more."
 )
@@ -23,17 +24,32 @@ from judge._cli import shared
 @click.option(
     "--charts", type=shared.PATH, metavar="DIR", help="Write each chart as SVG and PDF (extra `charts`)."
 )
+@click.option(
+    "--system", metavar="FIELD", help="Give one table, with this field's values down and the best in bold."
+)
+@click.option(
+    "--baseline", metavar="NAME", help="In that table, add each system's paired difference from this one."
+)
+@stored.pair_flag
+@click.option(
+    "--name",
+    metavar="OLD=NEW",
+    multiple=True,
+    help="Print NEW for this value or rubric. What is named comes first, in this order.",
+)
+@click.option("--digits", type=int, metavar="N", help="Decimals in tables.")
+@click.option("--percent", is_flag=True, help="Show figures that lie from 0 to 1 as percentages.")
 @shared.gate_flag
-@shared.format_flag()
-def command(run: Path, form: Any, **options: Any) -> int:
-    """Regroup a stored run, without judging again.
+@stored.gated_format_flag
+def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
+    """Regroup stored runs, without judging again.
 
     The run's own --by applies unless you give another; --by none gives only the whole. With two --by
-    fields, the first goes down and the second across.
+    fields, the first goes down and the second across. For one table of systems by data set and measure:
+
+    \b
+      judge report runs/all --baseline base --by dataset --format latex
     """
-    try:
-        click.echo(judge.report(run, **options).format(form))
-    except judge.GateMissed as missed:
-        click.echo(missed.result.format(form))
-        return shared.gates_missed(missed.misses)
-    return shared.DONE
+    result, misses = stored.gated(judge.report, runs, **options)
+    click.echo(result.format(form))
+    return shared.gates_missed(misses) if misses else shared.DONE

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import click
 
-from judge._cli.shared import PATH, F
+import judge
+from judge._cli.shared import PATH, F, format_flag
 
 runs_argument = click.argument("runs", metavar="RUN...", type=PATH, nargs=-1, required=True)
 where_flag = click.option(
@@ -18,6 +20,10 @@ where_flag = click.option(
 pair_flag = click.option(
     "--pair", metavar="FIELD", multiple=True, help="What identifies a record. [default: id and level]"
 )
+only_flag = click.option(
+    "--only", metavar="NAME", multiple=True, help="Keep only this RUBRIC, METRIC or RUBRIC:METRIC."
+)
+gated_format_flag = format_flag("table", "json", "csv", "markdown", "latex", "html", "junit")
 
 
 def system_flag(default: str) -> Callable[[F], F]:
@@ -27,3 +33,11 @@ def system_flag(default: str) -> Callable[[F], F]:
         default=default,
         help=f"The field that tells systems apart; `run` makes each run a system. [default: {default}]",
     )
+
+
+def gated(command: Callable[..., judge.Result], *runs: Any, **options: Any) -> tuple[judge.Result, list[str]]:
+    """A command's result whether or not it kept to its gates, and a line for each miss."""
+    try:
+        return command(*runs, **options), []
+    except judge.GateMissed as missed:
+        return missed.result, missed.misses

@@ -1,19 +1,24 @@
-"""The `runs` argument of `compare` and `rank`."""
+"""The `runs` argument of the commands that read several."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
+from judge._analysis.systems import Runs
+from judge._analysis.where import Conditions, Where
 from judge._commands.checking import listed
-from judge._commands.results import RunLike, stored_run
+from judge._commands.results import Run, RunLike, stored_run
 from judge._core import InputError
-from judge._runs import StoredRun
+
+RunsLike = RunLike | Sequence[RunLike] | Mapping[str, RunLike]
 
 
-def named_runs(runs: RunLike | Sequence[RunLike] | Mapping[str, RunLike], verb: str) -> dict[str, StoredRun]:
+def named_runs(runs: RunsLike, verb: str, where: Conditions | None = None) -> Runs:
     """Opens each run, under the name that the user gave it or else under its folder's.
 
     Args:
         runs: A `Run` or a folder, or several, or a dict of them.
         verb: What is to be done with them, for the message if there are none.
+        where: Which records count. Each of its values must be in some run.
     """
     if isinstance(runs, Mapping):
         named = {name: stored_run(run) for name, run in runs.items()}
@@ -21,4 +26,13 @@ def named_runs(runs: RunLike | Sequence[RunLike] | Mapping[str, RunLike], verb: 
         named = {str(stored.folder): stored for stored in map(stored_run, listed(runs))}
     if not named:
         raise InputError(f"Give a run to {verb}, or several.")
-    return named
+    found = Runs(named, Where.parse(where))
+    if found.where:
+        found.where.check(itertools.chain.from_iterable(map(found.all_results, found)))
+    return found
+
+
+def last_run(runs: RunsLike) -> Run:
+    """The newest, for a `GateMissed`."""
+    last = listed(list(runs.values()) if isinstance(runs, Mapping) else runs)[-1]
+    return last if isinstance(last, Run) else Run(last)

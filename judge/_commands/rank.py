@@ -1,23 +1,23 @@
 """`judge rank`: several systems in order, from their scores or from pairs."""
 
-from collections.abc import Mapping, Sequence
-
 from judge._analysis import ranking
+from judge._analysis.where import Conditions
 from judge._commands.checking import Names, checked, several
-from judge._commands.named_runs import named_runs
-from judge._commands.results import Result, RunLike
+from judge._commands.named_runs import RunsLike, named_runs
+from judge._commands.results import Result
 from judge._stats.table import Grouping
 
 
 @checked
 def rank(
-    runs: RunLike | Sequence[RunLike] | Mapping[str, RunLike],
+    runs: RunsLike,
     *,
     system: str = "system",
     pair: Names | None = None,
     by: Names | None = None,
     cluster: str | None = None,
     only: Names | None = None,
+    where: Conditions | None = None,
 ) -> Result:
     """Orders systems, and gives each rank a 95% interval from a bootstrap over questions.
 
@@ -33,9 +33,10 @@ def rank(
         cluster: Questions that share this field are resampled together. The default is the runs' own.
         only: What to rank by: each a rubric, a metric, or `RUBRIC:METRIC`. The default is the first metric of
             every rubric.
+        where: Keeps only the records with these values: texts of the form `FIELD=VALUE`, or a dict.
 
     Raises:
         InputError: If the systems share no question, or no comparisons connect them.
     """
     options = ranking.RankOptions(system, several(pair), Grouping(several(by), cluster), several(only))
-    return Result(ranking.rank(named_runs(runs, "rank"), options).format)
+    return Result(ranking.rank(named_runs(runs, "rank", where), options).format)

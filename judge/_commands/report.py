@@ -1,22 +1,29 @@
-"""`judge report`: regroups a stored run without judging again."""
+"""`judge report`: regroups stored runs without judging again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from judge._analysis import stored as analysis
-from judge._analysis.gates import missed
+from judge._analysis import gates
+from judge._analysis import report as analysis
+from judge._analysis.paper import Layout, paper
+from judge._analysis.stored import regrouped
 from judge._analysis.summary import ReportOptions, with_levels
-from judge._commands.checking import Names, Pathlike, checked, listed, several
-from judge._commands.results import GateMissed, Result, Run, RunLike, stored_run
-from judge._core import log
+from judge._analysis.where import Conditions
+from judge._commands.checking import Names, Pathlike, Whole, checked, listed, several
+from judge._commands.named_runs import RunsLike, last_run, named_runs
+from judge._commands.results import GateMissed, Result
+from judge._core import InputError, arg, as_text, log
 from judge._report.charts import export
 from judge._report.page import page
-from judge._runs.spec import RunSpec
+from judge._report.style import Style, names_of
+
+_MOST_DIGITS = 12
 
 
 @checked
 def report(
-    run: RunLike,
+    run: RunsLike,
     *,
     by: Names | None = None,
     cluster: str | None = None,
@@ -29,11 +36,20 @@ def report(
     compact: bool = False,
     charts: Pathlike | None = None,
     gate: Names | None = None,
+    where: Conditions | None = None,
+    system: str | None = None,
+    baseline: str | int | float | None = None,
+    pair: Names | None = None,
+    name: Mapping[str, str] | str | Sequence[str] | None = None,
+    digits: Whole | None = None,
+    percent: bool = False,
 ) -> Result:
     """Gives a run's figures, grouped in any way, without judging again. Its `format("html")` is the whole page.
 
+    With `system` or `baseline`, it gives one table for a paper: systems down, and each group's measures across.
+
     Args:
-        run: A `Run`, or its folder.
+        run: A `Run` or a folder, or several. The field `run` tells them apart, and a dict gives each a name.
         by: Gives figures for each value of these fields. The default is the run's; `"none"` gives only the whole.
         cluster: Records that share this field are not independent. The default is the run's.
         bootstrap: Percentile bootstrap intervals, not Student's t and Wilson.
@@ -45,23 +61,50 @@ def report(
         compact: Leaves the intervals out of tables.
         charts: A folder in which to write each chart as SVG and PDF (extra `charts`).
         gate: What must hold of the figures, such as `"h-score:mean<=2"`.
+        where: Keeps only the records with these values: texts of the form `FIELD=VALUE`, or a dict.
+        system: The field whose values go down the paper's table. With `baseline`, the default is `system`.
+        baseline: Adds each system's paired difference from this one. Seeds are averaged first.
+        pair: The fields that identify a record. The default is `id` and `level`, and `dataset` where those repeat.
+        name: What tables print for a value, a field, a rubric, a metric or `RUBRIC:METRIC`: texts of the form
+            `OLD=NEW`, or a dict. What is named comes first, in this order.
+        digits: The decimals of every figure in a table.
+        percent: Shows figures that lie from 0 to 1 as percentages.
 
     Raises:
         GateMissed: When a gate does not hold. Its `result` has the figures.
     """
-    stored = stored_run(run)
-    spec = RunSpec.of(stored)
-    grouping = analysis.regrouped(spec.grouping, several(by), cluster, bootstrap, macro)
-    grouping = with_levels(grouping, several(levels))
+    runs, is_paper = named_runs(run, "report", where), system is not None or baseline is not None
+    if digits is not None and digits > _MOST_DIGITS:
+        raise InputError(f"{arg('digits')} should be at most {_MOST_DIGITS}.")
+    if is_paper and (charts or distribution):
+        raise InputError(
+            f"{arg('charts')} and {arg('distribution')} are no part of the table of systems. Ask for them in a "
+            f"report of their own, with {arg('by', system or 'system')}."
+        )
+    if pair and not is_paper:
+        raise InputError(f"{arg('pair')} matches the records of systems. Add {arg('baseline', 'NAME')}.")
+    own = analysis.own_grouping(runs, cluster, apart=not is_paper)
+    grouping = with_levels(regrouped(own, several(by), cluster, bootstrap, macro), several(levels))
     options = ReportOptions(several(only), listed(at_least), distribution, compact)
-    figures, table = analysis.figures(stored, spec, grouping, options)
-    misses = missed(several(gate), figures)
-    if charts:
-        log.info("Wrote %d files to %s.", len(export(figures, table, Path(charts).expanduser())), charts)
-    kept = run if isinstance(run, Run) else Run(run)  # a temporary folder lasts as long as its Run
-    result = Result(
-        figures.format, page=lambda: page(figures, table, stored.lines(), kept.info, stored.folder)
-    )
-    if misses:
-        raise GateMissed(kept, misses, result)
+    names = name if isinstance(name, Mapping) else several(name)
+    if is_paper:
+        layout = Layout(system or "system", None if baseline is None else as_text(baseline), several(pair))
+        found = paper(runs, layout, grouping, options)
+        found = replace(found, style=Style(names_of(names, found.rows), digits, percent))
+        checks = gates.checks(several(gate), found.rows, found.measures, (found.system, *found.grouping.by))
+        result = Result(found.format, checks=checks)
+    else:
+        figures, table = analysis.figures(runs, grouping, options)
+        figures = replace(figures, style=Style(names_of(names, figures.rows), digits, percent))
+        checks = gates.checks(several(gate), figures.rows, figures.measures, grouping.by)
+        if charts:
+            log.info("Wrote %d files to %s.", len(export(figures, table, Path(charts).expanduser())), charts)
+
+        def whole_page(kept: RunsLike = run) -> str:  # a temporary folder lasts as long as its Run
+            folder = next(iter(runs.values())).folder
+            return page(figures, table, analysis.page_lines(runs), analysis.page_manifest(runs), folder)
+
+        result = Result(figures.format, page=whole_page, checks=checks)
+    if misses := gates.misses(checks):
+        raise GateMissed(last_run(run), misses, result)
     return result

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from judge._core import Measure
 from judge._core.rows import Row
 from judge._json import Json
 from judge._report import rows as machine
+from judge._report.checks import Check
 from judge._report.figures import figure, gaps, group_cells, title
 from judge._report.grid import Grid, render
 from judge._report.text import excerpt, figure_alone, interval, number, p_value, within_reach
@@ -19,24 +21,41 @@ class Comparison:
     rows: list[Json]
     best_of_two: list[Json]
     changed: list[Json]
+    flips: list[Json]
+    checks: list[Check]
     measures: Sequence[Measure]
     by: Sequence[str]
     stubbed: Set[str]
     method: str
+    is_paired: bool
 
     def format(self, form: str) -> str:
         if form in ("json", "csv"):
             rows = machine.labelled(self.rows, self.stubbed)
-            more = {"best_of_two": machine.labelled(self.best_of_two, self.stubbed), "changed": self.changed}
+            more = {
+                "best_of_two": machine.labelled(self.best_of_two, self.stubbed),
+                "changed": self.changed,
+                "flips": self.flips,
+                "checks": list(map(asdict, self.checks)),
+            }
             return machine.as_json(rows, **more) if form == "json" else machine.as_csv(rows)
         grids = [grid for measure in self.measures for grid in self._grids(measure)]
-        return render(grids, form, [f"Method: {self.method}. Holm's adjustment is within each metric."])
+        footer = [f"Method: {self.method}. Holm's adjustment is within each metric."]
+        return render(grids, form, [*footer, *self._verdict()])
+
+    def _verdict(self) -> Iterator[str]:
+        if self.checks:
+            outcomes = Counter(check.outcome for check in self.checks)
+            said = f"Gate: {outcomes['missed']} of {outcomes['missed'] + outcomes['passed']} checks missed"
+            yield said + (f", and {outcomes['skipped']} groups gave no test." if outcomes["skipped"] else ".")
 
     def _grids(self, measure: Measure) -> Iterator[Grid]:
         def own(rows: list[Json]) -> list[Json]:
             return [row for row in rows if row["rubric"] == measure.name]
 
-        yield self._differences(measure, own(self.rows))
+        differences = self._differences(measure, own(self.rows))
+        differences.notes += [_flips(row) for row in own(self.flips) if row["flipped"]]
+        yield differences
         if best := own(self.best_of_two):
             yield Grid(
                 f"{title(measure, self.stubbed)} of the better of two outputs, chosen by {best[0]['chosen_by']}",
@@ -55,12 +74,13 @@ class Comparison:
 
     def _differences(self, measure: Measure, rows: Sequence[Row]) -> Grid:
         ps = {"p": "p", "p_holm": "Holm p"} if any(row["p_holm"] != row["p"] for row in rows) else {"p": "p"}
+        counted = {"pairs": "pairs"} if self.is_paired else {"system_n": "n", "baseline_n": "baseline n"}
+        counted["failed"] = "failed"
         header = [
             "system",
             *self.by,
             "metric",
-            "pairs",
-            "failed",
+            *counted.values(),
             "value",
             "baseline",
             "difference [95% CI]",
@@ -72,7 +92,7 @@ class Comparison:
             digits, row = measure.digits_of(metric), within_reach(row, measure.scale_of(metric))
             values = [figure_alone(row[side], digits) for side in ("system_value", "baseline_value")]
             tests = [p_value(row[key]) for key in ps]
-            counts = [f"{row['pairs']:,}", f"{row['failed']:,}"]
+            counts = [f"{row[key]:,}" for key in counted]
             lines.append(
                 [*self._labels(row), *counts, *values, interval(row, digits, "difference", True), *tests]
             )
@@ -82,6 +102,13 @@ class Comparison:
                 notes.append(f"{row['metric']}: {row['system']} {verb} {tally}.")
         heading = f"{title(measure, self.stubbed)} against {rows[0]['baseline']}"
         return Grid(heading, header, lines, len(self.by) + 2, notes + gaps(rows))
+
+
+def _flips(row: Row) -> str:
+    return (
+        f"{row['system']}: {row['flipped']:,} of {row['pairs']:,} verdicts flipped ({row['flagged']:,} now flagged, "
+        f"{row['cleared']:,} cleared). `judge diff` lists them."
+    )
 
 
 def _changes(measure: Measure, changes: list[Json]) -> Grid:

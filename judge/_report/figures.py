@@ -11,7 +11,8 @@ from judge._core.rows import Row, SummaryRow
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.grid import Grid, render
-from judge._report.text import figure_alone, group_label, interval, number, within
+from judge._report.style import Style
+from judge._report.text import group_label, number
 from judge._stats.table import Grouping, in_order
 
 STUB_LABEL = "STUB judge: made-up scores, not results"
@@ -21,24 +22,19 @@ _MOST_ACROSS = 16
 
 
 def figure(row: Row, measure: Measure, compact: bool = False) -> str:
-    metric = measure.metric(row["metric"])
-    digits = measure.digits_of(metric)
-    return (
-        figure_alone(row["value"], digits)
-        if compact
-        else interval(within(row, measure.scale_of(metric)), digits)
-    )
+    return Style().figure(row, measure, compact)
 
 
 def group_cells(group: dict[str, str], by: Sequence[str]) -> list[str]:
     return [group_label(group[name]) for name in by] if group else ["all"] * max(1, len(by))
 
 
-def title(measure: Measure, stubbed: Set[str]) -> str:
+def title(measure: Measure, stubbed: Set[str], name: str | None = None) -> str:
+    name = name or measure.name
     notes = [f"{measure.better} is better"] if measure.better else []
     if measure.name in stubbed:
         notes.append(STUB_LABEL)
-    return f"{measure.name} ({'; '.join(notes)})" if notes else measure.name
+    return f"{name} ({'; '.join(notes)})" if notes else name
 
 
 def gaps(rows: Sequence[Row]) -> list[str]:
@@ -71,6 +67,7 @@ class Figures:
     """More lists of rows: `levels` and `reversals` behind the findings, `margins`, and `distribution`."""
     compact: bool = False
     """Leaves the intervals out of tables."""
+    style: Style = field(default_factory=Style)
 
     @property
     def failed(self) -> int:
@@ -90,8 +87,8 @@ class Figures:
 
     def grids(self) -> list[Grid]:
         grids: list[Grid] = []
-        for measure in self.measures:
-            own = [row for row in self.rows if row["rubric"] == measure.name]
+        for measure in sorted(self.measures, key=lambda measure: self.style.place(measure.name)):
+            own = self._of(measure, self.rows)
             means, rates = (
                 [row["value"] for row in own if row["metric"] == name] for name in ("mean", "rate")
             )
@@ -101,46 +98,69 @@ class Figures:
                 own = [row for row in own if row["metric"] != "mean"]
             across = {row["group"][self.grouping.by[-1]] for row in own if row["group"]}
             if "margins" in self.details and len(across) <= _MOST_ACROSS:
-                grids += self._crossed(
-                    measure, own, in_order(across, self.grouping.order_of(self.grouping.by[-1]))
-                )
+                labels = in_order(across, self.grouping.order_of(self.grouping.by[-1]))
+                grids += self._crossed(measure, own, sorted(labels, key=self.style.place))
             else:
                 grids.append(self._listed(measure, sorted(own, key=lambda row: not row["group"])))
             grids[-1].notes += remarks(own, measure)
-            if spread := [
-                row for row in self.details.get("distribution", ()) if row["rubric"] == measure.name
-            ]:
+            if spread := self._of(measure, self.details.get("distribution", ())):
                 grids.append(self._spread(measure, spread))
         return grids
 
+    def _of(self, measure: Measure, rows: Sequence[Row]) -> list[Row]:
+        """The measure's rows, with the groups that the user has named first."""
+        own = [row for row in rows if row["rubric"] == measure.name]
+        if not self.style.names:
+            return own
+        labels = [list(row["group"].values()) for row in own]
+        ranks: dict[tuple[str, ...], int] = {}  # a group that is not named keeps its place
+        places = [
+            [
+                (self.style.place(x), ranks.setdefault(tuple(group[: n + 1]), len(ranks)))
+                for n, x in enumerate(group)
+            ]
+            for group in labels
+        ]
+        return [own[n] for n in sorted(range(len(own)), key=places.__getitem__)]
+
+    def _title(self, measure: Measure) -> str:
+        return title(measure, self.stubbed, self.style.name(measure.name))
+
+    def _heading(self, measure: Measure, metric: str) -> str:
+        return self.style.heading(measure, measure.metric(metric), self.style.name(metric))
+
+    def _cells(self, group: dict[str, str], by: Sequence[str]) -> list[str]:
+        return group_cells({name: self.style.name(label) for name, label in group.items()}, by)
+
     def _labels(self, group: dict[str, str], by: Sequence[str]) -> list[str]:
-        return ["macro"] * max(1, len(by)) if self.grouping.macro and not group else group_cells(group, by)
+        return ["macro"] * max(1, len(by)) if self.grouping.macro and not group else self._cells(group, by)
 
     def _listed(self, measure: Measure, rows: Sequence[Row]) -> Grid:
         """A line for each group."""
         cells = [list(own) for _, own in itertools.groupby(rows, key=lambda row: row["group"])]
         counts = ["n", "failed", *(name for name in ("skipped", "fallback") if cells[-1][0][name])]
-        by, suffix = list(self.grouping.by) or [""], "" if self.compact else " [95% CI]"
+        by, suffix = list(map(self.style.name, self.grouping.by)) or [""], "" if self.compact else " [95% CI]"
 
         def line(own: Sequence[Row], *named: str) -> list[str]:
             counted = (f"{own[0][name]:,}" for name in counts)
-            shown = (figure(row, measure, self.compact) for row in own)
+            shown = (self.style.figure(row, measure, self.compact) for row in own)
             return [*self._labels(own[0]["group"], self.grouping.by), *named, *counted, *shown]
 
         if len(cells[0]) <= _WIDEST or self.compact:
             header, lines = (
-                [*by, *counts, *(row["metric"] + suffix for row in cells[0])],
+                [*by, *counts, *(self._heading(measure, row["metric"]) + suffix for row in cells[0])],
                 [line(c) for c in cells],
             )
         else:
             by.append("metric")
-            header, lines = [*by, *counts, f"value{suffix}"], [line([row], row["metric"]) for row in rows]
-        return Grid(title(measure, self.stubbed), header, lines, len(by), _bounds(rows, measure) + gaps(rows))
+            header = [*by, *counts, f"value{suffix}"]
+            lines = [line([row], self._heading(measure, row["metric"])) for row in rows]
+        return Grid(self._title(measure), header, lines, len(by), _bounds(rows, measure) + gaps(rows))
 
     def _crossed(self, measure: Measure, rows: Sequence[Row], across: list[str]) -> Iterator[Grid]:
         """The papers' layout, a table for each metric: the last field across, and the others down."""
         *down, last = self.grouping.by
-        margins = [row for row in self.details["margins"] if row["rubric"] == measure.name and row["group"]]
+        margins = [row for row in self._of(measure, self.details["margins"]) if row["group"]]
         whole = "macro" if self.grouping.macro else "all"
         for metric in map(measure.metric, dict.fromkeys(row["metric"] for row in rows)):
             cells = {tuple(row["group"].values()): row for row in rows if row["metric"] == metric.name}
@@ -148,9 +168,12 @@ class Figures:
             for margin in (row for row in margins if row["metric"] == metric.name):
                 found = [*(cells.get((*margin["group"].values(), label)) for label in across), margin]
                 shown = (self._counted(row, measure) if row else "" for row in found)
-                lines.append([*group_cells(margin["group"], down), *shown, f"{margin['n']:,}"])
-            header = [*down, *(f"{last} {x}" if x.isdigit() else group_label(x) for x in across), whole, "n"]
-            heading = f"{title(measure, self.stubbed)}: {metric.name}{'' if self.compact else ' [95% CI]'}"
+                lines.append([*self._cells(margin["group"], down), *shown, f"{margin['n']:,}"])
+            named = map(self.style.name, across)
+            labels = (f"{self.style.name(last)} {x}" if x.isdigit() else group_label(x) for x in named)
+            header = [*map(self.style.name, down), *labels, whole, "n"]
+            heading = f"{self._title(measure)}: {self._heading(measure, metric.name)}"
+            heading += "" if self.compact else " [95% CI]"
             own = list(cells.values())
             yield Grid(heading, header, lines, len(down), _bounds(own, measure) + gaps(own))
 
@@ -158,16 +181,16 @@ class Figures:
         missing = ", ".join(
             f"{row[name]:,} {name}" for name in ("failed", "skipped", "fallback") if row[name]
         )
-        return figure(row, measure, self.compact) + (f" ({missing})" if missing else "")
+        return self.style.figure(row, measure, self.compact) + (f" ({missing})" if missing else "")
 
     def _spread(self, measure: Measure, rows: Sequence[Row]) -> Grid:
         by = self.grouping.by
         lines = [
-            [*group_cells(row["group"], by), *(f"{count:,}" for count in (*row["counts"], row["failed"]))]
+            [*self._cells(row["group"], by), *(f"{count:,}" for count in (*row["counts"], row["failed"]))]
             for row in sorted(rows, key=lambda row: not row["group"])
         ]
-        header = [*(by or [""]), *rows[0]["bins"], "failed"]
-        return Grid(f"{title(measure, self.stubbed)}: records at each score", header, lines, max(1, len(by)))
+        header = [*map(self.style.name, by or [""]), *rows[0]["bins"], "failed"]
+        return Grid(f"{self._title(measure)}: records at each score", header, lines, max(1, len(by)))
 
 
 def _bounds(rows: Sequence[Row], measure: Measure) -> list[str]:

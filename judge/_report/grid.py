@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import html
 import io
+import itertools
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -25,10 +27,29 @@ class Grid:
     labels: int = 1
     """How many leading columns are names. The rest are figures, and align right."""
     notes: list[str] = field(default_factory=list)
+    above: list[str] = field(default_factory=list)
+    """For each column, a heading over its own. Equal neighbours share one."""
+    bold: set[tuple[int, int]] = field(default_factory=set)
+    """The cells to stress, by row and column."""
+    minor: set[int] = field(default_factory=set)
+    """The rows that belong to the one before, and are set smaller."""
 
-    def cells(self, escape: Callable[[str], str]) -> list[list[str]]:
-        """The header and then the rows, with `escape` applied to each cell."""
-        return [[escape(cell) for cell in row] for row in (self.header, *self.rows)]
+    def cells(
+        self, escape: Callable[[str], str], stress: str = "{}", joint: str | None = None
+    ) -> list[list[str]]:
+        """The header and then the rows, with `escape` applied to each cell.
+
+        Args:
+            escape: Makes a text harmless in the form.
+            stress: A format that makes an escaped cell bold.
+            joint: Joins the headings above to the header's, for a form that has one line for both.
+        """
+        header, *rows = ([escape(cell) for cell in row] for row in (self.header, *self.rows))
+        for row, place in self.bold:
+            rows[row][place] = stress.format(rows[row][place])
+        for place, upper in enumerate(self.above if joint else ()):
+            header[place] = f"{escape(upper)}{joint}{header[place]}" if upper else header[place]
+        return [header, *rows]
 
     def side(self, place: int) -> Literal["left", "right"]:
         """Where the column at that place aligns."""
@@ -41,7 +62,7 @@ def _terminal(grid: Grid) -> str:
     from rich.table import Table
     from rich.text import Text
 
-    header, *rows = grid.cells(printable)
+    header, *rows = grid.cells(printable, "*{}", "\n")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(header):
         widest = 60 if place < grid.labels else None
@@ -61,25 +82,46 @@ def _terminal(grid: Grid) -> str:
 
 
 def _markdown(grid: Grid) -> str:
-    header, *rows = grid.cells(markdown)
+    header, *rows = grid.cells(markdown, "**{}**", ": ")
     rule = ["---" if place < grid.labels else "---:" for place in range(len(header))]
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
     return "\n\n".join([f"**{markdown(grid.title)}**", table, *map(markdown, grid.notes)])
 
 
+def _latex_above(grid: Grid) -> list[str]:
+    cells, rules, start = [], [], 1
+    for heading, columns in itertools.groupby(grid.above):
+        width = len(list(columns))
+        cells.append(rf"\multicolumn{{{width}}}{{c}}{{{latex(heading)}}}" if heading or width > 1 else "")
+        rules += [rf"\cmidrule(lr){{{start}-{start + width - 1}}}"] if heading else []
+        start += width
+    return [" & ".join(cells) + r" \\", " ".join(rules)] if rules else []
+
+
 def _latex(grid: Grid) -> str:
-    header, *rows = (" & ".join(row).replace("–", "--") + r" \\" for row in grid.cells(latex))
-    columns = "l" * grid.labels + "r" * (len(grid.header) - grid.labels)
+    header, *rows = grid.cells(latex, r"\textbf{{{}}}")
+    lines = []
+    for number, row in enumerate(rows):
+        if grid.above:
+            row[grid.labels :] = (re.sub(r"-(?=[0-9])", "$-$", cell) for cell in row[grid.labels :])
+        if number in grid.minor:
+            row = [rf"{{\scriptsize {cell}}}" for cell in (rf"\quad {row[0]}", *row[1:])]
+        lines.append(" & ".join(row) + r" \\")
+    columns = "l" * grid.labels + ("c" if grid.above else "r") * (len(grid.header) - grid.labels)
     caption = latex(" ".join([grid.title.rstrip(".") + ".", *grid.notes]))
     body = [
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        header,
+        *_latex_above(grid),
+        " & ".join(header) + r" \\",
         r"\midrule",
-        *rows,
+        *lines,
         r"\bottomrule",
         r"\end{tabular}",
     ]
+    if grid.above:  # such a table is often wider than the page
+        shrink = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+        body = ["% Needs \\usepackage{booktabs,graphicx}.", shrink, *body[:-1], body[-1] + "}"]
     return "\n".join([r"\begin{table}[ht]", r"\centering", rf"\caption{{{caption}}}", *body, r"\end{table}"])
 
 
@@ -94,7 +136,7 @@ def _html(grid: Grid) -> str:
         )
         return f"<tr>{''.join(cells)}</tr>"
 
-    header, *rows = grid.cells(_escaped)
+    header, *rows = grid.cells(_escaped, "<b>{}</b>", "<br>")
     body = "".join(line(row, "td") for row in rows)
     caption = f"<caption>{_escaped(grid.title)}</caption>"
     table = f"<table>{caption}<thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>"

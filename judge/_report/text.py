@@ -18,6 +18,13 @@ _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "–": "--",
+}
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi"
+_SYMBOLS = f"{_GREEK} psi omega Gamma Delta Theta Lambda Sigma Phi Omega uparrow downarrow leq geq"
+_LATEX |= {  # pdfLaTeX stops at these, and systems' names often hold one
+    symbol: rf"$\{name}$"
+    for symbol, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΣΦΩ↑↓≤≥", _SYMBOLS.split(), strict=True)
 }
 
 

@@ -1,9 +1,9 @@
-"""Systems against a baseline, on the records that they share."""
+"""Systems against a baseline: on the records that they share, or unpaired."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from judge._stats.differences import holm, paired
 from judge._stats.sample import sample, usable
 from judge._stats.summary import design_of, estimates, figure_of, row_of
 from judge._stats.table import Columns, Grouping, Ints, Table
+from judge._stats.unpaired import unpaired
 
 _CHANGES = 5
 
@@ -52,6 +53,63 @@ class Pairs:
             return self.where(columns.scored(self.ours) & columns.scored(self.theirs))
         return self.where(usable(columns, metric, self.ours) & usable(columns, metric, self.theirs))
 
+    def figures(self, table: Table, columns: Columns, metric: Metric, grouping: Grouping) -> Json:
+        """The difference, and what it rests on."""
+        both = self.scored(columns, metric)
+        ours, _ = sample(columns, metric, both.ours)
+        theirs, design = sample(columns, metric, both.theirs, design_of(table, both.theirs, grouping.macro))
+        found = paired(metric, ours, theirs, design, grouping.bootstrap, columns.measure.scale_of(metric))
+        lost = columns.lost(self.ours, metric) | columns.lost(self.theirs, metric)
+        failed = int(np.count_nonzero(lost))
+        return asdict(found) | {
+            "p_holm": None,
+            "pairs": len(ours),
+            "failed": failed,
+            "skipped": max(0, len(self.ours) - len(ours) - failed),
+            "system_value": figure_of(metric, ours, design),
+            "baseline_value": figure_of(metric, theirs, design),
+        }
+
+
+class Sides(Pairs):
+    """All of one system's rows and all of the baseline's, which are not matched."""
+
+    def groups(self, table: Table, by: tuple[str, ...]) -> Iterator[tuple[dict[str, str], Pairs]]:
+        """Each record is in its own group."""
+        for group, rows in table.groups(by, np.union1d(self.ours, self.theirs)):
+            ours, theirs = (side[np.isin(side, rows)] for side in (self.ours, self.theirs))
+            yield group, replace(self, ours=ours, theirs=theirs)
+
+    def scored(self, columns: Columns, metric: Metric | None = None) -> Pairs:
+        ours, theirs = (
+            rows[usable(columns, metric, rows) if metric else columns.scored(rows)]
+            for rows in (self.ours, self.theirs)
+        )
+        return replace(self, ours=ours, theirs=theirs)
+
+    def figures(self, table: Table, columns: Columns, metric: Metric, grouping: Grouping) -> Json:
+        both = self.scored(columns, metric)
+        sides, note = [both.ours, both.theirs], None
+        if grouping.macro:  # means over different parts would differ for that reason alone
+            parts = [table.codes(grouping.macro, rows) for rows in sides]
+            sides = [sides[n][np.isin(parts[n], parts[1 - n])] for n in (0, 1)]
+            if len(np.setxor1d(parts[0], parts[1])):
+                note = f"the macro figures leave out each `{grouping.macro}` that one side lacks"
+        found = unpaired(table, columns, metric, sides[0], sides[1], grouping)
+        ours, theirs = (
+            figure_of(metric, *sample(columns, metric, rows, design_of(table, rows, grouping.macro)))
+            for rows in sides
+        )
+        counts = columns.counts(np.concatenate([self.ours, self.theirs]))
+        return asdict(replace(found, note=found.note or note)) | {
+            "p_holm": None,
+            "pairs": 0,
+            "failed": counts["failed"],
+            "skipped": counts["skipped"],
+            "system_value": ours,
+            "baseline_value": theirs,
+        }
+
 
 def repeated_key(table: Table, rows: Ints) -> tuple[int, int] | None:
     """Two of these rows that have the same key, if there are any."""
@@ -64,7 +122,7 @@ def repeated_key(table: Table, rows: Ints) -> tuple[int, int] | None:
     return int(rows[order[first]]), int(rows[order[first + 1]])
 
 
-def compare(table: Table, everyone: list[Pairs], grouping: Grouping) -> list[Json]:
+def compare(table: Table, everyone: Sequence[Pairs], grouping: Grouping) -> list[Json]:
     found: defaultdict[tuple[str, str], list[Json]] = defaultdict(list)
     for pairs in everyone:
         groups = list(pairs.groups(table, grouping.by))
@@ -86,29 +144,19 @@ def compare(table: Table, everyone: list[Pairs], grouping: Grouping) -> list[Jso
 def _row(
     table: Table, columns: Columns, metric: Metric, group: dict[str, str], pairs: Pairs, grouping: Grouping
 ) -> Json:
-    both = pairs.scored(columns, metric)
-    ours, _ = sample(columns, metric, both.ours)
-    theirs, design = sample(columns, metric, both.theirs, design_of(table, both.theirs, grouping.macro))
-    outcome = asdict(
-        paired(metric, ours, theirs, design, grouping.bootstrap, columns.measure.scale_of(metric))
-    )
-    note = outcome.pop("note")
-    lost = [columns.lost(rows, metric) for rows in (pairs.ours, pairs.theirs)]
-    failed = np.count_nonzero(lost[0] | lost[1])
-    return {
+    row: Json = {
         "rubric": columns.measure.name,
         "metric": metric.name,
         "group": group,
         "system": pairs.system,
         "baseline": pairs.baseline,
-        **outcome,
-        "p_holm": None,
-        "pairs": len(ours),
-        "failed": int(failed),
-        "skipped": len(pairs.ours) - len(ours) - int(failed),
-        "system_value": figure_of(metric, ours, design),
-        "baseline_value": figure_of(metric, theirs, design),
-    } | ({"note": note} if note else {})
+        **pairs.figures(table, columns, metric, grouping),
+    }
+    note = row.pop("note")
+    for side, rows in (("system", pairs.ours), ("baseline", pairs.theirs)):
+        counts = columns.counts(rows)
+        row |= {f"{side}_{name}": counts[name] for name in ("n", "failed", "skipped")}
+    return row | ({"note": note} if note else {})
 
 
 def _wins(columns: Columns, metric: Metric, settings: list[Pairs]) -> Json:
@@ -148,3 +196,14 @@ def changed_most(columns: Columns, pairs: Pairs) -> Pairs:
     size = np.abs(columns.number("value", both.ours) - columns.number("value", both.theirs))
     largest = np.argsort(-size, kind="stable")[:_CHANGES]
     return both.where(largest[size[largest] > 0])
+
+
+def flipped(ours: Columns, theirs: Columns, pairs: Pairs) -> tuple[Pairs, Pairs]:
+    """The pairs with a verdict on both sides, and those of them in which it differs.
+
+    A verdict is the flag, or the value where either measure has no flag.
+    """
+    name = "flag" if ours.measure.flag_rule and theirs.measure.flag_rule else "value"
+    now, before = ours.number(name, pairs.ours), theirs.number(name, pairs.theirs)
+    both = ours.scored(pairs.ours) & theirs.scored(pairs.theirs) & ~np.isnan(now + before)
+    return pairs.where(both), pairs.where(both & ~np.isclose(now, before, rtol=1e-9, atol=0))

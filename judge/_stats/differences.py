@@ -69,7 +69,7 @@ def of_means(ours: Floats, theirs: Floats, design: Design, scale: Scale = None) 
         return _without_spread(difference, p, size, scale)
     half = t_critical(df) * error
     found = Difference(difference, difference - half, difference + half, _t_test(difference, error, df))
-    return _no_smaller(found, least)
+    return no_smaller(found, least)
 
 
 def _t_test(difference: float, error: float, df: float) -> float:
@@ -112,9 +112,7 @@ def _exact_p(ours: Floats, theirs: Floats, design: Design, noise: float) -> floa
     if design.strata is None:
         sides = [[by_unit(np.nan_to_num(side)), by_unit(1.0 * ~np.isnan(side))] for side in (ours, theirs)]
         return exact.of_sides(*map(np.array, sides))
-    one, other = int(np.count_nonzero(our_weight)), int(np.count_nonzero(their_weight))
-    ways = math.lgamma(one + other + 1) - math.lgamma(one + 1) - math.lgamma(other + 1)
-    return (2 if one == other else 1) * math.exp(-ways)
+    return exact.least(int(np.count_nonzero(our_weight)), int(np.count_nonzero(their_weight)))
 
 
 def _without_spread(difference: float, p: float, size: float, scale: Scale) -> Difference:
@@ -129,7 +127,7 @@ def _without_spread(difference: float, p: float, size: float, scale: Scale) -> D
     return Difference(difference, low, high, p)
 
 
-def _no_smaller(found: Difference, least: float) -> Difference:
+def no_smaller(found: Difference, least: float) -> Difference:
     """With a p of at least `least`, and a note if the interval then says more than p does."""
     if found.p is None or found.p >= least:
         return found
@@ -154,7 +152,7 @@ def resampled(formula: Callable[..., Any], ours: Floats, theirs: Floats, design:
         p = max(p, _t_test(estimate.value, *spread))
     found = Difference(estimate.value, estimate.low, estimate.high, p, estimate.note)
     least = _swapped_p(drawn, gap, width)
-    return replace(found, p=max(p, least)) if estimate.low is None else _no_smaller(found, least)
+    return replace(found, p=max(p, least)) if estimate.low is None else no_smaller(found, least)
 
 
 def _swapped_p(drawn: Resampled, gap: Callable[..., Any], width: int) -> float:

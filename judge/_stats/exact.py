@@ -6,7 +6,6 @@ import itertools
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judge._stats.table import Floats
 
@@ -69,7 +68,8 @@ def of_sides(ours: Floats, theirs: Floats) -> float:
     lone = np.hstack([side[:, ~both & (side[1] > 0)] for side in (ours, theirs)])
     held = int(np.count_nonzero(~both & (ours[1] > 0)))
     if not both.any() and lone[1].max() == 1 and len(np.unique(lone[0])) == 2:
-        return _fishers(lone[0] == lone[0].max(), held)
+        high = lone[0] == lone[0].max()
+        return of_counts(int(high[:held].sum()), held, int(high[held:].sum()), len(high) - held)
     moves = (theirs - ours)[:, both & (ours != theirs).any(axis=0)]
     if moves.shape[1] + lone.shape[1] > _DRAWN_SWAPS:
         return 0.0
@@ -94,13 +94,21 @@ def _rearrangements(pairs: int, lone: int, held: int) -> tuple[Floats, Floats]:
     return swapped, dealt
 
 
-def _fishers(flags: NDArray[np.bool_], held: int) -> float:
-    """The share of all ways to deal out the flags that part the first `held` as far from the rest."""
+def of_counts(ours: int, our_size: int, theirs: int, their_size: int) -> float:
+    """Fisher's test: the share of all ways to deal out so many flags that part the two rates as far."""
     from scipy.special import betaln
 
-    size, flagged = len(flags), int(flags.sum())
-    ours = np.arange(max(0, held + flagged - size), min(held, flagged) + 1)
-    ways = -betaln(ours + 1, held - ours + 1) - betaln(flagged - ours + 1, size - held - flagged + ours + 1)
+    size, flags = our_size + their_size, ours + theirs
+    dealt = np.arange(max(0, flags - their_size), min(our_size, flags) + 1)
+    ways = -betaln(dealt + 1, our_size - dealt + 1) - betaln(
+        flags - dealt + 1, their_size - flags + dealt + 1
+    )
     chances = np.exp(ways - ways.max())
-    as_far = np.abs(ours * size - flagged * held) >= abs(int(flags[:held].sum()) * size - flagged * held)
+    as_far = np.abs(dealt * size - flags * our_size) >= abs(ours * size - flags * our_size)
     return float(f"{chances[as_far].sum() / chances.sum():.12g}")
+
+
+def least(ours: int, theirs: int) -> float:
+    """The least p that the test can give for so many unpaired units on each side."""
+    ways = math.lgamma(ours + theirs + 1) - math.lgamma(ours + 1) - math.lgamma(theirs + 1)
+    return min(1.0, (2 if ours == theirs else 1) * math.exp(-ways))

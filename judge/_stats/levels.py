@@ -64,7 +64,7 @@ def subject(result: ResultRow) -> str:
     return field_text(result, "image") or field_text(result, "id")
 
 
-def _same(columns: Columns, rows: Ints) -> bool:
+def is_its_flag(columns: Columns, rows: Ints) -> bool:
     """Whether each value is just its flag."""
     return np.array_equal(columns.number("value", rows), columns.number("flag", rows), equal_nan=True)
 
@@ -80,7 +80,7 @@ def curves(table: Table, by: Sequence[str]) -> Iterator[Json]:
     for columns in table.columns:
         metrics = columns.measure.metrics
         metric = next((metric for metric in metrics if not metric.official), metrics[0])
-        if RATE in columns.measure.metrics and _same(columns, table.everything):
+        if RATE in columns.measure.metrics and is_its_flag(columns, table.everything):
             metric = RATE
         if not metric.formula and columns.measure.judge is None:
             for group, rows in series:

@@ -92,11 +92,11 @@ def test_failures_and_lone_records_are_counted_and_left_out(cli):
     assert "1 records found no partner" in cli(*COMPARE).err
 
 
-def test_no_pairs_give_null_and_a_reason(cli):
+def test_no_pair_at_all_is_refused_with_its_cause(cli):
     cli.run([{"id": 1, "system": "old", "s": 1}, {"id": 2, "system": "new", "s": 1}], "-r", SCORE)
-    [row] = cli.rows(*COMPARE)
-    assert (row["difference"], row["p"], row["pairs"]) == (None, None, 0)
-    assert "no record has a score on both sides" in cli(*COMPARE).out
+    assert "id 2, and id 1" in cli(*COMPARE, code=2).err
+    cli.run([{"id": 1, "system": "old", "s": 1}, {"id": 1, "system": "new", "s": "?"}], "-r", SCORE, code=1)
+    assert "new has 0 scored, 1 failed" in cli(*COMPARE, code=2).err
 
 
 def test_ambiguous_keys_are_refused(cli):

@@ -13,7 +13,7 @@ FORMAT_1 = Path(__file__).parent / "format1"
 NAMES = """
     GateMissed InputError JudgeError Plan Run Stopped Stub __version__ arun load run
     Ask AsyncAsk Client Collected Model Replay Result Score ToneRun agree audit cache_import cache_info collect
-    compare rank replay report rubrics scorer tone_ladder tone_make tone_run tone_validate
+    compare diff rank replay report rubrics scorer tone_ladder tone_make tone_run tone_validate
 """
 RUN = "check failed figure folder info iter_results results save signature summary to_pandas"
 PLAN = "records calls cache_hits prompt_tokens completion_tokens cost problems prompt requests"
@@ -39,17 +39,22 @@ FLAGS = {
         --early-stop --levels
     """,
     "replay": """
-        -o --output -r --rubric
+        -o --output -r --rubric --anonymous
     """,
     "report": """
         --by --cluster --bootstrap --macro --only --at-least --distribution --compact --charts --gate
         --format --levels
+        --where --system --baseline --pair --name --digits --percent
     """,
     "compare": """
         --system --baseline --pair --by --cluster --bootstrap --macro --best-of --format
+        --where --only --unpaired --fail-if-worse --margin
+    """,
+    "diff": """
+        -r --rubric --system --baseline --pair --where --label --join --format
     """,
     "rank": """
-        --system --pair --by --cluster --only --format
+        --system --pair --by --cluster --only --format --where
     """,
     "agree": """
         --label --join --map --encoding --by --cluster --correction --worst --format --sample -o --output --show --seed

@@ -1,0 +1,77 @@
+"""How a table names, orders and rounds its figures. JSON and CSV are not styled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from judge._core import InputError, Measure, Metric, arg, canonical, suggest
+from judge._core.rows import Row
+from judge._report.text import interval, number, within, within_reach
+
+
+@dataclass(frozen=True)
+class Style:
+    names: Mapping[str, str] = field(default_factory=dict)
+    """What to print for a value, a field, a rubric, a metric or `RUBRIC:METRIC`. They come in this order."""
+    digits: int | None = None
+    percent: bool = False
+
+    def name(self, text: str) -> str:
+        return self.names.get(text, text)
+
+    def place(self, *texts: str) -> int:
+        """That of the first of these that is named. What is not named comes last."""
+        named = list(self.names)
+        return next((named.index(text) for text in texts if text in self.names), len(named))
+
+    def in_percent(self, measure: Measure, metric: Metric) -> bool:
+        return self.percent and measure.scale_of(metric) == (0, 1)
+
+    def heading(self, measure: Measure, metric: Metric, plain: str) -> str:
+        """What stands over a metric's figures: its name from the user, or else `plain`."""
+        name = self.names.get(f"{measure.name}:{metric.name}", plain)
+        return f"{name} (%)" if self.in_percent(measure, metric) else name
+
+    def figure(self, row: Row, measure: Measure, compact: bool = False, key: str = "value") -> str:
+        """`2.71 [2.20, 3.20]`. With `key="difference"`, it has signs."""
+        metric, sign = measure.metric(row["metric"]), key == "difference"
+        row, digits = (
+            (within_reach if sign else within)(row, measure.scale_of(metric)),
+            measure.digits_of(metric),
+        )
+        numbers = [row[key], None, None] if compact else [row[key], row["low"], row["high"]]
+        if self.in_percent(measure, metric):
+            numbers, digits = [None if each is None else 100 * each for each in numbers], max(1, digits - 2)
+        value, low, high = numbers
+        if self.digits is None:
+            return interval({key: value, "low": low, "high": high}, digits, key, sign)
+        value, low, high = (number(each, self.digits, sign) for each in numbers)
+        return value if numbers[1] is None else f"{value} [{low}, {high}]"
+
+
+def names_of(given: Mapping[str, str] | Sequence[str], rows: Iterable[Row]) -> dict[str, str]:
+    """Reads `--name OLD=NEW`. Either side may hold an `=`, so OLD is the longest that is in the rows."""
+    known: dict[str, None] = {}
+    for row in rows if given else ():
+        texts = *row["group"].values(), *row["group"], row["rubric"], row["metric"]
+        known |= dict.fromkeys([*texts, f"{row['rubric']}:{row['metric']}"])
+    names: dict[str, str] = {}
+    for text in given:
+        ends = [len(text), *(place for place in reversed(range(len(text))) if text[place] == "=")]
+        for end in ends[:1] if isinstance(given, Mapping) else ends:
+            wanted = text[:end]
+            if (
+                found := [wanted]
+                if wanted in known
+                else [k for k in known if canonical(k) == canonical(wanted)]
+            ):
+                new = given[text] if isinstance(given, Mapping) else text[end + 1 :].strip()
+                names |= {old: new or old for old in found}
+                break
+        else:
+            old = text.rpartition("=")[0] or text
+            raise InputError(
+                f"{arg('name', text)}: the table has no `{old}`. {suggest(old, list(known)[:200])}"
+            )
+    return names
