@@ -64,7 +64,7 @@ def subject(result: ResultRow) -> str:
     return field_text(result, "image") or field_text(result, "id")
 
 
-def _same(columns: Columns, rows: Ints) -> bool:
+def is_its_flag(columns: Columns, rows: Ints) -> bool:
     """Whether each value is just its flag."""
     return np.array_equal(columns.number("value", rows), columns.number("flag", rows), equal_nan=True)
 
@@ -80,7 +80,7 @@ def curves(table: Table, by: Sequence[str]) -> Iterator[Json]:
     for columns in table.columns:
         metrics = columns.measure.metrics
         metric = next((metric for metric in metrics if not metric.official), metrics[0])
-        if RATE in columns.measure.metrics and _same(columns, table.everything):
+        if RATE in columns.measure.metrics and is_its_flag(columns, table.everything):
             metric = RATE
         if not metric.formula and columns.measure.judge is None:
             for group, rows in series:
@@ -99,7 +99,7 @@ def _step(table: Table, columns: Columns, metric: Metric, earlier: Ints, later: 
     if clusters is None:
         clusters = np.unique(table.keys(rows), return_inverse=True)[1]
     sides = np.where(is_later, values, np.nan), np.where(is_later, np.nan, values)
-    return of_means(*sides, Design(clusters), columns.measure.scale_of(metric), floor_only=True)
+    return of_means(*sides, Design(clusters), columns.measure.scale_of(metric))
 
 
 def _curve(table: Table, columns: Columns, metric: Metric, cells: dict[str, Ints]) -> Json:
