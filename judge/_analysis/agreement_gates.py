@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import cast
+from dataclasses import replace
 
 from judge._analysis.gates import Gate
 from judge._core import Measure, Metric
-from judge._core.rows import SummaryRow
 from judge._json import Json
+from judge._report.checks import Check
 
 _NESTED = ("corrected", "raw", "labels_alone")
 
 
-def _figures(row: Json) -> Iterator[SummaryRow]:
+def _figures(row: Json) -> Iterator[Json]:
     """A row for each of its figures, in the form that gates read."""
     figures = {
         name: {"value": row[name], "low": row[f"{name}_low"], "high": row[f"{name}_high"]}
@@ -23,11 +23,11 @@ def _figures(row: Json) -> Iterator[SummaryRow]:
     }
     figures |= {name: row[name] for name in _NESTED}
     figures["cost_per_1000"] = {"value": row["cost_per_1000"], "note": row["cost_note"]}
-    return (cast(SummaryRow, row | figure | {"metric": name}) for name, figure in figures.items())
+    return (row | figure | {"metric": name} for name, figure in figures.items())
 
 
-def missed(gates: Sequence[str], rows: Sequence[Json], by: Sequence[str]) -> Iterator[tuple[str | None, str]]:
-    """Each miss, after its run's name if there are several. A gate holds for every run that has its rubric."""
+def checks(gates: Sequence[str], rows: Sequence[Json], by: Sequence[str]) -> Iterator[Check]:
+    """A gate is held against every run that has its rubric."""
     figures = [figure for row in rows for figure in _figures(row)] if gates else []
     names: dict[str, dict[str, Metric]] = {}
     for figure in figures:
@@ -36,4 +36,9 @@ def missed(gates: Sequence[str], rows: Sequence[Json], by: Sequence[str]) -> Ite
     for gate in [Gate.parse(text, measures, by) for text in gates]:
         for run in dict.fromkeys(row.get("run") for row in rows if row["rubric"] == gate.rubric):
             own = [figure for figure in figures if figure.get("run") == run]
-            yield from ((run, f"{miss}, in {run}" if run else miss) for miss in gate.misses(own))
+            for check in gate.checks(own):
+                yield (
+                    replace(check, name=f"{check.name} in {run}", message=f"{check.message}, in {run}")
+                    if run
+                    else check
+                )

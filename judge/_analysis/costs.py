@@ -55,7 +55,7 @@ class Costs:
             model = measure.judge or "+".join(judge.label for judge in self._spec.judges.models)
             cost, note = self._of_judges(measure.judge)
         elif scorer.copies_scores or scorer.is_users_code:
-            cost, note = None, "the run does not know what these scores cost to make"
+            cost, note = None, "the run does not know what these scores cost"
         else:
             cost, note = 0.0, None
         return {"model": model, "cost_per_1000": cost, "cost_note": note}

@@ -22,7 +22,7 @@ from judge._runs import StoredRun
 from judge._runs.identity import record_digest
 from judge._runs.spec import RunSpec
 from judge._stats.raters import middle_rater
-from judge._stats.table import Floats, Table, field_text
+from judge._stats.table import Floats, Ints, Table, field_text
 
 _SAME_RECORD = ("id", "system", "level", "question", "response")
 
@@ -61,7 +61,9 @@ class Question:
         self.ratings: Floats = np.column_stack(
             [numbers[own] for (numbers, _), own in zip(read, codes, strict=True)]
         )
-        self._cells = [(own, at) for (_, own), at in zip(texts, codes, strict=True)]
+        self._cells: list[tuple[list[str], Ints]] = [
+            (own, at) for (_, own), at in zip(texts, codes, strict=True)
+        ]
         self._chosen = middle_rater(self.ratings)
         self.holds_spans = all(label.holds_spans(own) for label, own in texts)
         is_flag, is_numeric = (
@@ -82,7 +84,7 @@ class Question:
 
     def text(self, row: int) -> str:
         """A record's label, as it was written."""
-        texts, codes = self._cells[self._chosen[row]]
+        texts, codes = self._cells[int(self._chosen[row])]
         return texts[int(codes[row])]
 
 

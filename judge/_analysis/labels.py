@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, closing
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from judge._analysis.exports import HUMAN, Export, is_export
+from judge._analysis.exports import HUMAN, Export, is_export, question_key
 from judge._analysis.sheets import Sheet, is_sheet
 from judge._analysis.span_labels import marks_in
 from judge._analysis.stored import results_of
@@ -25,7 +26,8 @@ from judge._records.hints import missing_column
 from judge._records.join import JOINED, tables_in
 from judge._records.paths import find_column, follow
 from judge._runs import StoredRun
-from judge._stats.table import Floats
+from judge._runs.spec import RunSpec
+from judge._stats.table import Floats, field_text
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
 _LISTED = 10
@@ -227,6 +229,26 @@ class LabelSources:
             for file in self._files:
                 results = file.apply(results)
             yield from results
+
+
+def labelled_results(stored: StoredRun, label: Label, source: Selection) -> Iterator[ResultRow]:
+    """The run's results with one label each, in `label.column`, for a caller that holds every measure against it.
+
+    Among several people it is the commonest, and among equals that of the last.
+    """
+    sources = LabelSources(stored, [label], source)
+    asked = sorted({rater.question for rater in sources.raters if rater.question})
+    rubrics = sorted({question_key(measure.rubric) for measure in RunSpec.of(stored).measures})
+    if asked and (len(asked) > 1 or asked != rubrics):
+        raise InputError(
+            f"The labels are about {' and '.join(asked)}, and {stored.folder} has {' and '.join(rubrics)}. "
+            f"To hold every rubric against the same labels, give {arg('label', asked[0])}."
+        )
+    for result in sources.results():
+        given = [text for rater in reversed(sources.raters) if (text := field_text(result, rater.column))]
+        if given:
+            result["record"][label.column] = statistics.mode(given)
+        yield result
 
 
 def _joined(results: Iterable[ResultRow], join: Join, label: Label) -> Iterator[ResultRow]:

@@ -11,8 +11,7 @@ import numpy as np
 
 from judge._analysis import systems
 from judge._analysis.judges import Judge, both_scored, whole
-from judge._analysis.stored import named_fields, tabulate
-from judge._analysis.where import Where
+from judge._analysis.stored import named_fields
 from judge._core import InputError, Metric, arg, log
 from judge._json import Json
 from judge._runs.spec import RunSpec
@@ -127,7 +126,7 @@ def labels_needed(contest: Sequence[Judge], goal: Goal) -> Iterator[Json]:
 class _Systems:
     """The records of each run, or in one run of each system, as `judge compare` would pair them."""
 
-    def __init__(self, runs: systems.Runs, cluster: str | None, where: Where) -> None:
+    def __init__(self, runs: systems.Runs, cluster: str | None) -> None:
         specs = [RunSpec.of(stored) for stored in runs.values()]
         self.stubbed = {name for spec in specs for name in spec.stubbed}
         system = "run_folder" if len(runs) > 1 else "system"
@@ -139,10 +138,7 @@ class _Systems:
             grouping.cluster_field,
             lambda result: "\0".join(field_text(result, name) for name in key),
         )
-        for name, stored in runs.items():
-            tabulate(
-                stored, where.apply(systems.named_results(name, stored)), self.table, named_fields(grouping)
-            )
+        runs.fill(self.table, named_fields(grouping))
         self.rows = {group[system]: members for group, members in self.table.cells([system])}
         self.can_pair = not systems.keyed_by_position(runs, key) and not any(
             repeated_key(self.table, rows) for rows in self.rows.values()
@@ -185,9 +181,9 @@ class _Systems:
             )
 
 
-def records_needed(runs: systems.Runs, goal: Goal, cluster: str | None, where: Where) -> list[Json]:
+def records_needed(runs: systems.Runs, goal: Goal, cluster: str | None) -> list[Json]:
     """For each measure's rate, or its mean if it flags nothing, and for each system."""
-    pilot = _Systems(runs, cluster, where)
+    pilot = _Systems(runs, cluster)
     found: list[Json] = []
     for columns in pilot.table.columns:
         plain = [m for m in columns.measure.metrics if m.kind != "corpus" and m.numbers != ("flagged_value",)]

@@ -10,6 +10,8 @@ import judge
 from judge._cli import shared, stored
 from judge._core import arg
 
+_EXPORT = "labels.jsonl"
+
 
 @click.command("agree", no_args_is_help=True)
 @stored.runs_argument
@@ -65,7 +67,7 @@ from judge._core import arg
     help="Say how many labels find this difference between judges. Without labels, how many records find it "
     "between systems.",
 )
-@shared.format_flag()
+@stored.gated_format_flag
 @click.option(
     "--sample",
     type=click.IntRange(1),
@@ -90,26 +92,26 @@ def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
       judge agree runs/first runs/second --join labels.xlsx     # which judge?
       judge agree runs/first --difference 0.05                  # how many records?
     """
-    try:
-        result = judge.agree(runs, **options)
-    except judge.GateMissed as missed:
-        click.echo(missed.result.format(form))
-        return shared.gates_missed(missed.misses)
+    result, misses = stored.gated(judge.agree, runs, **options)
     if options["sample"]:
         shared.say(
             f"{result.format()}\nThen run:\n  {_reading_back(runs[0], options, result.rows[0]['column'])}"
         )
     else:
         click.echo(result.format(form))
-    return shared.DONE
+    return shared.gates_missed(misses) if misses else shared.DONE
 
 
 def _reading_back(run: Path, options: dict[str, Any], column: str) -> str:
     """The command that reads the new labels together with the earlier ones."""
-    output = options["output"]
-    filled = "labels.jsonl" if output.suffix.lower() == ".html" else output
+    filled, labels = options["output"], list(options["label"])
+    if filled.suffix.lower() == ".html":
+        taken = any(file.name == _EXPORT for file in options["join"])
+        filled = Path("NEW_EXPORT.jsonl" if taken else _EXPORT)
+    if labels and not any(label.strip().startswith(column) for label in labels):
+        labels.append(column)
     flags = {name: options[name] for name in ("join_on", "map")}
-    flags |= {"join": dict.fromkeys([*options["join"], Path(filled)]), "label": options["label"] or [column]}
+    flags |= {"join": dict.fromkeys([*options["join"], filled]), "label": labels or [column]}
     return " ".join(
         ["judge agree", shlex.quote(str(run)), *(arg(name, *own) for name, own in flags.items() if own)]
     )

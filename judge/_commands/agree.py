@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from judge._analysis import agreement, planning, to_label
-from judge._analysis.agreement_gates import missed
+from judge._analysis import agreement, agreement_gates, gates, planning, to_label
 from judge._analysis.labelled import Reading
 from judge._analysis.labels import Label
+from judge._analysis.systems import Runs
 from judge._analysis.where import Conditions, Where
 from judge._commands.arguments import FieldMapping, field_map_of, joined_of, keys_of
-from judge._commands.checking import Count, Names, Pathlike, Positive, Whole, checked, listed, several
-from judge._commands.named_runs import named_runs
-from judge._commands.results import GateMissed, Result, Run, RunLike, plain_result
+from judge._commands.checking import Count, Names, Pathlike, Positive, Whole, checked, several
+from judge._commands.named_runs import RunsLike, last_run, named_runs
+from judge._commands.results import GateMissed, Result, plain_result
 from judge._core import InputError, arg
 from judge._records import Selection
 from judge._report.judges import format_needs
@@ -21,7 +21,7 @@ from judge._report.judges import format_needs
 
 @checked
 def agree(
-    run: RunLike | Sequence[RunLike] | Mapping[str, RunLike],
+    run: RunsLike,
     *,
     label: Names | None = None,
     join: Any = None,
@@ -78,50 +78,36 @@ def agree(
     Raises:
         GateMissed: When a gate does not hold. Its `result` has the figures.
     """
-    runs, labels = named_runs(run, "check"), [Label.parse(text) for text in several(label)]
+    labels = [Label.parse(text) for text in several(label)]
     joined = joined_of(list(join) if isinstance(join, Iterator) else join)
     source = Selection(field_map_of(map), joined, encoding=encoding, join_on=keys_of(join_on))
-    kept, goal = Where.parse(where), planning.Goal(width, difference)
-    drawing = f"{arg('sample', 100)} and {arg('output', 'labels.csv')}"
+    goal = planning.Goal(width, difference)
+    for_figures = {"by": by, "macro": macro, "gate": gate}
+    unused = {} if labels or joined is not None else {"map": map}
     if sample or output or show:
-        if not (sample and output):
-            raise InputError(f"A sheet needs both a size and a name, such as {drawing}.")
-        if len(runs) > 1:
-            raise InputError(
-                f"{arg('sample')} draws from one run. Its labels serve every run of the same records."
-            )
-        unfit = {
-            "where": kept,
-            "by": by,
-            "macro": macro,
-            "gate": gate,
-            "width": width,
-            "difference": difference,
-        }
+        unfit = {"where": where, **for_figures, **vars(goal), **unused}
         _refuse(f"{arg('sample')} draws from the whole run. Give {{}} when reading it back.", unfit)
-        file, [stored] = Path(output).expanduser(), runs.values()
-        return _described(
-            to_label.write(stored, file, sample, seed, labels, source, several(show)), file, sample
-        )
+        return _drawn(named_runs(run, "draw from"), sample, output, seed, labels, source, several(show))
     if not labels and joined is None:
         if not goal:
             raise InputError(
-                f"Name the labels with {arg('label', 'COLUMN')}, or draw a sheet with {drawing}."
+                f"Name the labels with {arg('label', 'COLUMN')}, or draw a sheet with {_drawing()}."
             )
         _refuse(
             f"Give {{}} only with labels. To plan for one group, use {arg('where')}.",
-            {"map": map, "by": by, "macro": macro, "gate": gate},
+            {**for_figures, **unused},
         )
-        return Result(partial(format_needs, planning.records_needed(runs, goal, cluster, kept)))
-    reading = Reading(labels, source, kept, several(by), cluster, macro)
-    found = agreement.agree(runs, agreement.AgreeOptions(reading, correction, worst, goal))
-    result = Result(found.format)
-    if misses := list(missed(several(gate), found.rows, found.by)):
-        folder = runs[misses[0][0] or next(iter(runs))].folder
-        given = run.values() if isinstance(run, Mapping) else listed(run)
-        # A temporary folder lasts only as long as its Run.
-        own = (each for each in given if isinstance(each, Run) and each.folder == folder.absolute())
-        raise GateMissed(next(own, None) or Run(folder), [text for _, text in misses], result)
+        return Result(
+            partial(format_needs, planning.records_needed(named_runs(run, "plan from", where), goal, cluster))
+        )
+    reading = Reading(labels, source, Where.parse(where), several(by), cluster, macro)
+    found = agreement.agree(
+        named_runs(run, "check"), agreement.AgreeOptions(reading, correction, worst, goal)
+    )
+    checks = list(agreement_gates.checks(several(gate), found.rows, found.by))
+    result = Result(found.format, checks=checks)
+    if misses := gates.misses(checks):
+        raise GateMissed(last_run(run), misses, result)
     return result
 
 
@@ -130,8 +116,28 @@ def _refuse(message: str, unfit: Mapping[str, Any]) -> None:
         raise InputError(message.format(" and ".join(given)))
 
 
-def _described(written: to_label.Written, file: Path, wanted: int) -> Result:
-    text = f"Wrote {'all ' if written.records < wanted else ''}{written.records:,} records to {file}, in random order"
+def _drawing() -> str:
+    return f"{arg('sample', 100)} and {arg('output', 'labels.csv')}"
+
+
+def _drawn(
+    runs: Runs,
+    size: int | None,
+    output: Pathlike | None,
+    seed: int,
+    labels: Sequence[Label],
+    source: Selection,
+    show: Sequence[str],
+) -> Result:
+    if not (size and output):
+        raise InputError(f"A sheet needs both a size and a name, such as {_drawing()}.")
+    if len(runs) > 1:
+        raise InputError(
+            f"{arg('sample')} draws from one run. Its labels serve every run of the same records."
+        )
+    file, [stored] = Path(output).expanduser(), runs.values()
+    written = to_label.write(stored, file, size, seed, labels, source, show)
+    text = f"Wrote {'all ' if written.records < size else ''}{written.records:,} records to {file}, in random order"
     text += f", and left out {written.labelled:,} that have a label. " if written.labelled else ". "
     if to_label.is_page(file):
         text += "Open it in a browser, label from the top, and export the labels."

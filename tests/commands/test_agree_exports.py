@@ -127,3 +127,11 @@ def test_the_next_sheet_leaves_out_what_is_labelled_and_states_the_question(cli)
     assert judge.agree("run", join=["labels.jsonl", filled]).rows[0]["n"] == 100
     with pytest.raises(judge.InputError, match="Every record"):
         judge.agree("run", join=["labels.jsonl", filled], sample=5, output="more.csv")
+
+
+def test_an_export_marks_flips_as_fixed_or_broken(cli):
+    records = [record | {"id": n} for n, record in enumerate(RECORDS[:10])]
+    export(cli, judged("old", records=records, word="never"), range(1, 5))
+    judged("new", records=records)
+    flips = cli.rows("diff", "old", "new", "--join", "labels.jsonl", "--label", "human")
+    assert [flip["outcome"] for flip in flips] == ["fixed", "fixed", None, None, None]

@@ -106,6 +106,8 @@ def test_gates(cli):
     )
     missed = cli("agree", "a", "b", "--label", "human", "--gate", "accuracy>=90%", code=4)
     assert missed.err.count("gate missed") == 1 and "in b" in missed.err and "from the best" in missed.out
+    junit = cli("agree", "a", "b", "--label", "human", "--gate", "f1>0.9", "--format", "junit", code=4).out
+    assert (junit.count("<testcase"), junit.count("<failure")) == (2, 1)
     assert "no figure" in cli("agree", "a", "--label", "human", "--gate", "cost_per_1000<1", code=4).err
     assert "`kappa`" in cli("agree", "a", "--label", "human", "--gate", "kapa>0", code=2).err
     with pytest.raises(judge.GateMissed, match="part 0") as raised:
