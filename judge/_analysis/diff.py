@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from judge._analysis.labels import Label, labelled_results
+from judge._analysis.label_sources import labelled_results
+from judge._analysis.labels import Label
 from judge._analysis.pairing import (
     Questions,
     find_baseline,

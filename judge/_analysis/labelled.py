@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from judge._analysis.exports import question_key
-from judge._analysis.labels import Label, LabelSources, Rater
+from judge._analysis.label_sources import LabelSources, Rater
+from judge._analysis.labels import Label
 from judge._analysis.span_labels import overlaps
 from judge._analysis.stored import named_fields, regrouped, tabulate
 from judge._analysis.subject import Subject, Truth

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from judge._analysis import sheets
 from judge._analysis.exports import HUMAN, question_key
-from judge._analysis.labels import Label, LabelSources
+from judge._analysis.label_sources import LabelSources
+from judge._analysis.labels import Label
 from judge._analysis.sampling import Drawn, draw
 from judge._analysis.sheets import KEY, QUESTION
 from judge._core import InputError, Measure, arg, fold, is_blank, log, suggest
