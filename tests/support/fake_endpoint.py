@@ -80,12 +80,15 @@ class FakeEndpoint:
         app.add_routes([web.post("/v1/chat/completions", self._handle), *routes])
         self._loop = asyncio.new_event_loop()
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
-        self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start())
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
-        self.flags = ["--model", "fake", "--base-url", self.url]
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        self.flags = ["--model", "fake", "--base-url", self.url]
+
+    async def _start(self):
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
 
     async def _handle(self, request):
         return await self.respond(await request.json(), request)
