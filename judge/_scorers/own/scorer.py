@@ -26,7 +26,7 @@ from judge._core import (
 )
 from judge._core.errors import described
 from judge._core.measure import digits_for
-from judge._core.rows import ScoreRow, VoteRow
+from judge._core.rows import ScoreRow, Span, VoteRow
 from judge._json import Json
 from judge._models.config import TEMPERATURE, Sampler
 from judge._models.function import called
@@ -133,9 +133,7 @@ class FunctionScorer:
         details = plain(score.details or {})
         if taken := sorted(_OURS & details.keys()):
             raise RecordError(f"the score's details cannot have the key `{taken[0]}`; rename it")
-        spans = [
-            {"start": int(s["start"]), "end": int(s["end"]), "label": str(s["label"])} for s in score.spans
-        ]
+        spans = [_span(span) for span in score.spans]
         reason = None if score.reason is None else plain(str(score.reason))
         kept = replace(score, reason=reason, votes=(), spans=plain(spans), details=details or None)
         if score.status in ("failed", "skipped"):
@@ -152,6 +150,19 @@ class FunctionScorer:
         return replace(
             kept, value=value, flag=self._rule.flags(value) if score.flag is None else bool(score.flag)
         )
+
+
+def _span(given: Span) -> Span:
+    span: Span = {"start": int(given["start"]), "end": int(given["end"]), "label": str(given["label"])}
+    if given.get("probability") is not None:
+        span["probability"] = _number(given["probability"], (0, 1))
+    if given.get("reasoning"):
+        span["reasoning"] = str(given["reasoning"])
+    if evidence := given.get("evidence"):
+        span["evidence"] = [
+            {"chunk": int(e["chunk"]), "start": int(e["start"]), "end": int(e["end"])} for e in evidence
+        ]
+    return span
 
 
 def _number(result: Any, ends: tuple[float, float] | None) -> float:
