@@ -6,18 +6,19 @@ import itertools
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
-from judge._core import Measure
+from judge._core import Measure, Metric
 from judge._core.rows import Row, SummaryRow
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.grid import Grid, render
-from judge._report.text import figure_alone, group_label, interval, number, within
+from judge._report.text import excerpt, figure_alone, group_label, interval, number, within
 from judge._stats.table import Grouping, in_order
 
 STUB_LABEL = "STUB judge: made-up scores, not results"
 _WIDEST = 3
 """Metrics that fit side by side. More than that go one to a line."""
 _MOST_ACROSS = 16
+_NAMED_GROUPS = 4
 
 
 def figure(row: Row, measure: Measure, compact: bool = False) -> str:
@@ -34,8 +35,24 @@ def group_cells(group: dict[str, str], by: Sequence[str]) -> list[str]:
     return [group_label(group[name]) for name in by] if group else ["all"] * max(1, len(by))
 
 
-def title(measure: Measure, stubbed: Set[str]) -> str:
-    notes = [f"{measure.better} is better"] if measure.better else []
+def groups_named(rows: Sequence[Row]) -> str:
+    """The groups that a note is about: the first few, and how many more."""
+    names = [
+        ", ".join(f"{field} {excerpt(group_label(value))}" for field, value in row["group"].items())
+        or "the whole"
+        for row in rows
+    ]
+    first, rest = (names := list(dict.fromkeys(names)))[:_NAMED_GROUPS], len(names) - _NAMED_GROUPS
+    return " and ".join(first) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def title(measure: Measure, stubbed: Set[str], *, metric: Metric | None = None) -> str:
+    """With `metric`, for a table of that one alone."""
+    better = measure.better_of(metric) if metric else measure.better
+    others = [] if metric else [x.name for x in measure.metrics if measure.better_of(x) != better]
+    notes = []
+    if better and len(others) < len(measure.metrics):
+        notes.append(f"{better} is better" + (f", except for {', '.join(others)}" if others else ""))
     if measure.name in stubbed:
         notes.append(STUB_LABEL)
     return f"{measure.name} ({'; '.join(notes)})" if notes else measure.name
@@ -43,7 +60,14 @@ def title(measure: Measure, stubbed: Set[str]) -> str:
 
 def gaps(rows: Sequence[Row]) -> list[str]:
     """A note on why some figures or intervals are missing, if any are."""
-    missing = dict.fromkeys(f"{row['metric']}: {row['note']}" for row in rows if "note" in row)
+    noted: dict[tuple[str, str], list[Row]] = {}
+    for row in (row for row in rows if "note" in row):
+        noted.setdefault((row["metric"], row["note"]), []).append(row)
+    missing = []
+    for (metric, note), own in noted.items():
+        everywhere = len(own) == sum(row["metric"] == metric for row in rows)
+        named = "" if everywhere or not any(row["group"] for row in rows) else f" ({groups_named(own)})"
+        missing.append(f"{metric}{named}: {note}")
     return [f"Note: {'; '.join(missing)}."] if missing else []
 
 
@@ -150,7 +174,8 @@ class Figures:
                 shown = (self._counted(row, measure) if row else "" for row in found)
                 lines.append([*group_cells(margin["group"], down), *shown, f"{margin['n']:,}"])
             header = [*down, *(f"{last} {x}" if x.isdigit() else group_label(x) for x in across), whole, "n"]
-            heading = f"{title(measure, self.stubbed)}: {metric.name}{'' if self.compact else ' [95% CI]'}"
+            heading = title(measure, self.stubbed, metric=metric)
+            heading += f": {metric.name}{'' if self.compact else ' [95% CI]'}"
             own = list(cells.values())
             yield Grid(heading, header, lines, len(down), _bounds(own, measure) + gaps(own))
 
