@@ -66,7 +66,10 @@ def test_only_ordered_groups_are_joined_by_a_line(field, values, kind):
 def test_what_is_not_drawn_is_said():
     rows = [*crossed(systems=map(str, range(13))), {"system": "0", "level": 1, "score": None}]
     chart = charts(*study(rows, "system", "level"))[0]
-    assert chart["notes"] == ["Only the first 12 series are drawn.", "Failed judgments are left out: 1."]
+    assert chart["notes"] == [
+        "Only the first 12 series are drawn.",
+        "Failed judgments are left out: 1, in system 0, level 1.",
+    ]
     assert charts(*study([{"level": 1, "score": None}], "level")) == []
 
 

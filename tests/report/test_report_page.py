@@ -1,10 +1,8 @@
 """report.html: what it holds, and how it behaves in Chromium."""
 
 import base64
-import contextlib
 import json
 import re
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -86,36 +84,6 @@ def test_an_image_that_changed_is_not_shown_as_the_one_judged(cli, serve, pictur
     )
     picture("a.png", 99)
     assert "has changed since it was judged" in cli("report", "run", "--format", "html").out
-
-
-@pytest.fixture
-def visit():
-    """Opens a run's page. Afterwards it must have made no request and logged nothing.
-
-    Playwright takes over this thread's event loop, so a test starts its servers first.
-    """
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("no chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    noise = []
-
-    def start(run, width=1280):
-        playwright = stack.enter_context(sync_playwright())
-        browser = stack.enter_context(
-            playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-        )
-        page = browser.new_page(offline=True, viewport={"width": width, "height": 800})
-        address = (run.folder / "report.html").as_uri()
-        page.on("console", lambda message: noise.append(message.text))
-        page.on("pageerror", lambda error: noise.append(error))
-        page.on("request", lambda r: r.url.startswith((address, "data:")) or noise.append(r.url))
-        page.goto(address)
-        return page
-
-    with contextlib.ExitStack() as stack:
-        yield start
-    assert noise == []
 
 
 @pytest.fixture
@@ -208,7 +176,7 @@ def test_users_text_stays_text(visit, cli, serve):
     source = cli.write(rows, "a&b {{style}}.jsonl")
     page = visit(cli.run(source, "-r", "h-score", "--by", "system", "--by", "level", *server.flags))
     page.locator(".point").first.hover()
-    assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 4]
+    assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 6]
     assert page.inner_text("h1") == "a&b {{style}}.jsonl"
     assert MARKUP.replace("\x1b", r"\u001b").replace("\u202e", r"\u202e") in page.inner_text(".vote")
     with page.expect_download() as saved:

@@ -10,7 +10,8 @@ import numpy as np
 from judge._core import Measure, Metric, as_number, fold
 from judge._core.rows import SummaryRow
 from judge._json import Json
-from judge._report.figures import STUB_LABEL, Figures, figure
+from judge._report.figures import STUB_LABEL, Figures, figure, groups_named
+from judge._report.meanings import meaning
 from judge._report.text import printable, within
 from judge._stats.levels import has_order
 from judge._stats.table import Columns, Floats, Grouping, Ints, Table, in_order, natural
@@ -125,7 +126,9 @@ def _estimates(
     if not (known := [end for end in ends if end is not None]):
         return None
     if failed := sum(row["failed"] for row in rows):
-        notes.append(f"Failed judgments are left out: {failed:,}.")
+        notes.append(
+            f"Failed judgments are left out: {failed:,}, in {groups_named([r for r in rows if r['failed']])}."
+        )
     low, high = min(known), max(known)
     scale = measure.scale_of(metric)
     # The whole scale, unless it would hide differences that the tables show.
@@ -135,6 +138,7 @@ def _estimates(
         "kind": "curve" if curve else "dots",
         "metric": metric.name,
         "better": measure.better_of(metric),
+        "meaning": short(meaning(measure, metric), 400),
         "along": short(along),
         "places": [label(text) for text in at],
         "ticks": _ticks(low, high),
@@ -195,4 +199,12 @@ def _distribution(columns: Columns, table: Table, by: Sequence[str]) -> Json | N
         for name, part in parts
         if len(part)
     ]
-    return {"kind": "bars", "metric": "distribution", "places": names, "series": series, "notes": notes}
+    said = "The share of scored records at each score."
+    return {
+        "kind": "bars",
+        "metric": "distribution",
+        "meaning": said,
+        "places": names,
+        "series": series,
+        "notes": notes,
+    }

@@ -128,14 +128,17 @@ def _bars(chart: Json) -> Figure:
     figure = Figure((_WIDTH, 0.8 + 0.5 * len(chart["series"])), layout="constrained")
     panels = figure.subplots(len(chart["series"]), sharex=True, sharey=True, squeeze=False)[:, 0]
     places = range(len(chart["places"]))
+    narrow = len(places) > 7  # a bar is then no wider than its label
     for index, (axes, series) in enumerate(zip(panels, chart["series"], strict=True)):
         total = sum(series["counts"])
         shares = [count / total for count in series["counts"]]
         bars = axes.bar(places, shares, width=0.85, color=COLOURS[0] if index else COLOURS[-1])
-        axes.bar_label(bars, [_percent(share) for share in shares], fontsize=6, padding=1)
+        axes.bar_label(
+            bars, [_percent(share) for share in shares], fontsize=6, padding=1, rotation=90 if narrow else 0
+        )
         axes.set_ylabel(f"{short(series['name'], 21)}\nn = {total:,}", rotation=0, ha="right", va="center")
         axes.set_yticks([])
-        axes.margins(y=0.3)
+        axes.margins(y=0.9 if narrow else 0.3)
         axes.spines["left"].set_visible(False)
     crowded = sum(len(name) + 1 for name in chart["places"]) > 34
     panels[-1].set_xticks(places, chart["places"], rotation=90 if crowded else 0)

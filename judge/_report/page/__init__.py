@@ -6,47 +6,76 @@ the scripts beside this file draw them. Users' text reaches the page only escape
 
 from __future__ import annotations
 
-import base64
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-from markupsafe import Markup
 
 from judge._core.rows import InputRow, Manifest
 from judge._report.charts.data import short
 from judge._report.figures import Figures
+from judge._report.page.entries import origin
+from judge._report.page.labelling import ToLabel, labelling_page
 from judge._report.page.overview import overview
 from judge._report.page.records import choose
-from judge._report.page.rendering import fill
-from judge._report.page.size import embedded
+from judge._report.page.rendering import document
+from judge._report.page.size import embedded, listed
 from judge._report.page.thumbnails import Thumbnails
 from judge._report.text import cost_line
 from judge._stats.table import Table
 
-_HERE = Path(__file__).parent
-_SCRIPTS = ("dom.js", "charts.js", "detail.js", "records.js", "main.js")
+__all__ = ["ToLabel", "labelling_page", "origin", "page"]
+
+_SCRIPTS = (
+    "dom",
+    "link",
+    "list",
+    "labels",
+    "marks",
+    "record",
+    "charts",
+    "scores",
+    "detail",
+    "filters",
+    "records",
+    "main",
+)
 _MOST_BYTES = 9_000_000
 _IMAGE_BYTES = 2_500_000
 _NAMED_INPUTS = 3
 
 
-def page(figures: Figures, table: Table, lines: Iterable[bytes], manifest: Manifest, folder: Path) -> str:
+def page(
+    figures: Figures,
+    table: Table,
+    lines: Iterable[bytes],
+    manifest: Manifest,
+    folder: Path,
+) -> str:
     """The whole of `report.html`.
 
     Args:
         figures: The figures to show.
         table: The scores that they were computed from.
-        lines: Those of `results.jsonl`.
+        lines: Those of `results.jsonl` that the table holds. Unless they are the whole of one run, each has
+            the keys of its `origin` too.
         manifest: The content of `run.json`.
         folder: The run's, which image paths start from. It need not exist yet.
     """
     upper = overview(figures, table, manifest.get("warnings", ()))
     images = Thumbnails(manifest["inputs"], folder, _IMAGE_BYTES)
-    chosen = choose(table, lines, figures.grouping.by, _MOST_BYTES - _IMAGE_BYTES - upper.size, images)
-    script = '"use strict";\n' + "".join(_read(name) for name in _SCRIPTS)
-    html = fill(
+    chosen = choose(
+        table, lines, manifest, figures.grouping.by, _MOST_BYTES - _IMAGE_BYTES - upper.size, images
+    )
+    data = {
+        "labelling": embedded({"picked": "by hand"}),
+        "run": upper.run,
+        "record": listed(chosen.records),
+        "left-out": chosen.left_out,
+        "image": embedded(images.found),
+    }
+    return document(
         "page.html",
+        _SCRIPTS,
+        data,
         title=_title(manifest["inputs"]),
         facts=_facts(figures, table, manifest),
         overview=upper.html,
@@ -56,15 +85,7 @@ def page(figures: Figures, table: Table, lines: Iterable[bytes], manifest: Manif
         images_left_out=images.left_out,
         signature=figures.signature,
         cost=cost_line(manifest["cost"]) if manifest.get("cost") else None,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        # Browsers undo no escapes within <style> and <script>. `embedded` has made the JSON safe there.
-        style=Markup(_read("page.css")),
-        script=Markup(script),
-        run_data=Markup(upper.run.decode()),
-        record_data=Markup((b"[%b]" % b",\n".join(chosen.records)).decode()),
-        image_data=Markup(embedded(images.found).decode()),
     )
-    return str(html)
 
 
 def _title(inputs: list[InputRow]) -> str:
@@ -84,7 +105,3 @@ def _facts(figures: Figures, table: Table, manifest: Manifest) -> list[str]:
     if started := manifest.get("started"):
         facts.append(f"{started[:16].replace('T', ' ')} UTC")
     return [short(fact, 200) for fact in facts]
-
-
-def _read(name: str) -> str:
-    return (_HERE / name).read_text(encoding="utf-8")

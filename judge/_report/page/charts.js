@@ -1,5 +1,6 @@
 // Draws the charts that charts/data.py describes, for the screen and as SVG files.
 
+const run = data("run-data");
 const SCREEN = {
   ink: "var(--ink)", muted: "var(--muted)", line: "var(--line)", panel: "var(--panel)",
   colours: run.colours.map((_, index) => `var(--c${index})`),
@@ -43,7 +44,7 @@ const swatch = (look, index, x, y) => [rule(x, y, x + 22, y, null, stroke(look, 
 function dot(chart, look, index, point, x, y) {
   if (look === PAPER) return marker(look, index, x, y);
   const name = `${point.group.map((value, n) => `${run.by[n]} ${value}`).join(", ")}: ${point.text}`;
-  const open = () => showRecords({ measure: chart.measure, group: point.group });
+  const open = () => showRecords([["measure", chart.measure], ...point.group.map((value, n) => [FIELD + run.by[n], value])]);
   return s(
     "g", { class: "point", role: "button", tabindex: -1, "aria-label": name, click: open },
     s("circle", { cx: x, cy: y, r: 9, fill: "transparent" }), marker(look, index, x, y),
@@ -111,13 +112,16 @@ function bars(chart, look, width) {
   const totals = chart.series.map(({ counts }) => counts.reduce((a, b) => a + b));
   const sizes = totals.map((total) => `n = ${count(total)}`);
   const room = Math.min(longest([...chart.series.map(({ name }) => name), ...sizes]), width * 0.3);
-  const tall = Math.max(38, 216 / totals.length), wide = (width - room - 12) / chart.places.length;
+  // Over bars that are narrower than their labels, the labels stand upright.
+  const wide = (width - room - 16) / chart.places.length, upright = wide < 31, above = upright ? 38 : 18;
+  const turned = (x, y) => (upright ? `translate(0 -10) rotate(-90 ${x} ${y})` : null);
+  const tall = Math.max(above + 20, 216 / totals.length);
   const top = Math.max(...chart.series.map(({ counts }, row) => Math.max(...counts) / totals[row]));
   const x = (at) => room + 8 + at * wide, bottom = tall * totals.length;
   // Ranges are labelled at their borders, single scores under their bars.
   const ranges = chart.places[0].includes("–");
   const names = ranges ? [...chart.places.map((name) => name.split("–")[0]), chart.places.at(-1).split("–")[1]] : chart.places;
-  const needed = Math.ceil((longest(names) + 6) / wide);
+  const needed = Math.ceil((longest(names) * 1.15 + 6) / wide);
   const toWhole = names.slice(0, 6).findIndex((name, at) => at > 0 && !name.includes("."));
   const every = needed > 1 ? Math.max(needed, toWhole) : 1; // where not all fit, whole numbers are preferred
   return [bottom + 24, [
@@ -128,12 +132,11 @@ function bars(chart, look, width) {
         caption(0, floor - 6, sizes[row], look.muted, "start", { "font-size": 10.5 }),
         rule(x(0), floor, x(counts.length), floor, look.line),
         counts.map((found, at) => {
-          const share = found / totals[row], height = Math.max(1, (share / top) * (tall - 18));
-          const percent = share < 0.005 ? "<1%" : `${Math.round(share * 100)}%`;
+          const share = found / totals[row], height = Math.max(1, (share / top) * (tall - above));
           return found > 0 && [
             s("rect", { x: x(at) + wide * 0.07, y: floor - height, width: wide * 0.86, height, rx: 1.5, fill: row ? colour(look, 0) : look.muted },
               s("title", {}, `${name}, score ${chart.places[at]}: ${count(found)} of ${count(totals[row])}`)),
-            caption(x(at + 0.5), floor - height - 7, percent, look.muted, "middle", { "font-size": 10 }),
+            caption(x(at + 0.5), floor - height - 7, percent(share), look.muted, "middle", { "font-size": 10, transform: turned(x(at + 0.5), floor - height - 7) }),
           ];
         }),
       ];
@@ -158,8 +161,8 @@ function download(chart, hidden) {
     });
     y += 20;
   }
-  for (const note of [chart.caution, ...chart.notes].filter(Boolean)) {
-    below.push(caption(0, y, note, PAPER.muted, "start"));
+  for (const line of [chart.caution, chart.meaning, ...chart.notes].flatMap((note) => note?.match(/\S.{0,83}(?=\s|$)|\S{84}/gu) ?? [])) {
+    below.push(caption(0, y, line, PAPER.muted, "start"));
     y += 17;
   }
   const title = `${chart.name}: ${chart.metric}${chart.kind === "bars" ? "" : " (95% CI)"}`;
@@ -168,8 +171,7 @@ function download(chart, hidden) {
     s("rect", { x: -12, width: width + 24, height: y, fill: PAPER.panel }),
     caption(0, 14, title, PAPER.ink, "start", { "font-weight": "bold" }), s("g", { transform: "translate(0 30)" }, drawn), below,
   );
-  const href = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(file)], { type: "image/svg+xml" }));
-  h("a", { href, download: `${chart.name} ${chart.metric}`.replace(/\W+/g, "-") + ".svg" }).click();
+  save(`${chart.name} ${chart.metric}`.replace(/\W+/g, "-") + ".svg", "image/svg+xml", new XMLSerializer().serializeToString(file));
 }
 
 /** A chart is one stop for Tab. The arrow keys go from point to point. */
@@ -206,8 +208,9 @@ function chartPanel(chart) {
   };
   return h("figure", { class: "panel" },
     h("figcaption", {},
-      h("h3", {}, title, " ", chart.better && chart.kind !== "bars" && h("small", {}, `${chart.better} is better`)),
+      h("h3", {}, title),
       h("button", { click: () => download(chart, hidden), "aria-label": `Download ${title} as SVG` }, "SVG ↓")),
+    h("p", { class: "note" }, chart.meaning),
     chart.caution && h("p", { class: "caution" }, chart.caution),
     plot,
     hasLegend(chart) && h("div", { class: "legend" }, chart.series.map(({ name }, index) =>

@@ -2,7 +2,6 @@
 
 const byId = (id) => document.getElementById(id);
 const data = (id) => JSON.parse(byId(id).textContent);
-const run = data("run-data");
 const count = (number) => number.toLocaleString("en-US");
 const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
 
@@ -33,3 +32,26 @@ const refill = (element, ...children) => {
   return fill(element, {}, children);
 };
 const pill = (kind, text) => h("span", { class: `pill ${kind}` }, text);
+const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : share >= 0.995 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`);
+const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
+const firstOf = (text, most) => [...text.slice(0, 2 * most)].slice(0, most).join("").trim();
+
+function save(name, type, text) {
+  h("a", { href: URL.createObjectURL(new Blob([text], { type })), download: name }).click();
+}
+
+/** What each letter does, unless the reader is typing. */
+const shortcuts = new Map();
+document.addEventListener("keydown", (event) => {
+  const act = shortcuts.get(event.key?.toLowerCase());
+  if (!act || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  act(event);
+});
+
+byId("theme").addEventListener("click", () => {
+  const { style } = document.documentElement;
+  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  style.colorScheme = dark ? "light" : "dark";
+});

@@ -1,22 +1,22 @@
-// Starts the page.
+// Starts the report.
 
 refill(document.querySelector(".charts"), run.charts.map(chartPanel));
 document.querySelector('a[href="#charts"]').hidden = !run.charts.length;
 startBrowser();
 
-for (const button of document.querySelectorAll("[data-status]")) {
-  button.addEventListener("click", () => showRecords(button.dataset));
+for (const button of document.querySelectorAll("[data-status], [data-flag]")) {
+  button.addEventListener("click", () => showRecords(Object.entries(button.dataset)));
 }
 
-byId("theme").addEventListener("click", () => {
-  const { style } = document.documentElement;
-  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = dark ? "light" : "dark";
-});
+// The address holds the filters, so the links at the top only scroll.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    document.querySelector(link.hash).scrollIntoView();
+  });
+}
 
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === controls.search) return;
-  event.preventDefault();
+shortcuts.set("/", () => {
   byId("records").scrollIntoView();
   controls.search.focus({ preventScroll: true });
 });

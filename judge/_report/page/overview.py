@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
+import numpy as np
 from markupsafe import Markup
 
 from judge._core import Measure
+from judge._core.measure import SIGNS
 from judge._core.rows import SummaryRow
 from judge._json import Json
 from judge._report.charts.data import (
@@ -23,10 +25,11 @@ from judge._report.charts.data import (
 )
 from judge._report.figures import STUB_LABEL, Figures, figure
 from judge._report.grid import Grid
+from judge._report.meanings import meaning
 from judge._report.page.rendering import fill
 from judge._report.page.size import embedded
 from judge._report.text import number, printable
-from judge._stats.table import Table
+from judge._stats.table import Columns, Table
 
 _MOST_BYTES = 2_000_000
 _MOST_ROWS = 4_000
@@ -50,12 +53,12 @@ class Overview(NamedTuple):
 
 class _Card(NamedTuple):
     name: str
-    better: str | None
+    about: str
     stubbed: bool
     rems: int
     """Its preferred width."""
-    stats: list[tuple[str, str, str]]
-    """A metric, its value, and what stands below that."""
+    stats: list[tuple[str, str, str, str]]
+    """A metric, its value, its interval or why it has none, and its meaning."""
     counts: dict[str, int]
     notes: list[str]
 
@@ -75,7 +78,7 @@ def overview(figures: Figures, table: Table, warnings: Sequence[str]) -> Overvie
     own = rows_by_measure(figures)
     leaders = leading(figures.measures)
     judges = [measure for measure in figures.measures if measure not in leaders]
-    cards = [_card(measure, figures, own) for measure in leaders]
+    cards = [_card(columns, figures, own) for columns in table.columns if columns.measure in leaders]
     all_groups = max(len(own[m.name]) // len(m.metrics) - 1 for m in figures.measures)
     groups = min(_MOST_GROUPS, _MOST_ROWS // sum(len(m.metrics) for m in figures.measures))
     while True:
@@ -109,6 +112,12 @@ def _for_scripts(figures: Figures, table: Table) -> Json:
             "rubric": measure.rubric,
             "judge": measure.judge,
             "digits": measure.digits,
+            "question": short(measure.question, 2_000),
+            "flag_means": short(measure.flag_means, 200),
+            "rule": measure.flag_rule and asdict(measure.flag_rule),
+            "wrong": measure.wrong and asdict(measure.wrong),
+            "words": measure.words,
+            "outcomes": measure.outcomes,
             "leads": measure in leaders,
             "caution": STUB_LABEL if measure.name in figures.stubbed else None,
         }
@@ -147,14 +156,31 @@ def _apart(cell: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else (cell, "")
 
 
-def _card(measure: Measure, figures: Figures, own: dict[str, list[SummaryRow]]) -> _Card:
+def _flags_by_count(columns: Columns) -> list[str]:
+    """A note, if split votes give a flag that the rule would not give to their mean."""
+    rule, rows = columns.measure.flag_rule, np.flatnonzero(columns.split)
+    if rule is None:
+        return []
+    values, flags = columns.number("value", rows), columns.number("flag", rows)
+    by_mean = SIGNS[rule.sign](values, rule.limit)
+    examples = [
+        f"{round(float(values[odd][0]), 2):g} {verb}"
+        for odd, verb in (((flags == 1) & ~by_mean, "is flagged"), ((flags == 0) & by_mean, "is not flagged"))
+        if odd.any()
+    ]
+    said = "A score is the mean of its votes, but its flag goes by how many of them are flagged. So here a score of"
+    return [f"{said} {', and one of '.join(examples)}."] if examples else []
+
+
+def _card(columns: Columns, figures: Figures, own: dict[str, list[SummaryRow]]) -> _Card:
+    measure = columns.measure
     rows = own[measure.name]
     overall = {row["metric"]: row for row in rows[: len(measure.metrics)]}
     stats, bounds = [], []
     for metric in shown_metrics(measure, rows):
         row, name = overall[metric.name], short(metric.name, 200)
         value, _, interval = figure(row, measure).partition(" ")
-        stats.append((name, value, short(interval or row.get("note", ""), 200)))
+        stats.append((name, value, short(interval or row.get("note", ""), 200), meaning(measure, metric)))
         if "bounds" in row:
             low, high = (number(end, measure.digits_of(metric)) for end in row["bounds"])
             bounds.append(f"{name} {low} to {high}")
@@ -163,10 +189,12 @@ def _card(measure: Measure, figures: Figures, own: dict[str, list[SummaryRow]]) 
     counts |= {status: rows[0][status] for status in ("skipped", "fallback") if rows[0][status]}
 
     notes = [f"Whatever the failures would have been: {'; '.join(bounds)}."] if bounds else []
+    notes += _flags_by_count(columns)
     for member in figures.measures:
         if member.rubric == measure.name and member.judge:
             first = own[member.name][0]
             shown = f"{first['metric']} {figure(first, member)}, {first['failed']:,} failed"
             notes.append(f"{short(member.judge, 200)}: {shown}")
-    rems = 5 + 8 * min(len(stats), 8)
-    return _Card(measure.name, measure.better, measure.name in figures.stubbed, rems, stats, counts, notes)
+    rems = 4 + 12 * min(len(stats), 8)
+    about = measure.question if measure.flag_rule or measure.wrong else measure.about
+    return _Card(measure.name, about, measure.name in figures.stubbed, rems, stats, counts, notes)

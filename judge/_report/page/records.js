@@ -1,141 +1,127 @@
-// The record browser: filters, search, order and the list. The list grows as it is scrolled.
+// The report's record browser: its controls, its rows, and the measure that a record opens on.
 
-const entries = data("record-data");
-const STEP = 100;
-const list = byId("list");
-let matches = [], selected = -1;
-
-const votesOf = (entry, measure) =>
-  (entry.scores[measure.rubric].votes ?? []).filter((cast) => measure.judge === null || cast.model === measure.judge);
-const is = (status) => (entry, measure) => scoreOf(entry, measure).status === status;
-const STATUSES = {
-  ok: ["Scored", is("ok")],
-  failed: ["Failed", is("failed")],
-  skipped: ["Skipped", is("skipped")],
-  split: ["Split votes", (entry, measure) => entry.split.includes(measure.rubric)],
-  fallback: ["Fallback judge", (entry, measure) => votesOf(entry, measure).some((cast) => cast.fallback)],
-};
-
-function spread(entry, measure) {
-  const values = votesOf(entry, measure).filter((cast) => cast.value !== null).map((cast) => Number(cast.value) || 0);
-  return values.length ? Math.max(...values) - Math.min(...values) : null;
-}
-
-/** Each order's name, key and direction. A record with no key goes last. */
-const ORDERS = {
-  "": ["Input order", (entry) => entry.row, 1],
-  high: ["Highest score", (entry, measure) => scoreOf(entry, measure).value, -1],
-  low: ["Lowest score", (entry, measure) => scoreOf(entry, measure).value, 1],
-  spread: ["Widest split", spread, -1],
-  long: ["Longest response", (entry) => asText(entry.record.response).length, -1],
-};
-
-const menu = (options) => h("select", { change: refresh }, options.map(([value, text]) => h("option", { value }, text)));
-const named = (table) => Object.entries(table).map(([key, [name]]) => [key, name]);
+const MOST_IN_MENU = 200;
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
-const groupValues = run.by.map((_, n) => new Set([
-  ...entries.map((entry) => entry.group[n]),
-  ...run.charts.flatMap((chart) => chart.series.flatMap(({ points }) => (points ?? []).map((point) => point.group[n]))),
-]));
+const named = (table) => Object.entries(table).map(([key, [name]]) => [key, name]);
+const menu = (options, change) => h("select", { change }, options.map(([value, text]) => h("option", { value }, text)));
+const settingMenu = (name, options) => menu(options, ({ target }) => filter({ [name]: target.value || null, ...(name === "measure" && { on: null }) }));
+const control = (name, element) => h("label", {}, h("span", {}, name), fill(element, { "aria-label": name }, []));
+
+const outcomes = [...new Set(run.measures.flatMap((measure) => measure.outcomes.map(([, name]) => name)))];
 const controls = {
-  search: h("input", { type: "search", placeholder: "Response, reasoning, id…", input: refresh }),
-  groups: groupValues.map((values) => menu([["", "All"], ...[...values].sort(naturally).map((value) => [value, value])])),
-  measure: menu([["", "Any"], ...run.measures.map(({ name }) => [name, name])]),
-  status: menu([["", "Any"], ...named(STATUSES)]),
-  flag: menu([["", "Any"], ["true", "Flagged"], ["false", "Not flagged"]]),
-  order: menu(named(ORDERS)),
+  // Each letter after the first changes the same step of the history.
+  search: h("input", { type: "search", placeholder: "Response, reasoning, id…", input: ({ target }) => filter({ search: target.value || null }, view.has("search")) }),
+  measure: settingMenu("measure", [["", "Any"], ...run.measures.map(({ name }) => [name, name])]),
+  status: settingMenu("status", [["", "Any"], ...named(STATUSES)]),
+  flag: settingMenu("flag", [["", "Any"], ["true", "Flagged"], ["false", "Not flagged"], ...outcomes.map((name) => [OUTCOME + name, name])]),
+  mine: settingMenu("mine", [["", "Any"], ...named(MINE)]),
+  sort: settingMenu("sort", [["", "Input order"], ...named(ORDERS)]),
 };
+const fieldControls = new Map(), fieldBar = h("div", { class: "contents" });
 
-const leaves = (value) => (value !== null && typeof value === "object" ? Object.values(value).flatMap(leaves) : [value ?? ""]);
-const searchable = (entry) => (entry.text ??= leaves([entry.id, entry.record, entry.scores]).join("\n").toLowerCase());
-const chosenMeasures = () => (controls.measure.value ? run.measures.filter(({ name }) => name === controls.measure.value) : pooled);
+const allFields = () => [...entries.map(fieldsOf), ...leftOut.map(({ fields }) => fields)];
 
-function refresh() {
-  const measures = chosenMeasures(), status = STATUSES[controls.status.value]?.[1] ?? (() => true);
-  const words = controls.search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const groups = controls.groups.map((select) => select.value), flag = controls.flag.value;
-  const flags = (entry) => measures.map((measure) => scoreOf(entry, measure).flag);
-  const [, key, direction] = ORDERS[controls.order.value];
-  matches = entries
-    .filter((entry) => groups.every((value, n) => !value || value === entry.group[n]))
-    .filter((entry) => measures.some((measure) => status(entry, measure)))
-    .filter((entry) => !flag || (flags(entry).includes(true) ? flag === "true" : flag === "false" && flags(entry).includes(false)))
-    .filter((entry) => words.every((word) => searchable(entry).includes(word)))
-    .map((entry) => [key(entry, measures[0]), entry])
-    .sort(([a], [b]) => (a === null) - (b === null) || direction * (a - b))
-    .map(([, entry]) => entry);
-  const sorted = ["high", "low", "spread"].includes(controls.order.value) && `, sorted by ${measures[0].name}`;
-  refill(byId("matches"), `Showing ${count(matches.length)} of ${count(entries.length)}`, sorted);
-  refill(list, !matches.length && h("p", { class: "note" }, "No record matches."));
-  refill(byId("detail"));
-  list.removeAttribute("aria-activedescendant");
-  selected = -1;
-  select(0);
+/** A menu of the field's values, or a box to type one in if they are many. */
+function fieldControl(name) {
+  const place = run.by.indexOf(name), key = FIELD + name;
+  const charted = place < 0 ? [] : run.charts.flatMap((chart) => chart.series.flatMap(({ points }) => (points ?? []).map((point) => point.group[place])));
+  const sources = isCounted(name) ? allFields() : entries.map(fieldsOf);
+  const values = [...new Set([...sources.flatMap((fields) => valuesIn(fields, name)), ...charted, view.get(key) || []].flat())].sort(naturally);
+  const change = ({ target }) => filter({ [key]: target.value.trim() || (place < 0 ? "" : null) });
+  if (values.length <= MOST_IN_MENU) return control(name, menu([["", "All"], ...values.map((value) => [value, firstOf(value, 80)])], change));
+  const id = `values-${fieldControls.size}`, box = control(name, h("input", { list: id, placeholder: "All", change }));
+  return fill(box, {}, [h("datalist", { id }, values.map((value) => h("option", { value })))]);
 }
 
-function option(entry, place) {
-  const measures = chosenMeasures();
-  const split = measures.some((measure) => entry.split.includes(measure.rubric));
-  const name = (measure) => (measures.length > 1 ? `${squeeze(measure.brief, 120)} ` : "");
-  // The first three measures, and any other that failed.
-  const scores = measures
-    .filter((measure, n) => n < 3 || is("failed")(entry, measure))
-    .map((measure) => scorePill(scoreOf(entry, measure), measure, name(measure)));
-  const attributes = { role: "option", id: `match-${place}`, "aria-selected": false, "aria-posinset": place + 1, "aria-setsize": matches.length };
-  return h("div", { ...attributes, click: () => select(place) },
-    h("div", { class: "line" },
-      h("small", {}, [squeeze(entry.id, 160), ...groupOf(entry)].join(" · ")),
-      h("span", { class: "pills" }, split && pill("split", "split"), scores)),
-    h("p", {}, asText(entry.record.response ?? "").slice(0, 200).trim() || h("small", {}, "(no response)")));
+function drawControls() {
+  for (const [name, element] of Object.entries(controls)) {
+    if (element.value !== (view.get(name) ?? "")) element.value = view.get(name) ?? "";
+  }
+  const wanted = [...new Set([...run.by, ...fieldFilters().map(([name]) => name)])].map((name) => {
+    if (!fieldControls.has(name)) fieldControls.set(name, fieldControl(name));
+    const label = fieldControls.get(name), element = label.children[1], value = view.get(FIELD + name) ?? "";
+    if (element.options && ![...element.options].some((each) => each.value === value)) element.append(h("option", { value }, firstOf(value, 80)));
+    element.value = value;
+    return label;
+  });
+  if (wanted.length !== fieldBar.children.length || wanted.some((label, n) => label !== fieldBar.children[n])) refill(fieldBar, wanted);
 }
 
-function grow(to) {
-  for (let place = list.children.length; place < Math.min(to, matches.length); place++) list.append(option(matches[place], place));
+function drawMatches({ found, outside, exact }) {
+  const by = ["high", "low", "spread"].includes(view.get("sort")) && `, sorted by ${chosenMeasures()[0].name}`;
+  const missing = exact
+    ? `${plural(outside, "more match is", "more matches are")} left out of this page.`
+    : `Up to ${plural(outside, "record")} that this page leaves out may match too.`;
+  refill(byId("matches"), `Showing ${count(found.length)} of ${count(entries.length)}`, by,
+    leftOut.length > 0 && [". ", outside ? h("b", {}, missing) : "No match is left out."]);
 }
 
-function select(place) {
-  if (!matches.length) return;
-  list.children[selected]?.setAttribute("aria-selected", false);
-  selected = Math.max(0, Math.min(place, matches.length - 1));
-  grow(selected + STEP);
-  const row = list.children[selected];
-  row.setAttribute("aria-selected", true);
-  list.setAttribute("aria-activedescendant", row.id);
-  // Not scrollIntoView, which would move the whole page too.
-  list.scrollTop = Math.min(row.offsetTop, Math.max(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight));
-  refill(byId("detail"), detail(matches[selected])).scrollTop = 0;
+function render(result = matching()) {
+  drawControls();
+  drawMatches(result);
+  showList(ordered(result.found));
 }
 
-/** Sets every filter, and goes to the list. */
-function showRecords({ measure = "", status = "", group = [] }) {
-  controls.search.value = controls.flag.value = controls.order.value = "";
-  controls.measure.value = measure;
-  controls.status.value = status;
-  controls.groups.forEach((select, n) => (select.value = group[n] ?? ""));
-  refresh();
+/** Changes the filters or the order. A record that the reader chose stays open if it still matches. */
+function filter(changes, passing = false) {
+  alter(changes);
+  const result = matching();
+  remember({ row: view.has("row") && result.found.includes(opened) ? placeOf(opened) : null }, passing);
+  render(result);
+}
+
+/** Replaces every setting, and goes to the list. */
+function showRecords(settings) {
+  view = new URLSearchParams(settings);
+  remember({});
+  render();
   byId("records").scrollIntoView();
   list.focus({ preventScroll: true });
 }
 
+const choicesOf = () => chosenMeasures();
+
+/** The measure that the reader chose, or else the first that explains why the record is listed. */
+function focusOf(entry) {
+  const choices = choicesOf(), fitting = choices.filter((measure) => fitsStates([stateOf(entry, measure)]));
+  return choices.find(({ name }) => name === view.get("on")) ??
+    fitting.find((measure) => scoreOf(entry, measure).status !== "skipped") ?? fitting[0] ?? choices[0];
+}
+
+function summary(entry) {
+  const measures = chosenMeasures(), states = measures.map((measure) => stateOf(entry, measure)), { label, response } = entry.record;
+  const name = (measure) => (measures.length > 1 ? `${squeeze(measure.brief, 120)} ` : "");
+  // The first three measures, and any other that failed or flags it.
+  const scores = measures
+    .filter((_, n) => n < 3 || states[n].status === "failed" || states[n].flag)
+    .map((measure) => scorePill(scoreOf(entry, measure), measure, name(measure)));
+  const marks = entry.marks?.[focusOf(entry).rubric], worst = marks?.spans && !marks.quoted && worstOf(marks.spans);
+  const facts = [squeeze(entry.id, 160), ...groupOf(entry), ...(label == null || run.by.includes("label") ? [] : [`label ${squeeze(listed(label), 160)}`])];
+  return [
+    h("div", { class: "line" },
+      h("small", {}, facts.join(" · ")),
+      h("span", { class: "pills" }, measures.map((measure) => labelPill(entry, measure, name(measure))), states.some(({ split }) => split) && pill("split", "split"), scores)),
+    gist(entry, worst ? `${signOf(worst)} ${textOf(response, worst)}` : response),
+  ];
+}
+
 function startBrowser() {
-  const field = (name, control) => h("label", {}, h("span", {}, name), fill(control, { "aria-label": name }, []));
+  const names = [...new Set(entries.flatMap((entry) => [...fieldsOf(entry).keys()]))].filter((name) => !run.by.includes(name)).sort(naturally);
+  const adder = menu([["", "Add…"], ...names.slice(0, 1000).map((name) => [name, firstOf(name, 80)])], () => {
+    const name = adder.value;
+    adder.value = "";
+    filter({ [FIELD + name]: view.get(FIELD + name) ?? "" }, true);
+    fieldControls.get(name).children[1].focus();
+  });
   refill(byId("filters"),
-    field("Search", controls.search), controls.groups.map((select, n) => field(run.by[n], select)),
-    field("Measure", controls.measure), field("Status", controls.status), field("Flag", controls.flag), field("Sort", controls.order),
-    h("button", { click: () => showRecords({}) }, "Reset"));
-  list.addEventListener("scroll", () => {
-    if (list.scrollTop + 2 * list.clientHeight > list.scrollHeight) grow(list.children.length + STEP);
-  });
-  list.addEventListener("keydown", (event) => {
-    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    select(selected + step);
-  });
+    control("Search", controls.search), fieldBar, control("Filter by field", adder),
+    control("Measure", controls.measure), control("Status", controls.status), control("Flag", controls.flag),
+    control("Your label", controls.mine), control("Sort", controls.sort),
+    h("button", { click: () => showRecords([]) }, "Reset"));
   controls.search.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" && event.key !== "ArrowDown") return;
     event.preventDefault();
     list.focus();
   });
-  refresh();
+  follow(render);
 }

@@ -1,4 +1,4 @@
-"""Chooses the records that the page holds: failures and split votes first, then an even sample."""
+"""Chooses the records that the page holds: failures, split votes and flags first, then an even sample."""
 
 from __future__ import annotations
 
@@ -7,10 +7,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from judge._json import loads
-from judge._report.charts.data import label, leading
-from judge._report.page.size import embedded, fitted
+from judge._core.rows import Manifest
+from judge._json import loads, loads_exact
+from judge._report.charts.data import leading
+from judge._report.page.entries import entry_of, origin
+from judge._report.page.size import fitted
+from judge._report.page.tally import Tally, flags_of, groups_of
 from judge._report.page.thumbnails import Thumbnails
 from judge._stats.table import FAILED, Table
 
@@ -35,54 +39,67 @@ class Chosen(NamedTuple):
     """As JSON, in input order."""
     failed: Share
     split: Share
+    flagged: Share
+    left_out: bytes
+    """The tally of the other records, as JSON."""
 
 
-def choose(table: Table, lines: Iterable[bytes], by: Sequence[str], room: int, images: Thumbnails) -> Chosen:
+def choose(
+    table: Table,
+    lines: Iterable[bytes],
+    manifest: Manifest,
+    by: Sequence[str],
+    room: int,
+    images: Thumbnails,
+) -> Chosen:
     """Reads `lines` once, and keeps no more than `room` bytes."""
     each = min(max(room // max(1, table.size), _RECORD_BYTES[0]), _RECORD_BYTES[1])
     shown = leading([columns.measure for columns in table.columns])
     own = [columns for columns in table.columns if columns.measure in shown]
-    failed = np.any([columns.outcomes == FAILED for columns in own], axis=0)
-    split = np.any([columns.split for columns in own], axis=0)
-    ranked = np.argsort(np.arange(table.size, dtype=np.uint32) * np.uint32(_SCATTER))
-    failures, splits = (ranked[marked[ranked]][:_MOST_RECORDS].tolist() for marked in (failed, split))
-    sample = ranked[:_MOST_RECORDS].tolist()
-    wanted = {*failures, *splits, *sample}
-    held = {
-        row: line if len(line) <= each else fitted(loads(line), each)
-        for row, line in enumerate(lines)
-        if row in wanted
-    }
+    kinds = (
+        np.any([columns.outcomes == FAILED for columns in own], axis=0),
+        np.any([columns.split for columns in own], axis=0),
+        np.any([flags_of(columns, table.everything) == 1 for columns in own], axis=0),
+    )
+    order, tally = _order(kinds, table.size), Tally(table, by)
+    held = dict.fromkeys(order, b"")
+    for row, line in enumerate(lines):
+        if row in held or tally.reads_records:
+            result = loads_exact(line) if row in held else loads(line)
+            if tally.reads_records:
+                tally.add(row, result["record"])
+            if row in held:
+                if "row" not in result:
+                    assert table.size == manifest["records"], "these lines must each bring their `origin`"
+                    result |= origin(manifest, row + 1, result)
+                held[row] = fitted(entry_of(result), each)
 
-    # Failures and splits take turns, so that neither crowds out the other, and every tenth is any record.
-    turns = itertools.zip_longest(failures, splits)
-    urgent = [row for pair in turns for row in pair if row is not None]
-    order = [row for n, first in enumerate(sample) for row in (*urgent[9 * n : 9 * n + 9], first)]
     groups = [(table.labels(name), table.codes(name, table.everything)) for name in by]
     kept: dict[int, bytes] = {}
     for row in order:
-        if row in kept or row not in held:
-            continue
         entry = loads(held.pop(row))
-        entry["row"] = row + 1
-        entry["group"] = [label(labels[codes[row]]) for labels, codes in groups]
+        entry["group"] = [groups_of(labels[codes[row]]) for labels, codes in groups]
         entry["split"] = [
             columns.measure.name
             for columns in table.columns
             if columns.split[row] and not columns.measure.judge
         ]
         entry["images"] = images.of(row, entry)
-        data = embedded(entry)
-        if len(data) > each + 1000:
-            data = fitted(entry, each)
+        data = fitted(entry, each + 1000)
         room -= len(data) + 2
         if room < 0:
             break
         kept[row] = data
-        if len(kept) == _MOST_RECORDS:
-            break
-    return Chosen(
-        [kept[row] for row in sorted(kept)],
-        Share(int(failed[list(kept)].sum()), int(failed.sum())),
-        Share(int(split[list(kept)].sum()), int(split.sum())),
-    )
+    rows = sorted(kept)
+    failed, split, flagged = (Share(int(marked[rows].sum()), int(marked.sum())) for marked in kinds)
+    return Chosen([kept[row] for row in rows], failed, split, flagged, tally.without(rows))
+
+
+def _order(kinds: Sequence[NDArray[np.bool_]], size: int) -> list[int]:
+    """The kinds take turns, so that none crowds out another, and every tenth is any record."""
+    ranked = np.argsort(np.arange(size, dtype=np.uint32) * np.uint32(_SCATTER))
+    turns = itertools.zip_longest(*(ranked[marked[ranked]][:_MOST_RECORDS].tolist() for marked in kinds))
+    urgent = list(dict.fromkeys(row for turn in turns for row in turn if row is not None))
+    sample = ranked[:_MOST_RECORDS].tolist()
+    order = (row for n, first in enumerate(sample) for row in (*urgent[9 * n : 9 * n + 9], first))
+    return list(dict.fromkeys(order))[:_MOST_RECORDS]

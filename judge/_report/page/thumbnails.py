@@ -22,6 +22,7 @@ _SIDE = 320
 _MOST_A_RECORD = 6
 _SECONDS = 2.0
 """Of this thread's processor time, so that a busy machine makes the same page."""
+IS_URL = "The image is a URL, which this page never loads."
 _LEFT_OUT = "Image left out, to keep this page small and quick."
 
 
@@ -50,7 +51,7 @@ class Thumbnails:
         if not isinstance(name, str):
             return "The image is not a path."
         if name.strip().lower().startswith(("http://", "https://")):
-            return "The image is a URL, which this page never loads."
+            return IS_URL
         if name.startswith("sha256:"):
             return "The image was inline, and a run keeps only its digest."
         if (source, name) not in self._by_name:
@@ -70,7 +71,7 @@ class Thumbnails:
             if not images or images[0].path is None:
                 return None, "The image is not a file."
             if images[0].digest not in self._by_digest:
-                self.found.append(_thumbnail(images[0]))
+                self.found.append(thumbnail(images[0], _SIDE))
                 self._by_digest[images[0].digest] = len(self.found) - 1
                 self._room -= len(self.found[-1])
             return images[0].digest, self._by_digest[images[0].digest]
@@ -80,14 +81,16 @@ class Thumbnails:
             self._seconds -= time.thread_time() - started
 
 
-def _thumbnail(image: Image) -> str:
+def thumbnail(image: Image, side: int) -> str:
+    """A JPEG data URL of a file or an inline image, at most `side` pixels each way. Raises RecordError."""
     import PIL.Image
     import PIL.ImageOps
 
     out = io.BytesIO()
     try:
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(image.path or "") as picture:
-            picture.thumbnail((_SIDE, _SIDE))
+        source = image.path or io.BytesIO(base64.b64decode(image.url().partition(",")[2]))
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(source) as picture:
+            picture.thumbnail((side, side))
             small = PIL.ImageOps.exif_transpose(picture).convert("RGBA")
             flat = PIL.Image.new("RGB", small.size, "white")
             flat.paste(small, mask=small)
