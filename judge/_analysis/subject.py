@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judge._core import Estimate
+from judge._core.measure import SIGNS
 from judge._json import Json
 from judge._stats import agreement, correction, threshold
 from judge._stats.agreement import missing
@@ -78,6 +79,8 @@ class Subject:
         """For labels that are spans, each row's counts for `of_spans`. They are NaN if the measure gives none."""
         self.values, self.flags = (columns.number(name, table.everything) for name in ("value", "flag"))
         self.scored = ~np.isnan(self.values)
+        if rule := self.measure.wrong:  # what the page marks, and so what people agree or disagree with
+            self.flags = np.where(self.scored, SIGNS[rule.sign](self.values, rule.limit), np.nan)
         self.paired = self.scored & ~np.isnan(labels)
         self.has_flags = self.measure.flag_rule is not None or bool((~np.isnan(self.flags)).any())
         self.comparable = self.has_flags if is_flag else self._on_one_scale()

@@ -8,18 +8,21 @@ from itertools import chain, count
 from pathlib import Path
 
 from judge._analysis import sheets
-from judge._analysis.exports import HUMAN, question_key
+from judge._analysis.exports import AT_RANDOM, HUMAN, question_key
 from judge._analysis.label_sources import LabelSources
 from judge._analysis.labels import Label
 from judge._analysis.sampling import Drawn, draw
 from judge._analysis.sheets import KEY, QUESTION
-from judge._core import InputError, Measure, arg, fold, is_blank, log, suggest
+from judge._core import InputError, Measure, RecordError, arg, fold, is_blank, log, suggest
+from judge._json import dumps
 from judge._records import Selection
-from judge._runs import StoredRun
+from judge._report.page import ToLabel, labelling_page
+from judge._runs import Staged, StoredRun
+from judge._runs.identity import record_digest
 from judge._runs.spec import RunSpec
 from judge._stats.table import field_text
 
-_EVIDENCE = ("image", "question", "choices", "context", "reference", "target", "visible_text")
+_EVIDENCE = ("image", "history", "question", "choices", "context", "reference", "target", "visible_text")
 _UNSEEN = ("id", "system", "level", "response")
 """A rubric may read these, but they have their own place, or would sway whoever labels."""
 
@@ -102,6 +105,35 @@ def _asked(stored: StoredRun, sources: LabelSources | None) -> list[Measure]:
     ]
 
 
+def _blind(drawn: Drawn, names: Sequence[str]) -> ToLabel:
+    fields = {name: drawn.record.get(name) for name in names if name != "image"}
+    shown = ToLabel(drawn.line, drawn.record.id, record_digest(drawn.result), fields)
+    try:
+        return shown._replace(images=drawn.record.images()) if "image" in names else shown
+    except RecordError as error:
+        return shown._replace(images=str(error))
+
+
+def _write_page(
+    stored: StoredRun, file: Path, sample: Sequence[Drawn], names: Sequence[str], measures: Sequence[Measure]
+) -> None:
+    """It may replace another such page, whose labels are in the browser and not in the file."""
+    if file.exists() and not (file.is_file() and dumps({"picked": AT_RANDOM})[1:-1] in file.read_bytes()):
+        raise InputError(
+            f"{arg('output', file)} is already there, and is no page of labels. Name another file."
+        )
+    records, questions = [_blind(drawn, names) for drawn in sample], {m.rubric: m.question for m in measures}
+    html, staged = labelling_page(stored.manifest["results_sha256"], records, questions), Staged(file.parent)
+    with staged.writing():
+        staged.file(file.name).write(html.encode("utf-8", "replace"))
+        staged.publish((file.name,))
+    if lost := [record for record in records if isinstance(record.images, str)]:
+        log.warning(
+            "%s",
+            f"{len(lost):,} of the page's images cannot be shown, like record {lost[0].id}: {lost[0].images}.",
+        )
+
+
 def write(
     stored: StoredRun,
     file: Path,
@@ -112,9 +144,9 @@ def write(
     show: Sequence[str],
 ) -> Written:
     """Draws from the records that have no label in `labels`, or in the joined sheets and exports."""
-    if file.suffix.lower() not in sheets.WRITERS:
+    if not is_page(file) and file.suffix.lower() not in sheets.WRITERS:
         raise InputError(
-            f"{arg('output', file)}: a sheet is CSV or xlsx, or a page. Name it like labels.xlsx or labels.html."
+            f"{arg('output', file)}: name a sheet or a page, like labels.csv, labels.xlsx or labels.html."
         )
     if labels and fold(labels[-1].column) in ("id", "response", KEY, QUESTION):
         raise InputError(
@@ -134,10 +166,13 @@ def write(
     )
     taken = {fold(name) for drawn in sample for name in drawn.record.fields}
     free = (name for name in chain([HUMAN], (f"{HUMAN}_{n}" for n in count(2))) if name not in taken)
-    column = sources.labels[-1].column if sources else next(free)
+    column = HUMAN if is_page(file) else sources.labels[-1].column if sources else next(free)
     copied = {key for scorer in RunSpec.of(stored).scorers if scorer.copies_scores for key in scorer.keys}
     questions = [
         f"{measure.rubric}: {measure.question}" for measure in measures if measure.rubric not in copied
     ]
-    sheets.write(stored, file, sample, names, "\n".join(questions), column)
+    if is_page(file):
+        _write_page(stored, file, sample, names, measures)
+    else:
+        sheets.write(stored, file, sample, names, "\n".join(questions), column)
     return Written(len(sample), len(labelled), column, questions)
