@@ -103,6 +103,22 @@ def simulate(draws):
         show(title, found, truths)
 
 
+def simulate_picked(draws):
+    """A reader has labelled 60 records that the judge missed or wrongly flagged, most of them misses."""
+    random, found = np.random.RandomState(0), []
+    for _ in range(draws):
+        labels, flags = made_up(random, 1000, 1, 0.15)
+        order = np.lexsort((-labels, labels == flags))
+        picked, rest = order[:60], order[60:]
+        sample = kept(labels[rest], 100, random)
+        pooled = correction.ppi(np.concatenate([labels[picked], sample]), flags[order], Design(), True)
+        others = correction.ppi(sample, flags[rest], Design(), True)
+        found.append(
+            {"pooled": pooled, "for themselves": correction.with_picked(others, labels[picked], 1000)}
+        )
+    show("100 random labels, and 60 picked by hand", found, {"rate": 0.3})
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("run", nargs="?")
@@ -113,6 +129,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if given.simulate:
         simulate(given.draws)
+        simulate_picked(given.draws)
     elif given.run and given.label:
         on_run(given.run, given.label, given.keep, given.draws)
     else:

@@ -61,9 +61,10 @@ class Costs:
         return {"model": model, "cost_per_1000": cost, "cost_note": note}
 
     def _of_judges(self, only: str | None) -> tuple[float | None, str | None]:
-        if not (self._stored.folder / REPLIES).is_file():
-            return None, f"the run's folder has no {REPLIES}"
-        (ledger, unanswered), total = self._books, 0.0
+        try:
+            (ledger, unanswered), total = self._books, 0.0
+        except InputError:  # agreement needs no replies
+            return None, f"the run's {REPLIES} or its prices are missing or damaged"
         accounts = [a for a in ledger.paid if a.removesuffix(BATCH) in ([only] if only else unanswered)]
         if not accounts:
             return None, "the run holds no reply of this judge"

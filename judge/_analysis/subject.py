@@ -13,7 +13,7 @@ from judge._core.measure import SIGNS
 from judge._json import Json
 from judge._stats import agreement, correction, threshold
 from judge._stats.agreement import missing
-from judge._stats.intervals import Design, steady
+from judge._stats.intervals import Design
 from judge._stats.spans import SPAN_FIGURES, of_spans
 from judge._stats.table import Columns, Floats, Ints, Table
 
@@ -29,21 +29,6 @@ NO_SAMPLE = "the labelled records were picked by hand, and this needs a random s
 def cells_of(name: str, found: Estimate) -> Json:
     """A figure's keys in a row."""
     return {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
-
-
-def _with_picked(rest: Estimate, picked: Floats, size: int) -> Estimate:
-    """The rate of all `size` records, from that of the others. A picked record counts for itself alone.
-
-    The interval keeps its width, since it is for the population behind the picked records too.
-    """
-    if rest.value is None:
-        return rest
-    shift = (float(picked.mean()) - rest.value) * len(picked) / size
-    value, low, high = (
-        None if end is None else steady(min(1, max(0, end + shift)))
-        for end in (rest.value, rest.low, rest.high)
-    )
-    return Estimate(value, low, high, rest.note)
 
 
 def _stretched(values: Floats, low: float, high: float) -> Floats:
@@ -203,7 +188,8 @@ class Subject:
                 corrected = correction.rogan_gladen(labels, judged, design) if self.comparable else raw
             if picked.any():
                 alone, corrected = (
-                    _with_picked(of, self.labels[rows[picked]], len(rows)) for of in (alone, corrected)
+                    correction.with_picked(of, self.labels[rows[picked]], len(rows))
+                    for of in (alone, corrected)
                 )
         about = {"metric": "rate" if self.is_flag else "mean", "method": method}
         looks_picked = correction.looks_picked(labels, judged, design)

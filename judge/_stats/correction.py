@@ -129,6 +129,21 @@ def rogan_gladen(labels: Floats, flags: Floats, design: Design) -> Estimate:
     return _clipped((p + q0 - 1) / (q0 + q1 - 1), middle + shift, Z * error, True)
 
 
+def with_picked(rest: Estimate, picked: Floats, size: int) -> Estimate:
+    """The rate of all `size` records, from that of the others. A picked record counts for itself alone.
+
+    The interval keeps its width, since it is for the population behind the picked records too.
+    """
+    if rest.value is None:
+        return rest
+    shift = (float(picked.mean()) - rest.value) * len(picked) / size
+    value, low, high = (
+        None if end is None else steady(min(1, max(0, end + shift)))
+        for end in (rest.value, rest.low, rest.high)
+    )
+    return Estimate(value, low, high, rest.note)
+
+
 def looks_picked(labels: Floats, judged: Floats, design: Design) -> bool:
     """Whether the judge scores the labelled records too differently from the rest for a random sample."""
     known = ~np.isnan(labels)

@@ -164,3 +164,12 @@ def test_auroc_and_spearman_cover(width):
         )
         hits.append([one.low <= area <= one.high, other.low <= rho <= other.high])
     assert np.mean(hits, axis=0) == approx([0.95, 0.95], abs=0.02)
+
+
+def test_a_high_kappa_on_few_clusters_may_be_much_lower():
+    """The bootstrap and the jackknife alone reach about as far down as up."""
+    labels = np.arange(120.0) % 2
+    flags = np.where(np.arange(120) % 12 == 0, 1 - labels, labels)
+    flags[:4] = 1 - labels[:4]
+    kappa = agreement.of_flags(labels, flags, Design(np.arange(120) // 6))["kappa"]
+    assert kappa.value - kappa.low > 1.2 * (kappa.high - kappa.value)
