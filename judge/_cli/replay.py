@@ -22,6 +22,11 @@ from judge._cli import shared
     multiple=True,
     help="Your own scorer, to compute its scores again too.",
 )
+@click.option(
+    "--anonymous",
+    is_flag=True,
+    help="Leave hosts and local folders out of -o, for blind review. It still replays.",
+)
 def command(run: Path, **options: Any) -> int:
     """Compute a run again from its folder, and check that it matches.
 

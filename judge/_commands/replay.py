@@ -1,38 +1,26 @@
 """`judge replay`: computes a run again from its folder alone, and says whether the bytes match."""
 
 import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from judge._commands.checking import Pathlike, checked, listed
 from judge._commands.corrections import explained, reworded
-from judge._commands.recorder import RunRecorder
+from judge._commands.recomputing import carried_over, suite_for, write_again, write_masked
 from judge._commands.results import Destination, Run, RunLike, stored_run
 from judge._commands.run import Rubrics
 from judge._commands.waiting import wait_for
-from judge._core import InputError, Record, Reply, Score, arg, suggest
-from judge._core.rows import ResultRow
-from judge._core.score import score_of
-from judge._engine.attempts import Attempts
-from judge._engine.config import ClientConfig
-from judge._engine.engine import Engine
-from judge._models.config import JudgeConfig
-from judge._records.moving import relative
-from judge._report.progress import Progress
+from judge._core import InputError, arg, log
+from judge._core.rows import Row
 from judge._report.text import printable
-from judge._rubric import RubricFiles
-from judge._runs import RunWriter, StoredRun
-from judge._runs.reader import record_of
+from judge._runs import StoredRun
+from judge._runs.anonymous import Mask
 from judge._runs.spec import RunSpec
 from judge._runs.writer import RESULTS, SUMMARY
-from judge._scorers.base import Scorer, ScorerInfo, Setup
-from judge._scorers.context import Context
-from judge._scorers.registry import build
-from judge._scorers.suite import Scored, Suite
 
-_KEPT = ("selection", "endpoints", "dialects")
+_FIGURE = ("value", "n", "failed", "skipped")
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,23 +61,32 @@ class Replay:
 
 
 @checked
-def replay(run: RunLike, *, output: Pathlike | None = None, rubrics: Rubrics | None = None) -> Replay:
+def replay(
+    run: RunLike, *, output: Pathlike | None = None, rubrics: Rubrics | None = None, anonymous: bool = False
+) -> Replay:
     """Computes a run again from its folder, with no key, network, cache, input file or image.
 
     Args:
         run: A `Run`, or its folder.
         output: The folder to write. Without it, a temporary one is used.
         rubrics: Your own scorers that the run used, to compute their scores again too.
+        anonymous: Writes to `output` a copy for blind review: without the endpoint's host, the folders of local
+            paths, or the provider's ids. The copy replays too.
     """
-    stored, destination = stored_run(run), Destination(output)
+    stored, copy = stored_run(run), Path(output).expanduser() if anonymous and output else None
+    if anonymous and (copy is None or (copy.exists() and (not copy.is_dir() or any(copy.iterdir())))):
+        raise InputError(
+            f"{arg('anonymous')} writes a copy. Name a new or empty folder with {arg('output')}."
+        )
+    destination = Destination(None if copy else output)
     with destination.writing() as folder:
         if folder.resolve() == stored.folder.resolve():
             raise InputError(
                 f"{arg('output', output)} is the run itself, which a replay is checked against. Name a new folder."
             )
         spec = RunSpec.of(stored)
-        suite = _suite(spec, listed(rubrics))
-        digest = wait_for(_write(stored, spec, suite, folder))
+        suite = suite_for(spec, listed(rubrics))
+        digest = wait_for(write_again(stored, spec, suite, folder))
     again = StoredRun(folder)
     differences = [found for name in (RESULTS, SUMMARY) if (found := _difference(stored, again, name))]
     corrections = []
@@ -97,67 +94,39 @@ def replay(run: RunLike, *, output: Pathlike | None = None, rubrics: Rubrics | N
         corrections = explained(stored, again) if differences else reworded(stored, again)
     if not differences and digest != stored.manifest["results_sha256"]:
         differences.append(f"{RESULTS} was changed after the run: run.json has another digest for it")
-    absent = [scorer.info.name for scorer in suite.scorers if isinstance(scorer, _Absent)]
-    return Replay(destination.run(), differences, absent, corrections)
+    replayed = destination.run()
+    if copy and differences and not corrections:
+        log.warning("No copy was made, since it would pass for a run that matches.")
+    elif copy:
+        _anonymous_copy(again, copy)
+        replayed = Run(copy)
+    return Replay(replayed, differences, [info.name for info in carried_over(suite)], corrections)
 
 
-@dataclass
-class _Absent:
-    """Stands for a user's own scorer. Its stored scores are handed to the suite, so it is asked for no other."""
-
-    info: ScorerInfo
-
-    async def score(self, record: Record, context: Context) -> Score:
-        return Score.failed("its line in results.jsonl is damaged")
-
-
-def _suite(spec: RunSpec, rubrics: list[Any]) -> Suite:
-    given = {
-        scorer.info.name: scorer for scorer in (build(r, Setup(spec.judges, RubricFiles())) for r in rubrics)
-    }
-    own = [info.name for info in spec.scorers if info.is_users_code]
-    for name in given:
-        if name not in own:
-            raise InputError(f"The run has no scorer of your own called `{name}`. {suggest(name, own)}")
-    scorers: list[Scorer] = []
-    for info in spec.scorers:
-        if info.is_users_code:
-            scorers.append(given.get(info.name) or _Absent(info))
-        else:
-            others = [scorer.info for scorer in scorers if not scorer.info.after]
-            scorers.append(build(info.ref, Setup(spec.judges, spec.files, others)))
-    return Suite(scorers)
-
-
-async def _write(stored: StoredRun, spec: RunSpec, suite: Suite, folder: Path) -> str:
-    """Gives the digest of the new results."""
-    manifest, writer = stored.manifest, RunWriter(folder)
-    absent = [key for scorer in suite.scorers if isinstance(scorer, _Absent) for key in scorer.info.keys]
-
-    async def work(item: tuple[Record, ResultRow, Mapping[str, Reply]]) -> Scored:
-        record, result, replies = item
-        scores = {key: score for key in absent if (score := score_of(result["scores"].get(key)))}
-        return await suite.score(
-            record, Attempts(replies.get), Scored(scores, list(replies.values())) if absent else None
-        )
-
-    with writer.writing():
-        warnings = suite.fit(stored)
-        recorder = RunRecorder(replace(spec, scorers=suite.infos), writer, warnings)
-        async with Engine(JudgeConfig(), ClientConfig(offline=True, concurrency=1)) as engine:
-            await engine.map(
-                lambda: ((record_of(result), result, replies) for result, replies in stored.with_replies()),
-                work,
-                lambda item, scored: recorder.add(item[0], scored),
-                Progress("Replaying", manifest["records"]),
+def _anonymous_copy(again: StoredRun, folder: Path) -> None:
+    """Raises InputError, and leaves nothing, unless the copy has the same figures."""
+    mask = Mask(again)
+    with tempfile.TemporaryDirectory(prefix="judge-") as scratch:
+        draft = Path(scratch)
+        wait_for(write_masked(again, mask, draft))
+        if _figures(StoredRun(draft), *_FIGURE) != _figures(again, *_FIGURE):
+            raise InputError(
+                f"{arg('anonymous')}: the run's figures depend on its paths, so no copy was made. Run it again "
+                "with relative paths; its replies are cached."
             )
-        inputs = [
-            {**each, "folder": relative(stored.folder / each["folder"], folder)}
-            for each in manifest["inputs"]
-        ]
-        kept = {key: value for key, value in manifest.items() if key in _KEPT}
-        recorder.finish({"inputs": inputs, **kept, "replay_of": manifest["signature"]})
-    return writer.results_sha256
+        if _figures(StoredRun(draft), "low", "high") != _figures(again, "low", "high"):
+            log.warning(
+                "Some intervals moved in the copy, since the bootstrap draws clusters by their names."
+            )
+        Run(draft).save(folder)
+    for leftover in mask.leftovers(folder):
+        log.warning("%s. It is part of a text, which the copy leaves as it is.", leftover)
+
+
+def _figures(run: StoredRun, *keys: str) -> Counter[tuple[str, ...]]:
+    """Whatever their groups are called, and whatever their order."""
+    rows: list[Row] = list(run.summary())
+    return Counter(tuple(f"{row[key] or 0:.9g}" for key in keys) for row in rows)
 
 
 def _difference(stored: StoredRun, again: StoredRun, name: str) -> str | None:
