@@ -72,7 +72,7 @@ def test_each_seed_makes_its_own_sets(cli):
             "system": system,
             "seed": seed,
             "image_id": i // 2,
-            "category": "count",
+            "task": "count",
             "label": "yes",
         }
         | {"response": "No" if (system, seed, i) == ("ours", 1, 0) else "Yes", "question": f"Is it {i}?"}
