@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from judge._analysis.labels import Label, labelled_results
 from judge._analysis.pairing import (
@@ -56,7 +57,7 @@ def _measures(runs: Runs, options: DiffOptions) -> list[tuple[Measure, Measure]]
     """Each old measure, with the new one that it is set against."""
     own = {name: {m.name: m for m in RunSpec.of(run).measures} for name, run in runs.items()}
     names = list(own)
-    before = next((name for name in names if name == options.baseline), names[0])
+    before = next((name for name in names if Path(name) == Path(options.baseline or "")), names[0])
     after = next((name for name in names if name != before), before)
     old, new = ([m for m in own[name].values() if m.judge is None] for name in (before, after))
     if len(options.rubrics) > 2:
@@ -108,8 +109,6 @@ def _pairs(table: Table, runs: Runs, options: DiffOptions) -> tuple[list[Pairs],
     if len(runs) == 1 and system in RUN:  # two rubrics of one run, on the same records
         [name] = runs
         return [Pairs(name, name, table.everything, table.everything, 0)], key
-    if system in RUN and (emptied := [name for name in runs if name not in rows]) and runs.where:
-        raise InputError(f"{arg('where')}: no record of {emptied[0]} has {runs.where}.")
     baseline = find_baseline(rows, runs, system, options.baseline or next(iter(runs)))
     refuse_repeats(table, runs, rows, key)
     everyone = paired_with(baseline, Questions(table, rows, key), runs)

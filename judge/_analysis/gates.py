@@ -67,15 +67,13 @@ class Gate:
     def _covers(self, group: dict[str, str]) -> bool:
         if self.where is None or not group:
             return self.where is None and not group
-        return all(canonical(group[name]) == value for name, value in self.where.items())
+        return all(canonical(group.get(name)) == value for name, value in self.where.items())
 
     def checks(self, rows: Sequence[Row]) -> Iterator[Check]:
         """One for each figure that it covers. A figure that does not exist misses its gate."""
-        own = [
-            r
-            for r in rows
-            if (r["rubric"], r["metric"]) == (self.rubric, self.metric) and self._covers(r["group"])
-        ]
+        own = [row for row in rows if (row["rubric"], row["metric"]) == (self.rubric, self.metric)]
+        if self.where is not None or any(not row["group"] for row in own):  # a table of systems has no whole
+            own = [row for row in own if self._covers(row["group"])]
         if not own:
             yield Check(self.text, self.text, "missed", "the run has no such group")
         for row in own:

@@ -41,6 +41,9 @@ class Questions:
 
 def find_baseline(rows: dict[str, Ints], runs: Runs, system: str, baseline: str) -> str:
     """The system that the user means. Raises InputError if there is none, or no other."""
+    if system in RUN and runs.where and not set(RUN) & set(runs.where.values):
+        for name in (name for name in runs if name not in rows):
+            raise InputError(f"{arg('where')}: no record of {name} has {runs.where}.")
     wanted = canonical(str(Path(baseline)) if system in RUN else baseline)
     matches = [baseline] if baseline in rows else [name for name in rows if canonical(name) == wanted]
     by_run, kept = arg("system", RUN[1]), f" with {runs.where}" if runs.where else ""

@@ -11,7 +11,6 @@ from judge._analysis.summary import ReportOptions, analyse, new_table
 from judge._analysis.systems import RUN, Runs, own_cluster, shared_measures, warn_if_unlike
 from judge._core import log
 from judge._core.rows import InputRow, Manifest
-from judge._json import dumps
 from judge._report.figures import Figures
 from judge._runs.reader import record_of
 from judge._runs.spec import RunSpec
@@ -63,10 +62,14 @@ def _warn_of_repeats(runs: Runs, grouping: Grouping) -> None:
 
 
 def page_lines(runs: Runs) -> Iterator[bytes]:
-    """The lines of the records that count."""
-    if len(runs) == 1 and not runs.where:
-        return next(iter(runs.values())).lines()
-    return (dumps(result) for name in runs for result in runs.results(name))
+    """The lines of the records that count, as their runs wrote them."""
+    for name, run in runs.items():
+        if len(runs) == 1 and not runs.where:
+            yield from run.lines()
+            return
+        for line, result in zip(run.lines(), runs.all_results(name), strict=True):
+            if runs.where.keeps(result):
+                yield line
 
 
 def page_manifest(runs: Runs) -> Manifest:

@@ -13,7 +13,8 @@ from judge._analysis.where import Conditions
 from judge._commands.checking import Names, Pathlike, Whole, checked, listed, several
 from judge._commands.named_runs import RunsLike, last_run, named_runs
 from judge._commands.results import GateMissed, Result
-from judge._core import InputError, arg, as_text, log
+from judge._core import InputError, Measure, arg, as_text, log
+from judge._core.rows import Row
 from judge._report.charts import export
 from judge._report.page import page
 from judge._report.style import Style, names_of
@@ -86,16 +87,24 @@ def report(
     own = analysis.own_grouping(runs, cluster, apart=not is_paper)
     grouping = with_levels(regrouped(own, several(by), cluster, bootstrap, macro), several(levels))
     options = ReportOptions(several(only), listed(at_least), distribution, compact)
-    names = name if isinstance(name, Mapping) else several(name)
+
+    def styled(rows: Sequence[Row], measures: Sequence[Measure]) -> Style:
+        style = Style(names_of(name if isinstance(name, Mapping) else several(name), rows), digits, percent)
+        if percent and not any(
+            style.in_percent(each, metric) for each in measures for metric in each.metrics
+        ):
+            log.warning("%s", f"{arg('percent')} changes nothing, since no figure has a scale from 0 to 1.")
+        return style
+
     if is_paper:
         layout = Layout(system or "system", None if baseline is None else as_text(baseline), several(pair))
         found = paper(runs, layout, grouping, options)
-        found = replace(found, style=Style(names_of(names, found.rows), digits, percent))
+        found = replace(found, style=styled(found.rows, found.measures))
         checks = gates.checks(several(gate), found.rows, found.measures, (found.system, *found.grouping.by))
         result = Result(found.format, checks=checks)
     else:
         figures, table = analysis.figures(runs, grouping, options)
-        figures = replace(figures, style=Style(names_of(names, figures.rows), digits, percent))
+        figures = replace(figures, style=styled(figures.rows, figures.measures))
         checks = gates.checks(several(gate), figures.rows, figures.measures, grouping.by)
         if charts:
             log.info("Wrote %d files to %s.", len(export(figures, table, Path(charts).expanduser())), charts)

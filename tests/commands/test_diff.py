@@ -113,7 +113,7 @@ def test_systems_within_a_run_and_ids_that_repeat(cli):
     assert row["key"] == {"id": "1", "system": "b", "dataset": "e", "seed": "1"}
     [row] = cli.rows("diff", "new", "--system", "system", "--baseline", "a")
     assert (row["system"], row["baseline"], row["change"]) == ("b", "a", "flagged")
-    assert "no record of old has run=new" in cli("diff", "old", "new", "--where", "run=new", code=2).err
+    assert "no record of old has x=1" in cli("diff", "old", "new", "--where", "x=1", code=2).err
 
 
 def test_what_has_no_verdict_on_both_sides_is_counted(cli):

@@ -47,6 +47,8 @@ def test_seeds_are_averaged_before_pairing(cli, run):
     assert (row["low"], row["pairs"]) == (approx(gap["low"]), 30)
     ranked = cli.rows("rank", "run", "--only", SCORE)
     assert [(row["system"], row["n"]) for row in ranked] == [("ours", 60), ("zeta", 60), ("base", 60)]
+    assert "system base, dataset gqa" in cli(*TABLE, "--gate", f"{SCORE}:mean>3.6", code=4).err
+    cli(*TABLE, "--macro", "dataset", "--gate", f"{SCORE}:mean[system=ours,dataset=gqa]>3.6")
     assert "averaging up to 3 seeds" in cli("compare", "run", "--baseline", "base").out
     assert "--where seed=VALUE" in cli("compare", "run", "--baseline", "base", "--by", "seed", code=2).err
 
