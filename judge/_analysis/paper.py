@@ -12,6 +12,7 @@ from judge._analysis.comparison import refuse_no_scores
 from judge._analysis.pairing import Questions, find_baseline, paired_with, questions
 from judge._analysis.summary import ReportOptions, leading_metrics
 from judge._analysis.systems import (
+    DATASET,
     Runs,
     record_key,
     refuse_other_scales,
@@ -29,7 +30,7 @@ from judge._stats import comparison
 from judge._stats.levels import is_its_flag
 from judge._stats.seeds import Averaged
 from judge._stats.summary import design_of, estimates, method, row_of
-from judge._stats.table import Columns, Grouping, Ints, Table
+from judge._stats.table import Columns, Grouping, Ints, Table, field_text
 
 _OF_A_DIFFERENCE = ("low", "high", "p", "p_holm", "pairs", "note")
 
@@ -41,6 +42,8 @@ class Layout:
     system: str
     baseline: str | None
     pair: tuple[str, ...]
+    is_grouped: bool
+    """Whether the user has said what goes across. If not, and the runs name nothing, the data sets do."""
 
 
 def _parts(runs: Runs, options: ReportOptions) -> Iterator[tuple[Runs, list[Measure]]]:
@@ -143,11 +146,18 @@ def _add_differences(rows: Sequence[Json], compared: Sequence[Json], system: str
             }
 
 
+def _has_datasets(runs: Runs, layout: Layout) -> bool:
+    firsts = (next(runs.all_results(name), None) for name in runs)
+    return fold(layout.system) != DATASET and all(first and field_text(first, DATASET) for first in firsts)
+
+
 def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions) -> Paper:
     system, must_pair = layout.system, layout.baseline is not None
     grouping = replace(grouping, by=tuple(name for name in grouping.by if fold(name) != fold(system)))
     if must_pair:
         refuse_row_numbers(runs, record_key(system, layout.pair))
+    if not layout.is_grouped and not grouping.by and _has_datasets(runs, layout):
+        grouping = replace(grouping, by=(DATASET,))
     parts, signatures = [], []
     for part, measures in _parts(runs, options):
         table = table_of(part, measures, system, layout.pair, grouping)

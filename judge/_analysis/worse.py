@@ -12,7 +12,7 @@ from judge._analysis.summary import leading_metrics
 from judge._core import RATE, InputError, Measure, Metric, arg, as_number, log, suggest
 from judge._json import Json
 from judge._report.checks import Check, place
-from judge._report.text import figure_alone, interval, p_value
+from judge._report.text import figure_alone, interval, p_value, within_reach
 from judge._stats import exact
 from judge._stats.differences import holm
 from judge._stats.intervals import RESAMPLES, Z
@@ -141,12 +141,15 @@ def _check(row: Json, watched: _Watched, p: float | None) -> Check:
     ends = [row["difference"]] if row["low"] is None else [row["low"], row["high"]]
     least = min(watched.sign * end for end in ends)
     before, now = (figure_alone(row[side], digits) for side in ("baseline_value", "system_value"))
-    said = f"{before} to {now}, {interval(row, digits, 'difference', True)}, adjusted p {p_value(p)}"
+    gap = interval(within_reach(row, watched.measure.scale_of(watched.metric)), digits, "difference", True)
+    said = f"{before} to {now}, {gap}, adjusted p {p_value(p)}"
     said += f", margin {watched.margin:g}" if watched.margin else ""
     if p < _LEVEL and least > watched.margin:
         return Check(suite, figure, "missed", f"worse: {said}")
     if (hidden := _hidden(row, watched)) and least + hidden > watched.margin:
         return Check(suite, figure, "missed", f"missing scores could hide a worse figure: {lacking}")
+    if least > watched.margin and not row["group"]:
+        log.warning("%s, %s may be worse, but there are too few records to be sure: %s", suite, figure, said)
     return Check(suite, figure, "passed", f"not shown to be worse: {said}")
 
 

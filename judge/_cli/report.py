@@ -48,7 +48,7 @@ def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
     fields, the first goes down and the second across. For one table of systems by data set and measure:
 
     \b
-      judge report runs/all --baseline base --by dataset --format latex
+      judge report runs/all --baseline base --format latex
     """
     result, misses = stored.gated(judge.report, runs, **options)
     click.echo(result.format(form))

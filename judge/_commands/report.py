@@ -97,7 +97,8 @@ def report(
         return style
 
     if is_paper:
-        layout = Layout(system or "system", None if baseline is None else as_text(baseline), several(pair))
+        base = None if baseline is None else as_text(baseline)
+        layout = Layout(system or "system", base, several(pair), is_grouped=bool(by))
         found = paper(runs, layout, grouping, options)
         found = replace(found, style=styled(found.rows, found.measures))
         checks = gates.checks(several(gate), found.rows, found.measures, (found.system, *found.grouping.by))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -79,6 +80,7 @@ def of_sides(ours: Floats, theirs: Floats) -> float:
     return share_as_large(own[:, 0] / own[:, 1] - rest[:, 0] / rest[:, 1])
 
 
+@lru_cache(maxsize=4)  # the steps of a curve mostly have one size
 def _rearrangements(pairs: int, lone: int, held: int) -> tuple[Floats, Floats]:
     """A row for each: 1 for a pair that is swapped, and 1 for a lone unit on our side. Row 0 changes nothing."""
     if 2**pairs * math.comb(lone, held) <= 2**_ALL_SWAPS:

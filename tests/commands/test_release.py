@@ -80,7 +80,7 @@ def test_a_group_can_be_worse_where_the_whole_is_not(cli):
     ]
 
 
-def test_many_checks_do_not_make_noise_miss_the_gate():
+def test_many_checks_do_not_make_noise_miss_the_gate(caplog):
     records = [
         {"id": i, "system": str(system), "x": int(system == 1 and i < 7)}
         for system in range(9)
@@ -90,6 +90,7 @@ def test_many_checks_do_not_make_noise_miss_the_gate():
     with pytest.raises(judge.GateMissed):
         judge.compare(run, baseline=0, where={"system": [0, 1]}, fail_if_worse=True)
     assert len(judge.compare(run, baseline=0, fail_if_worse=True).details["checks"]) == 8
+    assert "1 against 0" in caplog.text and "may be worse" in caplog.text
 
 
 def test_failed_judgments_cannot_hide_a_regression(cli):

@@ -14,7 +14,7 @@ import judge
 SCORE, FLAG = "column,name=s,better=higher", "column,name=x,flag=1,better=lower"
 SYSTEMS, SETS = ("base", "ours", "zeta"), ("coco", "gqa")
 SCORES = np.random.default_rng(0).integers(1, 6, (3, 2, 3, 30)) + np.array([0, 2, 1])[:, None, None, None]
-TABLE = ["report", "run", "--baseline", "base", "--by", "dataset"]
+TABLE = ["report", "run", "--baseline", "base"]
 
 
 def records(systems=SYSTEMS):
