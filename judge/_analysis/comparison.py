@@ -112,7 +112,8 @@ def refuse_no_scores(rows: Sequence[Json]) -> None:
 
 
 def compare(runs: Runs, options: CompareOptions) -> Comparison:
-    specs, system = [RunSpec.of(run) for run in runs.values()], options.system
+    specs = [RunSpec.of(run) for run in runs.values()]
+    system = runs.system_field(options.system, options.baseline)
     grouping = replace(options.grouping, cluster=options.grouping.cluster or own_cluster(specs))
     measures = ReportOptions(options.only).measures(shared_measures(runs, specs))
     way_out = f"If the records differ, add {arg('unpaired', True)}."

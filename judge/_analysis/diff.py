@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from judge._analysis.labels import Label, labelled_results
@@ -34,6 +34,7 @@ from judge._core.rows import ResultRow, ScoreRow
 from judge._json import Json
 from judge._records import Selection
 from judge._report.diff import Diff, Flip, Tally
+from judge._runs import StoredRun
 from judge._runs.spec import RunSpec
 from judge._stats.comparison import Pairs, flipped
 from judge._stats.table import Columns, Grouping, Table, field_text, hashed
@@ -119,6 +120,10 @@ def _pairs(table: Table, runs: Runs, options: DiffOptions) -> tuple[list[Pairs],
     return everyone, key
 
 
+def _label_texts(run: StoredRun, label: Label, source: Selection) -> list[str]:
+    return [field_text(result, label.column) for result in labelled_results(run, label, source)]
+
+
 def _labels(runs: Runs, label: Label, source: Selection) -> list[float]:
     """For each row of the table: 1 if it should be flagged, 0 if not, and NaN without a label.
 
@@ -128,7 +133,7 @@ def _labels(runs: Runs, label: Label, source: Selection) -> list[float]:
     errors = []
     for name, run in runs.items():
         try:
-            own = [field_text(result, label.column) for result in labelled_results(run, label, source)]
+            own = _label_texts(run, label, source)
         except InputError as error:
             errors.append(error)
             own = [""] * run.manifest["records"]
@@ -232,6 +237,7 @@ def _tallies(
 
 
 def diff(runs: Runs, options: DiffOptions) -> Diff:
+    options = replace(options, system=runs.system_field(options.system, options.baseline))
     if options.system not in RUN and options.baseline is None:
         raise InputError(f"Say which `{options.system}` is the old one, with {arg('baseline', 'NAME')}.")
     if len(runs) == 1 and options.system in RUN and len(set(options.rubrics)) < 2:

@@ -30,7 +30,7 @@ from judge._stats import comparison
 from judge._stats.levels import is_its_flag
 from judge._stats.seeds import Averaged
 from judge._stats.summary import design_of, estimates, method, row_of
-from judge._stats.table import Columns, Grouping, Ints, Table, field_text
+from judge._stats.table import Columns, Grouping, Ints, Table
 
 _OF_A_DIFFERENCE = ("low", "high", "p", "p_holm", "pairs", "note")
 
@@ -146,17 +146,12 @@ def _add_differences(rows: Sequence[Json], compared: Sequence[Json], system: str
             }
 
 
-def _has_datasets(runs: Runs, layout: Layout) -> bool:
-    firsts = (next(runs.all_results(name), None) for name in runs)
-    return fold(layout.system) != DATASET and all(first and field_text(first, DATASET) for first in firsts)
-
-
 def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions) -> Paper:
-    system, must_pair = layout.system, layout.baseline is not None
+    system, must_pair = runs.system_field(layout.system, layout.baseline), layout.baseline is not None
     grouping = replace(grouping, by=tuple(name for name in grouping.by if fold(name) != fold(system)))
     if must_pair:
         refuse_row_numbers(runs, record_key(system, layout.pair))
-    if not layout.is_grouped and not grouping.by and _has_datasets(runs, layout):
+    if not layout.is_grouped and not grouping.by and fold(system) != DATASET and runs.have(DATASET):
         grouping = replace(grouping, by=(DATASET,))
     parts, signatures = [], []
     for part, measures in _parts(runs, options):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from judge._analysis.stored import named_fields, results_of, tabulate
 from judge._analysis.where import Where
@@ -37,6 +38,16 @@ class Runs(dict[str, StoredRun]):
     def results(self, name: str) -> Iterator[ResultRow]:
         """Those of them that count."""
         return filter(self.where.keeps, self.all_results(name)) if self.where else self.all_results(name)
+
+    def have(self, field: str) -> bool:
+        """Whether each run's first record has a value for it."""
+        firsts = (next(self.all_results(name), None) for name in self)
+        return all(first and field_text(first, field) for first in firsts)
+
+    def system_field(self, given: str, baseline: str | None) -> str:
+        """The runs are the systems, if the baseline is one of them and their records name no system."""
+        is_run = baseline is not None and len(self) > 1 and Path(baseline) in map(Path, self)
+        return RUN[0] if given == "system" and is_run and not self.have(given) else given
 
     def fill(self, table: Table, named: Sequence[str]) -> None:
         """Adds every record that counts. `named` are the fields that the user asked for."""

@@ -1,8 +1,11 @@
 """`judge replay`: computes a run again from its folder alone, and says whether the bytes match."""
 
+import contextlib
 import itertools
+import logging
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -108,7 +111,8 @@ def _anonymous_copy(again: StoredRun, folder: Path) -> None:
     mask = Mask(again)
     with tempfile.TemporaryDirectory(prefix="judge-") as scratch:
         draft = Path(scratch)
-        wait_for(write_masked(again, mask, draft))
+        with _without_warnings():
+            wait_for(write_masked(again, mask, draft))
         if _figures(StoredRun(draft), *_FIGURE) != _figures(again, *_FIGURE):
             raise InputError(
                 f"{arg('anonymous')}: the run's figures depend on its paths, so no copy was made. Run it again "
@@ -121,6 +125,20 @@ def _anonymous_copy(again: StoredRun, folder: Path) -> None:
         Run(draft).save(folder)
     for leftover in mask.leftovers(folder):
         log.warning("%s. It is part of a text, which the copy leaves as it is.", leftover)
+
+
+@contextlib.contextmanager
+def _without_warnings() -> Iterator[None]:
+    """The replay has just given the same ones."""
+
+    def is_note(record: logging.LogRecord) -> bool:
+        return record.levelno < logging.WARNING
+
+    log.addFilter(is_note)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_note)
 
 
 def _figures(run: StoredRun, *keys: str) -> Counter[tuple[str, ...]]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
-from judge._core import Measure, Metric
+from judge._core import Measure, Metric, canonical
 from judge._core.rows import Row
 from judge._json import Json
 from judge._report import rows as machine
@@ -45,13 +45,18 @@ class Paper:
     def _measure(self, name: str) -> Measure:
         return next(measure for measure in self.measures if measure.name == name)
 
+    def _place(self, by: str, label: str) -> tuple[object, ...]:
+        levels = list(map(canonical, self.grouping.order_of(by)))
+        level = levels.index(canonical(label)) if canonical(label) in levels else len(levels)
+        return self.style.place(label), level, natural(label)
+
     def _order(self, column: _Column) -> tuple[object, ...]:
         """The macro figures come last."""
         group, rubric, metric = column
         measure = self._measure(rubric)
         return (
             not group,
-            [(self.style.place(label), natural(label)) for label in group],
+            [self._place(by, label) for by, label in zip(self.grouping.by, group, strict=False)],
             self.style.place(f"{rubric}:{metric}", rubric, metric),
             self.measures.index(measure),
             measure.metrics.index(measure.metric(metric)),

@@ -32,7 +32,7 @@ def test_a_regression_misses_the_gate_unless_it_may_be_within_the_margin(cli):
     assert "Gate: 1 of 1 checks missed" in cli(*GATE, "--margin", "5%", code=4).out
     cli(*GATE, "--margin", "0.06")
     cli(*GATE, "--margin", "0", "--margin", "rate=6%")
-    cli(*COMPARE)
+    assert cli("compare", "old", "new", "--baseline", "old").out == cli(*COMPARE).out
     cli("compare", "old", "new", "--system", "run", "--baseline", "new", "--fail-if-worse")
     with pytest.raises(judge.GateMissed, match="worse") as missed:
         judge.compare(["old", "new"], system="run", baseline="old", fail_if_worse=True, margin={"rate": 0.05})

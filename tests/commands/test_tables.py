@@ -192,3 +192,15 @@ def test_the_latex_compiles_and_fits_the_page(cli):
     assert "Overfull" not in done.stdout
     text = "".join("".join(page.extract_text().split()) for page in pypdf.PdfReader("paper.pdf").pages)
     assert all(words in text for words in ("&50%#$", "input{a}", "Zephyr-β", f"{SCORES[1, 0].mean():.3f}"))
+
+
+def test_a_panel_is_shown_and_gated_as_a_whole(cli, serve):
+    server = serve(lambda call: 5 if "bold" in call.text else 1)
+    answers = [
+        {"id": i, "system": name, "response": f"{name} {i}"} for name in ("base", "bold") for i in range(9)
+    ]
+    cli.run(answers, "-r", "h-score", "--model", "one", "--model", "two", "--base-url", server.url)
+    assert [(row["rubric"], row["value"]) for row in cli.rows(*TABLE)] == [("h-score", 1), ("h-score", 5)]
+    assert "2 of 2 checks" in cli("compare", "run", "--baseline", "base", "--fail-if-worse", code=4).out
+    flips = cli.rows("diff", "run", "--system", "system", "--baseline", "base")
+    assert [row["new_reasoning"] for row in flips] == ["Because."] * 9
