@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from judge._analysis.label_sources import labelled_results
 from judge._analysis.labels import Label
@@ -34,6 +35,7 @@ from judge._core.rows import ResultRow, ScoreRow
 from judge._json import Json
 from judge._records import Selection
 from judge._report.diff import Diff, Flip, Tally
+from judge._runs import StoredRun
 from judge._runs.spec import RunSpec
 from judge._stats.comparison import Pairs, flipped
 from judge._stats.table import Columns, Grouping, Table, field_text, hashed
@@ -57,7 +59,7 @@ def _measures(runs: Runs, options: DiffOptions) -> list[tuple[Measure, Measure]]
     """Each old measure, with the new one that it is set against."""
     own = {name: {m.name: m for m in RunSpec.of(run).measures} for name, run in runs.items()}
     names = list(own)
-    before = next((name for name in names if name == options.baseline), names[0])
+    before = next((name for name in names if Path(name) == Path(options.baseline or "")), names[0])
     after = next((name for name in names if name != before), before)
     old, new = ([m for m in own[name].values() if m.judge is None] for name in (before, after))
     if len(options.rubrics) > 2:
@@ -109,8 +111,6 @@ def _pairs(table: Table, runs: Runs, options: DiffOptions) -> tuple[list[Pairs],
     if len(runs) == 1 and system in RUN:  # two rubrics of one run, on the same records
         [name] = runs
         return [Pairs(name, name, table.everything, table.everything, 0)], key
-    if system in RUN and (emptied := [name for name in runs if name not in rows]) and runs.where:
-        raise InputError(f"{arg('where')}: no record of {emptied[0]} has {runs.where}.")
     baseline = find_baseline(rows, runs, system, options.baseline or next(iter(runs)))
     refuse_repeats(table, runs, rows, key)
     everyone = paired_with(baseline, Questions(table, rows, key), runs)
@@ -119,6 +119,10 @@ def _pairs(table: Table, runs: Runs, options: DiffOptions) -> tuple[list[Pairs],
     elif system in RUN and not options.pair:
         warn_if_other_questions(runs, everyone[0], "Are they the same records?")
     return everyone, key
+
+
+def _label_texts(run: StoredRun, label: Label, source: Selection) -> list[str]:
+    return [field_text(result, label.column) for result in labelled_results(run, label, source)]
 
 
 def _labels(runs: Runs, label: Label, source: Selection) -> list[float]:
@@ -130,7 +134,7 @@ def _labels(runs: Runs, label: Label, source: Selection) -> list[float]:
     errors = []
     for name, run in runs.items():
         try:
-            own = [field_text(result, label.column) for result in labelled_results(run, label, source)]
+            own = _label_texts(run, label, source)
         except InputError as error:
             errors.append(error)
             own = [""] * run.manifest["records"]
@@ -234,6 +238,7 @@ def _tallies(
 
 
 def diff(runs: Runs, options: DiffOptions) -> Diff:
+    options = replace(options, system=runs.system_field(options.system, options.baseline))
     if options.system not in RUN and options.baseline is None:
         raise InputError(f"Say which `{options.system}` is the old one, with {arg('baseline', 'NAME')}.")
     if len(runs) == 1 and options.system in RUN and len(set(options.rubrics)) < 2:

@@ -12,6 +12,7 @@ from judge._analysis.comparison import refuse_no_scores
 from judge._analysis.pairing import Questions, find_baseline, paired_with, questions
 from judge._analysis.summary import ReportOptions, leading_metrics
 from judge._analysis.systems import (
+    DATASET,
     Runs,
     record_key,
     refuse_other_scales,
@@ -41,6 +42,8 @@ class Layout:
     system: str
     baseline: str | None
     pair: tuple[str, ...]
+    is_grouped: bool
+    """Whether the user has said what goes across. If not, and the runs name nothing, the data sets do."""
 
 
 def _parts(runs: Runs, options: ReportOptions) -> Iterator[tuple[Runs, list[Measure]]]:
@@ -144,10 +147,12 @@ def _add_differences(rows: Sequence[Json], compared: Sequence[Json], system: str
 
 
 def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions) -> Paper:
-    system, must_pair = layout.system, layout.baseline is not None
+    system, must_pair = runs.system_field(layout.system, layout.baseline), layout.baseline is not None
     grouping = replace(grouping, by=tuple(name for name in grouping.by if fold(name) != fold(system)))
     if must_pair:
         refuse_row_numbers(runs, record_key(system, layout.pair))
+    if not layout.is_grouped and not grouping.by and fold(system) != DATASET and runs.have(DATASET):
+        grouping = replace(grouping, by=(DATASET,))
     parts, signatures = [], []
     for part, measures in _parts(runs, options):
         table = table_of(part, measures, system, layout.pair, grouping)
