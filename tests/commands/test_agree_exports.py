@@ -88,6 +88,14 @@ def test_a_spoiled_export_is_refused(cli, changes, message):
     assert message in cli("agree", "run", "--join", "labels.jsonl", code=2).err
 
 
+def test_a_pilots_labels_serve_the_whole_run(cli):
+    records = [{key: value for key, value in record.items() if key != "id"} for record in RECORDS]
+    pilot = judge.run(records, "cot-flag", model="stub", sample=20)
+    export(cli, pilot, range(1, 21), human=lambda row: "bad" in pilot.results[row - 1]["record"]["response"])
+    [row] = judge.agree(judged(records=records), join="labels.jsonl").rows
+    assert (row["n"], row["accuracy"]) == (20, 1)
+
+
 def test_one_file_gives_a_record_one_label(cli):
     answers = iter([True, False])
     export(cli, judged(records=RECORDS[:3]), [1, 1], human=lambda row: next(answers))
