@@ -6,7 +6,7 @@ the scripts beside this file draw them. Users' text reaches the page only escape
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from judge._core.rows import InputRow, Manifest

@@ -1,0 +1,156 @@
+"""Finding records in the page: filters, links, what is left out, and the words for scores."""
+
+import itertools
+import json
+
+import pytest
+from fake_endpoint import script
+
+from judge._report.page import records, tally
+
+pytestmark = pytest.mark.browser
+SCORE = ["-r", "column,name=score,threshold=3"]
+
+
+def choose(page, **settings):
+    for name, value in settings.items():
+        page.locator("#filters").get_by_label(name.replace("_", " "), exact=True).select_option(value)
+    return page.inner_text("#matches")
+
+
+@pytest.fixture
+def answers(cli, monkeypatch):
+    """Of 120 answers, 10 are a false yes and 10 a false no. The page holds 30."""
+    monkeypatch.setattr(records, "_MOST_RECORDS", 30)
+    rows = [
+        {
+            "question": f"Is there a {n}?",
+            "label": ["yes", "no"][n % 2],
+            "response": ["yes", "no"][(n + (n < 20)) % 2],
+        }
+        | {
+            "split": "ab"[n % 4 // 2],
+            "tags": ["x", "y"][: n % 3],
+            "meta": {"size": n % 5},
+            "text": "." * 400 * (n % 2),
+        }
+        for n in range(120)
+    ]
+    return lambda: cli.run(rows, "-r", "pope", "--by", "split")
+
+
+def total(said):
+    """The matches in the page and outside it."""
+    shown, _, more = said.partition(". ")
+    return int(shown.split()[1]) + int(more.split()[0].replace("No", "0"))
+
+
+def test_flagged_records_are_kept_and_the_other_matches_counted(visit, answers):
+    page = visit(answers())
+    assert "20 of 20 that are flagged" in page.inner_text("#left-out")
+    assert choose(page, split="a", Flag="false “yes”") == "Showing 5 of 30. No match is left out."
+    row = page.locator("#list [role=option]").first.inner_text()
+    assert all(
+        text in row for text in ("label no", "Is there a 1?", "false “yes” ⚑")
+    ) and "tp" not in page.inner_text("#detail")
+    assert total(choose(page, Flag="right “no”")) == 25
+    choose(page, split="All", Flag="Any", Filter_by_field="tags")
+    assert [total(choose(page, tags=value)) for value in ("x", "y", "(blank)")] == [80, 40, 40]
+    choose(page, Filter_by_field="meta.size")
+    assert total(choose(page, **{"meta.size": "0"})) == 8
+    choose(page, Filter_by_field="text")
+    assert "Up to" in choose(page, text="(blank)")
+    cards = page.inner_text(".card")
+    assert cards.count("Higher is better") == 4 and "Neither way is better" in cards
+    assert "except for yes_ratio" in page.inner_text("caption")
+
+
+def test_a_large_run_counts_by_its_groups_and_bounds_the_rest(visit, answers, monkeypatch):
+    monkeypatch.setattr(tally, "_MOST_READ", 100)
+    page = visit(answers())
+    assert total(choose(page, split="a", Flag="Not flagged")) == 50
+    choose(page, Filter_by_field="label")
+    assert "Up to" in choose(page, label="no")
+
+
+def test_a_link_reopens_the_record_and_back_undoes_each_step(visit, cli):
+    run = cli.run(
+        [{"score": n % 5, "kind": f"a&b={n % 2}", "tags": ["x", "y"][: n % 3]} for n in range(400)],
+        *SCORE,
+        "--by",
+        "tags",
+    )
+    page = visit(run)
+    choose(page, tags="y", Filter_by_field="kind", kind="a&b=1")
+    page.locator("#list [role=option]").nth(3).click()
+    chosen = page.inner_text("#detail h3")
+    assert choose(page, Sort="Highest score").startswith("Showing 66 of 400")
+    assert page.inner_text("#detail h3") == chosen == "Record 24"
+    page.get_by_role("link", name="Tables").click()
+    again = visit(run, link="#" + page.url.partition("#")[2])
+    assert [again.inner_text(part) for part in ("#detail h3", "#matches")] == [
+        chosen,
+        page.inner_text("#matches"),
+    ]
+    assert again.inner_text("#list [aria-selected=true] small").startswith("24 ")
+    page.go_back()
+    assert (
+        page.get_by_label("Sort", exact=True).input_value() == "" and page.inner_text("#detail h3") == chosen
+    )
+    page.go_back()
+    assert page.inner_text("#detail h3") == "Record 6"
+    assert "does not hold line 999" in visit(run, link="#records?row=999&sort=constructor").inner_text(
+        "#detail"
+    )
+
+
+def test_votes_are_words_and_a_flag_against_the_mean_is_explained(visit, cli, serve):
+    graded = script(torn=[3, 4, 1], calm=[2, 2, 5])
+    server = serve(
+        lambda call: (
+            json.dumps({"reasoning": "So.", "hallucinated": True})
+            if "hallucinated" in json.dumps(call.body["response_format"])
+            else graded(call)
+        )
+    )
+    page = visit(cli.run(["torn", "calm"], "-r", "h-score,votes=3", "-r", "cot-flag", *server.flags))
+    card = page.inner_text(".card")
+    assert "2.67 is flagged, and one of 3 is not" in card and "flagged records alone, from 3 to 5" in card
+    assert "2 of 3 valid votes give a score of 3 or more" in page.inner_text(".judgment")
+    choose(page, Measure="cot-flag")
+    assert page.inner_text(".judgment h3") == "cot-flag" and page.inner_text(".vote .pill") == "hallucinated"
+
+
+def test_a_wrong_control_is_flagged(visit, cli):
+    rows = [
+        {"category": "01_text_blur", "control": True, "reference": "Ada", "response": text}
+        for text in ("It says Ada.", "I cannot tell.")
+    ]
+    page = visit(cli.run(rows, "-r", "h-rate"))
+    page.get_by_role("button", name="1 flagged").click()
+    assert "I cannot tell." in page.inner_text("#list") and page.inner_text(".judgment .score") == "wrong ⚑"
+
+
+def test_on_a_phone_a_tapped_record_is_in_view_and_no_labels_overlap(visit, cli):
+    rows = [
+        {"response": "word " * 300, "score": n % 13 / 3 + 1, "system": f"a long system name {n % 2}"}
+        for n in range(90)
+    ]
+    page = visit(cli.run(rows, *SCORE, "--by", "system"), width=340)
+    page.locator("figure rect").first.wait_for()
+    boxes = (
+        page.locator("figure")
+        .last.locator("text")
+        .evaluate_all("all => all.map(one => one.getBoundingClientRect().toJSON())")
+    )
+    assert len(boxes) > 39
+    for a, b in itertools.combinations(boxes, 2):
+        across, down = (
+            min(a[end], b[end]) - max(a[start], b[start])
+            for start, end in (("left", "right"), ("top", "bottom"))
+        )
+        assert across < 1 or down < 1
+    page.locator("#list [role=option]").nth(2).click()
+    for part in (page.get_by_role("heading", name="Record 3"), page.get_by_role("button", name="Disagree")):
+        assert 40 < part.bounding_box()["y"] < 770
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
