@@ -42,7 +42,9 @@ def entry_of(result: Json) -> Json:
     turns = {
         name: [_turn(turn) for turn in found]
         for name, value in fields.items()
-        if name not in _ALWAYS_TEXT and (found := _conversation(value))
+        if (isinstance(value, list) or (isinstance(value, str) and value.startswith("[{")))
+        and name not in _ALWAYS_TEXT
+        and is_conversation(found := unpacked(value))
     }
     scores = result.get("scores", {})
     marks = {key: marks_of(score, fields.get("response") or "", chunks) for key, score in scores.items()}
@@ -57,11 +59,6 @@ def entry_of(result: Json) -> Json:
         "marks": {key: found for key, found in marks.items() if found},
     }
     return entry | {name: value for name, value in more.items() if value}
-
-
-def _conversation(value: Any) -> list[Any] | None:
-    turns = unpacked(value) if isinstance(value, str) and value.startswith("[{") else value
-    return turns if is_conversation(turns) else None
 
 
 def _turn(turn: Any) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from judge._core.rows import Manifest
 from judge._json import loads, loads_exact
 from judge._report.charts.data import leading
 from judge._report.page.entries import entry_of, origin
-from judge._report.page.size import fitted
+from judge._report.page.size import embedded, fitted
 from judge._report.page.tally import Tally, flags_of, groups_of
 from judge._report.page.thumbnails import Thumbnails
 from judge._stats.table import FAILED, Table
@@ -64,20 +64,23 @@ def choose(
     order, tally = _order(kinds, table.size), Tally(table, by)
     held = dict.fromkeys(order, b"")
     for row, line in enumerate(lines):
-        if row in held or tally.reads_records:
-            result = loads_exact(line) if row in held else loads(line)
+        if row not in held:
             if tally.reads_records:
-                tally.add(row, result["record"])
-            if row in held:
-                if "row" not in result:
-                    assert table.size == manifest["records"], "these lines must each bring their `origin`"
-                    result |= origin(manifest, row + 1, result)
-                held[row] = fitted(entry_of(result), each)
+                tally.add(row, loads(line)["record"])
+            continue
+        result = loads_exact(line)
+        if "row" not in result:
+            assert table.size == manifest["records"], "these lines must each bring their `origin`"
+            result |= origin(manifest, row + 1, result)
+        held[row] = embedded(entry := entry_of(result))
+        if len(held[row]) > each:
+            held[row] = fitted(entry, each)
+            tally.add(row, result["record"])  # while it is whole, in case it finds no room
 
     groups = [(table.labels(name), table.codes(name, table.everything)) for name in by]
     kept: dict[int, bytes] = {}
     for row in order:
-        entry = loads(held.pop(row))
+        entry = loads(held[row])
         entry["group"] = [groups_of(labels[codes[row]]) for labels, codes in groups]
         entry["split"] = [
             columns.measure.name
@@ -90,6 +93,10 @@ def choose(
         if room < 0:
             break
         kept[row] = data
+        del held[row]
+    for row, data in held.items():
+        if "cut" not in (entry := loads(data)):
+            tally.add(row, entry["record"])
     rows = sorted(kept)
     failed, split, flagged = (Share(int(marked[rows].sum()), int(marked.sum())) for marked in kinds)
     return Chosen([kept[row] for row in rows], failed, split, flagged, tally.without(rows))

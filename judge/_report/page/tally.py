@@ -45,7 +45,7 @@ def groups_of(value: str) -> list[str]:
 
 
 class Tally:
-    """Takes every record, since which of them fit the page is known only later."""
+    """It must be given the fields of every record that is left out, and may be given those of others."""
 
     def __init__(self, table: Table, by: Sequence[str]) -> None:
         self._table, self._by = table, by
@@ -55,6 +55,8 @@ class Tally:
 
     def add(self, row: int, fields: Json) -> None:
         """A field whose values are long or many is given up."""
+        if not self.reads_records:
+            return
         for name in fields.keys() - self._uncounted:
             if name not in self._fields:
                 self._fields[name] = {b"null": 0}, array("H", bytes(2 * self._table.size))
