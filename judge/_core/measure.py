@@ -146,7 +146,7 @@ class Measure:
     @property
     def question(self) -> str:
         """For whoever labels records: what is asked, and which answer counts as flagged."""
-        about = self.about.strip() or self.rubric
+        about = self.about.strip() or f"Scored by {self.rubric}"
         return f"{about}{'' if about.endswith(('.', '?')) else '.'} Flagged means {self.flag_means}."
 
     def scale_of(self, metric: Metric) -> tuple[float, float] | None:

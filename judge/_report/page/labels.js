@@ -68,8 +68,8 @@ function drawLabelCount() {
   const done = blind ? `${count(given)} of ${count(entries.length * labelling.questions.length)} labelled` : plural(given, "label");
   refill(byId("labels"),
     h("b", {}, done, notes > 0 && `, ${plural(notes, "note")} without a label`),
-    runs.map(exportButton), h("button", { click: clearLabels, disabled: labels.size ? null : "" }, "Remove all"),
-    h("span", {}, "for ", h("code", {}, `judge agree RUN --join ${LABEL_FILE}`)),
+    runs.map(exportButton), h("span", {}, "for ", h("code", {}, `judge agree RUN --join ${LABEL_FILE}`)),
+    h("button", { click: clearLabels, disabled: labels.size ? null : "" }, "Remove all"),
     !stored && h("span", { class: "caution" }, "This browser cannot store labels. Export them before you leave the page."));
 }
 
