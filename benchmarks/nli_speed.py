@@ -76,7 +76,7 @@ def time_parts(pairs):
         for key, model in models.items():
             found, cpu, _ = timed(partial(model.probabilities, [pieces[place] for place in places]))
             seconds[key] += cpu
-            scores[key] += found
+            scores[key] += [probability for [probability] in found]
 
     rows = []
     for onednn, name in ((False, "torch's default"), (True, "oneDNN")):

@@ -14,6 +14,7 @@ if _typing.TYPE_CHECKING:
     from judge._commands.agree import agree
     from judge._commands.audit import audit
     from judge._commands.cache import cache_import, cache_info
+    from judge._commands.cascade import cascade
     from judge._commands.client import Client
     from judge._commands.collect import Collected, collect
     from judge._commands.compare import compare
@@ -54,6 +55,7 @@ __all__ = [
     "audit",
     "cache_import",
     "cache_info",
+    "cascade",
     "collect",
     "compare",
     "diff",
@@ -74,6 +76,7 @@ _HOMES = {
     "_commands.agree": ("agree",),
     "_commands.audit": ("audit",),
     "_commands.cache": ("cache_import", "cache_info"),
+    "_commands.cascade": ("cascade",),
     "_commands.client": ("Client",),
     "_commands.collect": ("Collected", "collect"),
     "_commands.compare": ("compare",),

@@ -8,7 +8,21 @@ import sys
 
 import click
 
-from judge._cli import agree, audit, cache, collect, compare, diff, rank, replay, report, rubrics, run, tone
+from judge._cli import (
+    agree,
+    audit,
+    cache,
+    cascade,
+    collect,
+    compare,
+    diff,
+    rank,
+    replay,
+    report,
+    rubrics,
+    run,
+    tone,
+)
 from judge._cli.shared import BAD_INPUT, INTERRUPTED, STOPPED, say, show_notes
 from judge._core import InputError, Stopped
 from judge._core.arguments import spelt_as_flags
@@ -31,7 +45,21 @@ def cli() -> None:
     """
 
 
-for _module in (run, replay, report, compare, diff, rank, agree, audit, collect, tone, rubrics, cache):
+for _module in (
+    run,
+    replay,
+    report,
+    compare,
+    diff,
+    rank,
+    agree,
+    cascade,
+    audit,
+    collect,
+    tone,
+    rubrics,
+    cache,
+):
     cli.add_command(_module.command)
 
 

@@ -8,12 +8,13 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, TypedDict, get_args
 
 from judge._analysis.gates import missed
+from judge._analysis.sentences import sentence_rows, worst
 from judge._analysis.stored import own_figures
 from judge._commands.checking import Pathlike
 from judge._core import InputError, JudgeError, as_text, missing_extra, suggest
@@ -22,6 +23,7 @@ from judge._json import Json
 from judge._report import rows as machine
 from judge._report.checks import Check, junit
 from judge._report.figures import Figures
+from judge._report.sentences import format_sentences, quoted
 from judge._runs import StoredRun, check_output
 from judge._runs.writer import FILES
 
@@ -101,7 +103,7 @@ class Result:
 
 
 class GateMissed(JudgeError, AssertionError):
-    """A figure is past its limit.
+    """A figure is past its limit. Its message also quotes the run's worst sentences, if any are marked.
 
     Attributes:
         run: The run, which is complete.
@@ -110,7 +112,8 @@ class GateMissed(JudgeError, AssertionError):
     """
 
     def __init__(self, run: Run, misses: list[str], result: Result | None = None) -> None:
-        super().__init__("; ".join(misses))
+        about = [m.rubric for m in run._figures.measures if any(m.rubric in miss for miss in misses)]
+        super().__init__(f"{'; '.join(misses)}\n{run._quotes(about)}".rstrip())
         self.run, self.misses = run, misses
         self.result = result or Result(lambda form: run._figures.format(form))
 
@@ -203,6 +206,20 @@ class Run:
             return frame
         return _like(frame, self._source)
 
+    def sentences(self) -> Result:
+        """A row for each sentence that a score marks, as in `run.sentences().to_pandas()`.
+
+        A row has the record's `id` and group, the `rubric`, the `sentence`, its `label`, `probability`, `evidence`
+        and `reasoning`, and its `start` and `end` in the response.
+        """
+        rows = list(sentence_rows(self._stored.marked_results(), self._figures.grouping.by))
+        return Result(partial(format_sentences, rows))
+
+    def _quotes(self, rubrics: Sequence[str] = ()) -> str:
+        """The worst few sentences of these rubrics, or else of all."""
+        named = rubrics or [measure.rubric for measure in self._figures.measures]
+        return quoted(*worst(self._stored.marked_results(), named))
+
     def save(self, folder: Pathlike) -> Run:
         """Copies the run, for one that was made without `output`.
 
@@ -224,7 +241,7 @@ class Run:
         return own_figures(self._stored)
 
     def __repr__(self) -> str:
-        return self._figures.format("table")
+        return f"{self._figures.format('table')}\n\n{self._quotes()}".rstrip()
 
     def _repr_html_(self) -> str:
         return self._figures.format("html")

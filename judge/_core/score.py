@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, cast
 
 from judge._core.rows import ScoreRow, Span, Status, VoteRow
@@ -18,7 +18,7 @@ class Score:
         status: `ok`, `failed` or `skipped`.
         value: The number that figures are made from.
         flag: Whether the record is flagged; None if the measure flags nothing.
-        reason: Why there is no value. Your own scorer may also explain a value here.
+        reason: Why there is no value. A scorer may also explain a value here, or quote the worst sentence.
         votes: Each vote behind the value, with its `value`, `reasoning` and `model`.
         spans: Marked parts of the response, each with its `start`, `end` and `label`.
         details: Further JSON values, which are stored with the score.
@@ -33,7 +33,13 @@ class Score:
     votes: Sequence[VoteRow] = ()
     spans: Sequence[Span] = ()
     details: Json | None = None
-    warning: str | None = field(default=None, repr=False)
+    warning: str | None = None
+
+    def __repr__(self) -> str:
+        """With spans it is short, so that pytest shows the sentence in `reason` whole."""
+        names = ("status", "value", "flag", "reason", *(() if self.spans else ("votes", "spans", "details")))
+        shown = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+        return f"Score({shown}{', ...' if self.spans else ''})"
 
     @classmethod
     def failed(cls, reason: str) -> Score:

@@ -29,6 +29,15 @@ def text_of(span: Span, fields: Mapping[str, Any]) -> str:
     return as_text(fields.get("response"))[span["start"] : span["end"]]
 
 
+def quote_worst(spans: Iterable[Span], response: str) -> str | None:
+    """A `Score.reason` that quotes the surest sentence that is not supported; None if all are."""
+    found = faulty(spans)
+    if not found:
+        return None
+    more = f" and {len(found) - 1} more" if len(found) > 1 else ""
+    return f'{found[0]["label"]}: "{response[found[0]["start"] : found[0]["end"]]}"{more}'
+
+
 def evidence_of(span: Span, fields: Mapping[str, Any]) -> list[str]:
     chunks = chunks_of(fields)
     return [

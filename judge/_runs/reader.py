@@ -102,6 +102,11 @@ class StoredRun:
             problem = f"has {count:,} lines, and the run wrote {written:,}"
         raise InputError(f"{self.folder / RESULTS} {problem}, so its figures are not the run's. {_RESTORE}")
 
+    def marked_results(self) -> Iterator[ResultRow]:
+        """The results, unless no score has spans. That is found without parsing them."""
+        if any(b'"spans":[' in line for line in self.lines()):
+            yield from self.results()
+
     def unchecked_results(self) -> Iterator[ResultRow]:
         """For a replay, which reports a change as a difference."""
         for number, line in enumerate(self.lines(), 1):

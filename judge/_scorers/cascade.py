@@ -40,6 +40,7 @@ class Cascade:
         name = (
             ref.name if ref.is_file else ref.renamed(own.name.partition(",")[0]) if ref.is_code else ref.text
         )
+        about, words = measure.question, ("not flagged", "flagged")
         self._asks_all = setup.dry_run
         cautions = own.cautions
         if self._asks_all:
@@ -51,7 +52,7 @@ class Cascade:
             name=name,
             ref=ref.text,
             version=f"{own.version} cascade={self._first.rubric} band={self._band[0]:g}:{self._band[1]:g}",
-            measures=(Measure(name, (RATE, ASKED), better, (0, 1), 3, FLAG_TRUE),),
+            measures=(Measure(name, (RATE, ASKED), better, (0, 1), 3, FLAG_TRUE, about=about, words=words),),
             cautions=cautions,
             after=not self._asks_all,
         )

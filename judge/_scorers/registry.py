@@ -33,6 +33,7 @@ _BUILT_IN = {
     "h-rate": "rules.h_rate:HRate",
     "degenerate": "rules.degenerate:Degenerate",
     "pope": "rules.pope:Pope",
+    "grounded": "detectors.grounded.scorer:Grounded",
     "nli": "detectors.classifiers:Nli",
     "hhem": "detectors.classifiers:Hhem",
     "control": "rules.control:Control",

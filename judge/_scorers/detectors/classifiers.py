@@ -20,7 +20,7 @@ from judge._core import (
     as_text,
     is_blank,
 )
-from judge._json import loads
+from judge._json import Json, loads
 from judge._models.config import Sampler
 from judge._models.spec import ModelSpec
 from judge._rubric import ScorerRef
@@ -40,13 +40,8 @@ class _Classifier(ABC):
     better: Direction
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
-        source, threshold = ref.options.get("model", self.default_model), ref.number("threshold")
-        if not source:
-            raise ref.error(f"`model` must be a hub id or a folder, such as {self.default_model}.")
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise ref.error("`threshold` is a probability, so it must be from 0 to 1.")
-        self._rule = FlagRule(">" if self.better == "lower" else "<", 0.5 if threshold is None else threshold)
-        self._sampler = Sampler(ModelSpec.named(f"{ref.target}:{source}"), cache_tag=setup.judges.cache_tag)
+        self._rule = FlagRule(">" if self.better == "lower" else "<", threshold_of(ref))
+        self._sampler = sampler_of(ref, setup, self.default_model)
         measure = Measure(ref.name, (MEAN, RATE), self.better, (0, 1), 3, self._rule)
         self.info = self.info.of(ref, measure, model=self._sampler.model.name)
 
@@ -62,13 +57,13 @@ class _Classifier(ABC):
         prompts = [pair_prompt(*pair) for pair in dict.fromkeys(self.pairs(record, response))]
         found = []
         for answer in await together(
-            [context.ask(prompt, _read, sampler=self._sampler) for prompt in prompts]
+            [context.ask(prompt, read_probabilities, sampler=self._sampler) for prompt in prompts]
         ):
             if answer.verdict is None:
                 return Score.failed(answer.reason)
             found.append(answer.verdict)
         # References are alternatives, so the one that suits the response best counts.
-        probabilities, pieces = [probability for probability, _ in found], max(count for _, count in found)
+        probabilities, pieces = [float(f["probability"]) for f in found], max(f["pieces"] for f in found)
         value = min(probabilities) if self.better == "lower" else max(probabilities)
         warning = _IN_PIECES if pieces > 1 else None
         return Score("ok", value, self._rule.flags(value), details={"pieces": pieces}, warning=warning)
@@ -112,6 +107,20 @@ class Hhem(_Classifier):
         return [(" ".join(front), response)]
 
 
+def sampler_of(ref: ScorerRef, setup: Setup, default_model: str) -> Sampler:
+    source = ref.options.get("model", default_model)
+    if not source:
+        raise ref.error(f"`model` must be a hub id or a folder, such as {default_model}.")
+    return Sampler(ModelSpec.named(f"{ref.target}:{source}"), cache_tag=setup.judges.cache_tag)
+
+
+def threshold_of(ref: ScorerRef) -> float:
+    threshold = ref.number("threshold")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise ref.error("`threshold` is a probability, so it must be from 0 to 1.")
+    return 0.5 if threshold is None else threshold
+
+
 def pair_prompt(premise: str, hypothesis: str) -> Prompt:
     return Prompt((Message("premise", premise), Message("hypothesis", hypothesis)), name="classifier")
 
@@ -121,12 +130,13 @@ def _texts(record: Record, name: str) -> list[str]:
     return [as_text(item) for item in as_list(record.get(name))]
 
 
-def _read(reply: Reply) -> tuple[float, int]:
-    """The probability, and the number of pieces in which the texts were read."""
+def read_probabilities(reply: Reply) -> Json:
+    """Its `probability`, perhaps that of a `contradiction`, and the number of `pieces` that were read."""
     try:
-        verdict = loads(reply.text or "")
-        if 0 <= verdict["probability"] <= 1 and type(verdict["pieces"]) is int:
-            return float(verdict["probability"]), verdict["pieces"]
+        verdict: Json = loads(reply.text or "")
+        found = verdict["probability"], verdict.get("contradiction", 0)
+        if all(0 <= each <= 1 for each in found) and type(verdict["pieces"]) is int:
+            return verdict
     except (ValueError, TypeError, KeyError):
         pass
     raise Invalid("the stored reply holds no probability")

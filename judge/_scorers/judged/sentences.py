@@ -9,7 +9,7 @@ from judge._core import Record, Score, as_text
 from judge._core.passages import Passage, passages
 from judge._core.rows import Span
 from judge._core.sentences import Stretch, sentences
-from judge._core.spans import CONTRADICTED, SUPPORTED, UNSUPPORTED, chunks_of
+from judge._core.spans import CONTRADICTED, SUPPORTED, UNSUPPORTED, chunks_of, quote_worst
 from judge._json import Json
 from judge._rubric.parsers.sentences import LABELS
 from judge._scorers.context import Context
@@ -25,6 +25,7 @@ def with_spans(inner: Poll, name: str, share: float) -> Poll:
         [score] = await inner(record, values, context)
         if score.status == "ok":
             score.spans = _spans(record, score, name, share)
+            score.reason = quote_worst(score.spans, as_text(record.get("response")))
         return [score]
 
     return poll

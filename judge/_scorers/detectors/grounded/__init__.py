@@ -1,0 +1,1 @@
+"""`grounded`: finds the sentences that the context does not support, with no judge."""

@@ -1,0 +1,80 @@
+"""The words of a text, as a claim and its evidence are matched by them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+_WORD = re.compile(r"[0-9]+(?:[.,][0-9]+)*|[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]|[^\W\d_]+")
+_CLOCK = re.compile(r"\b([01]?[0-9]|2[0-4]):[0-9]")
+_TWO_CAPITALISED = re.compile(r"\b(?=([A-Z][a-z]{1,4}) ([A-Z][a-z]{1,4})\b)")
+_SHORT_HYPHENATED = re.compile(r"\b([A-Za-z]{1,2})-(?=[A-Za-z]{2,4}\b)")
+_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|[sey])$")
+_STEM = 6
+_NUMBER_WORDS = {
+    word: str(number)
+    for number, word in enumerate(
+        "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+        "seventeen eighteen nineteen twenty".split(),
+        start=2,
+    )
+}
+_ENGLISH = frozenset("the and of to is are with for that it you has have from at by be this".split())
+_COMMON = frozenset(
+    """a about after again all also although am an and another any are as at be because been before being
+    between both but by can could d despite did do does during each either for from had has have having he her
+    here him his how however i if in include includes including into is it its just ll m may me might more most
+    much must my nd of on one only or other others our over own rd re s same several she should so some st such
+    t th than that the their them then there these they this those though through to too under until up us ve
+    very was we well were what when where whether which while who whom whose why will with would you your""".split()
+)
+
+
+def stems(text: str) -> list[str]:
+    """Every word in order, with no case, accents or ending. A number is its digits, however it was written."""
+    return [_stem(word) for word in _words(text)]
+
+
+def content(text: str) -> set[str]:
+    """The stems of the words that carry meaning."""
+    return {_stem(word) for word in _words(text) if word.lower() not in _COMMON}
+
+
+def names(text: str) -> set[str]:
+    """The stems of the words that have a capital letter, and do not open the text or follow a heading."""
+    body = text.partition(": ")[2] or text
+    return {_stem(word) for word in _words(body)[1:] if word[0].isupper() and word.lower() not in _COMMON}
+
+
+def respellings(text: str) -> set[str]:
+    """Other stems for what the text says: 17:30 is also 5 pm, and "Take Out" is also "takeout"."""
+    hours = {way for hour in _CLOCK.findall(text) for way in (str(int(hour) % 12 or 12), "0", "pm", "p")}
+    return hours | {_stem(first + second) for first, second in _TWO_CAPITALISED.findall(text)}
+
+
+def may_be_english(text: str) -> bool:
+    """False for a text in another script, and for a long one with hardly any of the commonest English words."""
+    found = [word.lower() for word in _words(text) if not is_number(word)]
+    if 2 * sum(map(str.isascii, found)) < len(found):
+        return False
+    return len(found) < 15 or sum(word in _ENGLISH for word in found) > 0.03 * len(found)
+
+
+def is_number(stem: str) -> bool:
+    return stem[0] in "0123456789"
+
+
+def _words(text: str) -> list[str]:
+    if not text.isascii():
+        text = "".join(
+            each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each)
+        )
+    return _WORD.findall(_SHORT_HYPHENATED.sub(r"\1", text))  # e-mail is email
+
+
+def _stem(word: str) -> str:
+    if is_number(word):
+        whole, _, decimals = word.replace(",", "").partition(".")
+        return f"{whole.lstrip('0') or '0'}.{decimals.rstrip('0')}".rstrip(".")
+    word = word.casefold()
+    return _NUMBER_WORDS.get(word) or _ENDING.sub("", word)[:_STEM]
