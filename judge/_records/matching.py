@@ -101,9 +101,25 @@ class Matching:
             # Responses that are all empty, though, are data.
             filled = [each for each in found if field == "response" or self._is_filled(each)]
             if filled:
-                self.bindings[field] = filled[0]
+                self.bindings[field] = self._completed(field, filled[0])
             elif not self._take(field, self.layout.after.get(field, ()), spoken_for) and found:
                 self.bindings[field] = found[0]
+
+    def _completed(self, field: str, own: Binding) -> Binding:
+        """Where only some records have the field, the others take it from their conversation."""
+        places = self.layout.after.get(field, ()) if self.layout.turns else ()
+        gaps = (None,) if field == "response" else (None, "")
+        if not places or not any(own.value(row) in gaps for row in self._rows()):
+            return own
+        turns = self._bind_place(places[0], [])
+        if turns is None:
+            return own
+
+        def value(row: Json) -> Any:
+            given = own.value(row)
+            return given if given not in gaps or (found := turns.value(row)) is None else found
+
+        return replace(own, compute=value, others=tuple(turns.spellings))
 
     def _take(self, field: str, places: Iterable[str | Derived], spoken_for: list[Binding]) -> bool:
         for place in places:

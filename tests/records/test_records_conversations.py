@@ -106,6 +106,12 @@ def test_a_role_is_read_in_any_spelling_and_an_unknown_one_is_named(caplog):
     assert "1 turn(s) are left out" in caplog.text and "`supervisor`" in caplog.text
 
 
+def test_each_record_keeps_the_fields_that_it_has():
+    own = {"question": "q", "context": [], "response": ""}
+    rows = [{"messages": CHAT}, {"messages": CHAT, **own}, own | {"context": "c"}]
+    assert picked(rows, *own) == [("When?", [FOUND], "At noon."), ("q", [], ""), ("q", "c", "")]
+
+
 def test_a_map_names_the_column_of_turns():
     rows = [{"log": {"turns": CHAT}}]
     assert picked(rows, "response", "context", map={"messages": "log.turns"}) == [("At noon.", [FOUND])]
@@ -157,6 +163,7 @@ def test_a_released_rubric_shows_the_history_only_on_request(caplog):
     assert prompt({"messages": CHAT}, "cot-flag") == prompt(plain, "cot-flag")
     assert "cot-flag,history=true" in caplog.text
     assert "user: Hello\n\nassistant: Where to?" in prompt({"messages": CHAT}, "cot-flag,history=true")
+    assert "user: Hello" in prompt({"messages": CHAT}, "Is it kind?,history=true")
 
 
 @pytest.mark.parametrize("rubric", ["cot-flag", "claims", "pairwise"])
