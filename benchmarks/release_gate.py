@@ -59,7 +59,7 @@ def covered(random, our_sizes, their_sizes, shared):
 
 
 def fires(random, systems, rubrics, groups, shift):
-    """200 paired records, whose two sides share half of their variance. Only one figure of one system shifts."""
+    """200 paired records, whose two sides share half of their variance. Only one rubric of one system shifts."""
     measures = [
         Measure(f"m{n}", (MEAN, RATE), "lower", flag_rule=FlagRule(">=", CUT)) for n in range(rubrics)
     ]
