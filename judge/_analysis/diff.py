@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from judge._analysis.labels import Label, labelled_results
+from judge._analysis.label_sources import labelled_results
+from judge._analysis.labels import Label
 from judge._analysis.pairing import (
     Questions,
     find_baseline,

@@ -1,26 +1,16 @@
-"""Finds people's labels for a stored run, in its records or in a joined file, and reads them as numbers."""
+"""Reads a column of people's labels as numbers."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import tee
 
 import numpy as np
 
-from judge._analysis.sheets import Sheet, is_sheet
-from judge._analysis.stored import results_of
-from judge._core import InputError, Record, arg, as_number, as_text, canonical, fold, is_blank, log, lookup
-from judge._core.rows import ResultRow
-from judge._records import Join, Selection
-from judge._records.hints import missing_column
-from judge._records.join import JOINED, tables_in
-from judge._records.paths import find_column, follow
-from judge._runs import StoredRun
+from judge._analysis.span_labels import marks_in
+from judge._core import InputError, arg, as_number, canonical, log
 from judge._stats.table import Floats
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
@@ -54,7 +44,9 @@ class Label:
         seen = [text for text in texts if text]
         if not seen:
             log.warning("%s", f"{arg('label', str(self))}: `{self.column}` is blank in every record.")
-        if self.relation == "=":
+        if self.holds_spans(texts):
+            numbers = {text: float(bool(marks_in(text))) for text in seen}
+        elif self.relation == "=":
             numbers = self._matching(seen)
         elif not self.relation and all(canonical(text) in _TRUTH for text in seen):
             numbers = {text: _TRUTH[canonical(text)] for text in seen}
@@ -62,6 +54,18 @@ class Label:
             numbers = self._numbers(seen)
         is_flag = bool(self.relation) or set(numbers.values()) <= {0, 1}
         return np.array([numbers.get(text, math.nan) for text in texts]), is_flag
+
+    def holds_spans(self, texts: Sequence[str]) -> bool:
+        """Whether the column's texts are lists of spans. Raises InputError if only some are."""
+        seen = [text for text in texts if text]
+        if self.relation or all(marks_in(text) is None for text in seen):
+            return False
+        if odd := next((text for text in seen if marks_in(text) is None), None):
+            raise InputError(
+                f"{arg('label', str(self))}: some labels are lists of spans, and `{odd:.40}` is not. Write each as "
+                '[[START, END], ...] or ["quoted text", ...], and as [] where nothing is marked.'
+            )
+        return True
 
     def is_numeric(self, texts: Sequence[str]) -> bool:
         """Whether the column's texts are numbers to correlate with. Raters' means are, even if all are 0 or 1."""
@@ -106,64 +110,3 @@ def _has_digit(text: str) -> bool:
 def _listed(values: Sequence[str]) -> str:
     more = f" and {len(values) - _LISTED:,} more" if len(values) > _LISTED else ""
     return ", ".join(value[:40] for value in values[:_LISTED]) + more
-
-
-def labelled_results(stored: StoredRun, label: Label, source: Selection) -> Iterator[ResultRow]:
-    """The run's results, with what is joined and mapped. A map that the joined file can serve is its own."""
-    results, join, maps = results_of(stored), source.join, source.map
-    if join is None:
-        yield from _mapped(stored, results, maps)
-    elif any(is_sheet(table, source.encoding) for table in tables_in(join)):
-        if len(tables_in(join)) > 1:
-            raise InputError(
-                f"{arg('join')}: a sheet from {arg('sample')} is read by itself. Give only that."
-            )
-        sheet = Sheet(stored, join, label.column, maps, source.encoding)
-        yield from sheet.apply(
-            _mapped(stored, results, {k: v for k, v in maps.items() if k not in sheet.mapped})
-        )
-    else:
-        with closing(Join(join, maps, source.encoding, source.join_on)) as joined:
-            own = {name: path for name, path in maps.items() if name not in joined.mapped}
-            if "id" in own:
-                raise missing_column("id", own["id"], joined.field_maps)
-            yield from _joined(_mapped(stored, results, own), joined, label)
-
-
-def _joined(results: Iterable[ResultRow], join: Join, label: Label) -> Iterator[ResultRow]:
-    results, again = tee(results)
-    uses: Counter[tuple[str, ...]] = Counter()
-    for record in join.apply(Record(result["id"], result["record"]) for result in again):
-        result = next(results)
-        if is_blank(lookup(result["record"], label.column)) and not is_blank(record.get(label.column)):
-            uses[tuple(as_text(record.fields.get(name)) for name in join.keys)] += 1
-        yield {**result, "record": record.fields}
-    if uses.total() > len(uses):
-        log.warning(
-            "%s",
-            f"{arg('join')}: {len(uses):,} labels went to {uses.total():,} records, since ids repeat. If a label is "
-            f"about one response, give the joined file a `system` or `level`; if not, add {arg('cluster', 'id')}.",
-        )
-
-
-def _mapped(stored: StoredRun, results: Iterable[ResultRow], maps: Mapping[str, str]) -> Iterator[ResultRow]:
-    unseen = dict(maps)
-    for name, path in maps.items():
-        if path.startswith(JOINED):
-            raise InputError(
-                f"{arg('map', f'{name}={path}')}: there is no joined file with that column. Check {arg('join')}."
-            )
-    for result in results:
-        record = result["record"]
-        for name, path in maps.items():
-            if found := find_column(path, record):
-                own = next((column for column in record if fold(column) == fold(name)), name)
-                record[own] = follow(record[found[0][0]], found[1])
-                if record[own] is not None:
-                    unseen.pop(name, None)
-        yield result
-    if unseen:
-        name, path = next(iter(unseen.items()))
-        raise InputError(
-            f"{arg('map', f'{name}={path}')}: no record in {stored.folder} has `{path}`. Check the name."
-        )
