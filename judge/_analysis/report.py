@@ -11,7 +11,9 @@ from judge._analysis.summary import ReportOptions, analyse, new_table
 from judge._analysis.systems import RUN, Runs, own_cluster, shared_measures, warn_if_unlike
 from judge._core import log
 from judge._core.rows import InputRow, Manifest
+from judge._json import dumps
 from judge._report.figures import Figures
+from judge._report.page import origin
 from judge._runs.reader import record_of
 from judge._runs.spec import RunSpec
 from judge._stats.summary import method
@@ -62,14 +64,14 @@ def _warn_of_repeats(runs: Runs, grouping: Grouping) -> None:
 
 
 def page_lines(runs: Runs) -> Iterator[bytes]:
-    """The lines of the records that count, as their runs wrote them."""
+    """The lines of the records that count, each with its place in its own run, by which labels find it."""
     for name, run in runs.items():
         if len(runs) == 1 and not runs.where:
             yield from run.lines()
             return
-        for line, result in zip(run.lines(), runs.all_results(name), strict=True):
-            if runs.where.keeps(result):
-                yield line
+        for row, (own, named) in enumerate(zip(run.results(), runs.all_results(name), strict=True), 1):
+            if runs.where.keeps(named):
+                yield dumps({**own, **origin(run.manifest, row, own)})
 
 
 def page_manifest(runs: Runs) -> Manifest:

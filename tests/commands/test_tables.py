@@ -149,6 +149,8 @@ def test_a_report_tells_several_runs_apart_and_its_page_has_only_what_is_kept(cl
     ]
     page = cli("report", "a", "b", "--where", "tags=t1", "--format", "html").out
     assert ['"id":"b1"' in page, '"id":"b0"' in page, "where tags=t1" in page] == [True, False, True]
+    own = judge.load("b").info["results_sha256"][:12]
+    assert f'"run":"{own}","row":4' in page  # a label made here finds its line in its own run
 
 
 @pytest.mark.parametrize(
