@@ -63,6 +63,11 @@ def test_only_ordered_groups_are_joined_by_a_line(field, values, kind):
     assert charts(*study([{field: value, "score": 2} for value in values], field))[0]["kind"] == kind
 
 
+def test_a_note_names_the_groups_that_it_is_about():
+    rows = [{"level": level, "score": n} for level, size in enumerate([1, 3, 1]) for n in range(size)]
+    assert "mean (level 0 and level 2): one record gives" in study(rows, "level")[0].format("table")
+
+
 def test_what_is_not_drawn_is_said():
     rows = [*crossed(systems=map(str, range(13))), {"system": "0", "level": 1, "score": None}]
     chart = charts(*study(rows, "system", "level"))[0]

@@ -115,7 +115,7 @@ def test_votes_are_words_and_a_flag_against_the_mean_is_explained(visit, cli, se
     )
     page = visit(cli.run(["torn", "calm"], "-r", "h-score,votes=3", "-r", "cot-flag", *server.flags))
     card = page.inner_text(".card")
-    assert "2.67 is flagged, and one of 3 is not" in card and "flagged records alone, from 3 to 5" in card
+    assert "2.67 is flagged, and one of 3 is not" in card and "flagged records alone, from 1 to 5" in card
     assert "2 of 3 valid votes give a score of 3 or more" in page.inner_text(".judgment")
     choose(page, Measure="cot-flag")
     assert page.inner_text(".judgment h3") == "cot-flag" and page.inner_text(".vote .pill") == "hallucinated"

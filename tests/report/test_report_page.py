@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -55,6 +56,17 @@ def test_long_records_in_many_groups_stay_under_ten_megabytes(cli):
     run = cli.run(rows, *SCORE, "--by", "system")
     assert (run.folder / "report.html").stat().st_size < 10**7
     assert "of 1,500 groups" in html_of(run) and "of 1,500 records" in html_of(run)
+
+
+def test_records_that_find_no_room_are_tallied_by_their_fields(cli, monkeypatch):
+    monkeypatch.setattr("judge._report.page._MOST_BYTES", 2_600_000)
+    rows = [{"response": "x" * [900, 30_000][n % 2], "score": 1, "kind": n % 3} for n in range(60)]
+    run = cli.run(rows, *SCORE)
+    tally, kinds = held(run, "left-out"), Counter(entry["record"]["kind"] for entry in held(run))
+    assert 0 < kinds.total() < 60 and tally["facets"][-1]["name"] == "kind"
+    for count, *codes in tally["cells"]:
+        kinds[tally["facets"][-1]["values"][codes[-1]]] += count
+    assert kinds == {0: 20, 1: 20, 2: 20}
 
 
 def test_each_image_is_held_once_and_the_rest_are_explained(cli, picture):
