@@ -92,15 +92,25 @@ def test_a_cut_record_keeps_its_marks_and_its_last_turns(visit):
             {"role": "assistant", "content": None, "tool_calls": [call]},
         ],
     }
-    run = judge.run([record], [marker], output="run")
-    html = run.folder / "report.html"
-    html.write_text(html.read_text("utf-8").replace('"votes":[]', '"decided_by":"cheap","votes":[]'), "utf-8")
-    page = visit(run)
-    assert "more characters" in page.inner_text("#response") and "Decided by cheap" in page.inner_text(
-        "#detail"
-    )
+    page = visit(judge.run([record], [marker], output="run"))
+    assert "more characters" in page.inner_text("#response")
     assert page.locator("#detail .chosen").all_inner_texts() == ["It was 1931.", "Built in 1929."]
     assert page.locator("#response").evaluate("box => box.scrollTop") > 0
     turns = page.locator(".turn .text").all_text_contents()
     assert turns[-3:] == ["Turn 299", "When?", 'Calls search({"q": "year"})'] and "left out" in turns[0]
     assert '"role"' not in page.text_content("#detail")
+
+
+@pytest.mark.browser
+def test_a_cascade_says_who_decided_and_shows_that_judges_sentences(visit, cli, serve):
+    listed = [{"sentence": 1, "reasoning": "It says 7.", "evidence": [1], "verdict": "contradicted"}]
+    server = serve(json.dumps({"sentences": listed}))
+    rows = [{"response": "It costs 5.", "context": "It costs 7.", "cheap": p} for p in (0.5, 0.01)]
+    rubrics = ["-r", "column,name=cheap,threshold=0.5", "-r", "faithfulness,cascade=column,band=0.2:0.8"]
+    page = visit(cli.run(rows, *rubrics, *server.flags))
+    assert "Decided by faithfulness" in page.inner_text("#detail") and "It says 7." in page.inner_text(
+        "#sentence"
+    )
+    assert page.inner_text(".evidence.chosen") == "It costs 7."
+    page.locator("#list").press("ArrowDown")
+    assert "Decided by column" in page.inner_text("#detail")

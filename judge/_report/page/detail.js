@@ -24,7 +24,8 @@ function likeliest(probabilities, measure) {
 
 function vote(cast, place, measure) {
   const parts = Object.entries(cast.verdict ?? {}).filter(([, value]) => value !== cast.reasoning);
-  const areClaims = ([, value]) => Array.isArray(value) && value.length > 0 && value.every((item) => isObject(item) && "claim" in item);
+  const areObjects = ([, value]) => Array.isArray(value) && value.length > 0 && value.every(isObject);
+  const areClaims = (part) => areObjects(part) && part[1].every((item) => "claim" in item);
   return h("div", { class: "vote" },
     h("div", { class: "line" },
       h("b", {}, `Vote ${place + 1}`),
@@ -34,13 +35,15 @@ function vote(cast, place, measure) {
     isObject(cast.probabilities) && h("p", { class: "note" }, `Probabilities: ${likeliest(cast.probabilities, measure)}`),
     h("p", { class: "text" }, listed(cast.reasoning ?? cast.reason ?? "")),
     parts.filter(areClaims).map(([, claims]) => claims.map(claim)),
-    fields(parts.filter((part) => !areClaims(part))));
+    fields(parts.filter((part) => !areObjects(part))),
+    parts.filter((part) => areObjects(part) && !areClaims(part)).map(([name, items]) =>
+      h("details", {}, h("summary", {}, h("small", {}, `${name} (${count(items.length)})`)), items.map((item) => h("div", { class: "claim" }, fields(Object.entries(item)))))));
 }
 
-/** Why the flag is as it is, where the votes differ. A flag over samples goes by the score alone. */
+/** Why the flag is as it is, where the votes differ. A flag over samples goes by the score alone, and a cascade's by another scorer's rule. */
 function countOfVotes(entry, measure) {
   const valid = votesOf(entry, measure).filter((cast) => cast.value !== null);
-  if (!measure.rule || entry.cut || valid.some((cast) => cast.sample || typeof cast.value === "string")) return null;
+  if (!measure.rule || entry.cut || scoreOf(entry, measure).decided_by || valid.some((cast) => cast.sample || typeof cast.value === "string")) return null;
   if (new Set(valid.map((cast) => cast.value)).size < 2 || scoreOf(entry, measure).status !== "ok") return null;
   const flagged = valid.filter((cast) => meets(measure.rule, Number(cast.value))).length;
   return h("p", { class: "note" },
