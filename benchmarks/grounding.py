@@ -65,7 +65,7 @@ def fit(rows):
     ]
     owners, checks = zip(*owned, strict=True)
     readings = zip(checks, read_by_model(checks), strict=True)
-    signals = [calibration.model_signals(*read) | check.signals for check, read in readings]
+    signals = [calibration.with_reading(check.signals, *read) for check, read in readings]
     inputs = np.array([list(own.values()) for own in signals], float)
     marked = [is_marked(rows[n], check.claim.start, check.claim.end) for n, check in owned]
     sentences = LogisticRegression(max_iter=1000).fit(inputs, marked)

@@ -43,7 +43,7 @@ def curve(stored: StoredRun, rubrics: Sequence[str], reading: Reading) -> list[J
     table, labels = _labelled(stored, reading, first) if has_labels else (_table(stored, spec, reading), None)
     sample = _sample(table, first, second, labels)
     cost = Costs(stored, spec).of(second)["cost_per_1000"] if second else None
-    about = {
+    about: Json = {
         "rubric": first.rubric,
         "judge": second.rubric if second else None,
         "against": "labels" if has_labels else "judge",

@@ -164,7 +164,8 @@ class Rubric:
         schema = self.schema.json if self.schema else None
         write_reply = self._parser.write_reply
         if schema and self.front.scorer == "sentences":  # a valid reply depends on the response
-            write_reply = partial(sentences.write_reply, schema, *self.criteria, as_text(values["response"]))
+            [name] = self.criteria
+            write_reply = partial(sentences.write_reply, schema, name, as_text(values["response"]))
         return Prompt(tuple(messages), schema, self.name, write_reply)
 
     def with_brief(self, prompt: Prompt, values: Json) -> Prompt:

@@ -11,8 +11,13 @@ from judge._scorers.base import Fits, Scorer, Setup
 from judge._scorers.context import Context
 
 FIRST, BAND = "cascade", "band"
-ASKED = Metric("asked", "rate", ("asked",), neutral=True)
-"""The share of the records that went on to the second scorer."""
+ASKED = Metric(
+    "asked",
+    "rate",
+    ("asked",),
+    neutral=True,
+    about="The share of the records that went on to the second scorer",
+)
 
 
 def without_cascade(ref: ScorerRef) -> str:
@@ -52,7 +57,19 @@ class Cascade:
             name=name,
             ref=ref.text,
             version=f"{own.version} cascade={self._first.rubric} band={self._band[0]:g}:{self._band[1]:g}",
-            measures=(Measure(name, (RATE, ASKED), better, (0, 1), 3, FLAG_TRUE, about=about, words=words),),
+            measures=(
+                Measure(
+                    name,
+                    (RATE, ASKED),
+                    better,
+                    (0, 1),
+                    3,
+                    FLAG_TRUE,
+                    title=own.name,
+                    about=about,
+                    words=words,
+                ),
+            ),
             cautions=cautions,
             after=not self._asks_all,
         )

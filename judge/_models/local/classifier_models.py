@@ -117,11 +117,12 @@ class EntailmentModel(_InferenceModel):
         super().__init__(source, loaded, labels)
 
     def _suit_cpu(self) -> None:
-        if not arithmetic.has_int8():
-            return super()._suit_cpu()
-        arithmetic.use_int8(self._model.base_model)
-        self.name += "+int8"
-        self.may_pad = False
+        if arithmetic.has_int8():
+            arithmetic.use_int8(self._model.base_model)
+            self.name += "+int8"
+            self.may_pad = False
+        else:
+            super()._suit_cpu()
 
     def worst(self, probabilities: Iterable[Probabilities]) -> Probabilities:
         return min(probabilities)

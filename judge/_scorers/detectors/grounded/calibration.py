@@ -9,30 +9,41 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-_INTERCEPT = 0.440
+_INTERCEPT = 1.018
 _WEIGHTS = {
-    "entailment": -0.17,
+    "entailment": -0.077,
     "contradiction": 0.066,
-    "new_words": 0.902,
-    "new_number": 1.707,
-    "new_name": 0.527,
-    "copied_pairs": -1.276,
-    "length": -0.497,
-    "names_null": 2.535,
-    "affirms_false": 1.804,
-    "context_seen": 1.652,
-    "context_fragments": -1.637,
-    "claims": -0.81,
+    "new_words": 1.103,
+    "new_number": 1.779,
+    "new_name": 0.52,
+    "copied_pairs": -1.669,
+    "length": -0.405,
+    "names_null": 2.528,
+    "affirms_false": 1.803,
+    "context_seen": 2.236,
+    "context_fragments": -1.678,
+    "claims": -0.885,
 }
-_RECORD_INTERCEPT, _RECORD_WEIGHT = 0.501, 1.101
+_RECORD_INTERCEPT, _RECORD_WEIGHT = 0.535, 1.135
 _SUREST = 10.0
+_WHERE_DOUBTED = ("new_words", "context_seen")
+"""These count only as far as the model doubts the claim, so that they do not flag a plain paraphrase."""
 
 
-def model_signals(entailment: float, contradiction: float | None) -> dict[str, float]:
-    """A model with no label for contradiction is taken to find one in a third of what it does not entail."""
-    if contradiction is None:
+def with_reading(
+    signals: Mapping[str, float], entailment: float, contradiction: float | None
+) -> dict[str, float]:
+    """Adds the model's two probabilities to a claim's signals."""
+    if contradiction is None:  # the model has no such label
         contradiction = (1 - entailment) / 3
-    return {"entailment": log_odds(entailment), "contradiction": log_odds(contradiction)}
+    doubt = 1 / (1 + math.exp(log_odds(entailment) / 4))
+    doubted = {name: signals[name] * doubt for name in _WHERE_DOUBTED}
+    return {
+        "entailment": log_odds(entailment),
+        "contradiction": log_odds(contradiction),
+        **signals,
+        **doubted,
+    }
 
 
 def of_sentence(signals: Mapping[str, float]) -> float:

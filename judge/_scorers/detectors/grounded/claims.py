@@ -45,10 +45,12 @@ _NO_ANSWER = re.compile(
     rf"|\b{_SOURCE}(?: \w+)? (?:do|does|did)(?: not|n't) (?:\w+ly )?"
     r"(?:say|mention|provide|specify|contain|include|state|give|cover|address)"
     r"|\b(?:not|n't) (?:provide|contain|include|give) (?:\w+ ){0,2}information"
-    rf"|\bnone of {_THE_SOURCE}|\bno (?:\w+ )?(?:information|mention) (?:is |was )?(?:of|about|on|regarding|provided|available)"
+    rf"|\bnone of {_THE_SOURCE}"
+    r"|\bno (?:\w+ )?(?:information|mention) (?:is |was )?(?:of|about|on|regarding|provided|available)"
     rf"|\bnot (?:\w+ly )?(?:mentioned|provided|stated|specified|explained|given) in {_THE_SOURCE}",
     re.I,
 )
+_YES_OR_NO = re.compile(r"\W*(?:yes|no)\W*", re.I)
 _CONTRAST = re.compile(r", but |; |, although |, though ")
 _ANNOUNCES = re.compile(r"\bhere(?:'s| is| are)\b|\bfollow", re.I)
 _HEADING_WORDS = 8
@@ -74,9 +76,13 @@ def claims(response: str, question: str = "") -> list[Claim]:
     return found
 
 
+def is_yes_or_no(text: str) -> bool:
+    return _YES_OR_NO.fullmatch(text) is not None
+
+
 def _asserted(sentence: str) -> str:
     text = " ".join(_CITATION.sub("", _MARKUP.sub("", sentence)).replace("’", "'").split())
-    if text.endswith(("?", "？")):
+    if text.endswith(("?", "？")) or is_yes_or_no(text):
         return ""
     if text.endswith(":") and (_ANNOUNCES.search(text) or len(text.split()) <= _HEADING_WORDS):
         return ""

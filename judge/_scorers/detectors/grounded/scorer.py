@@ -11,6 +11,7 @@ from judge._scorers.context import Context, together
 from judge._scorers.detectors.classifiers import pair_prompt, read_probabilities, sampler_of, threshold_of
 from judge._scorers.detectors.grounded import calibration, words
 from judge._scorers.detectors.grounded.checks import Check, checks_of
+from judge._scorers.detectors.grounded.claims import is_yes_or_no
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 _NOT_ENGLISH = "do not look like English, the one language that this detector was measured on"
@@ -36,6 +37,8 @@ class Grounded:
             return Score.skipped("the response is empty")
         if record.get("context") is None:
             raise RecordError("the record has no `context`")
+        if is_yes_or_no(response):
+            return Score.skipped("a bare yes or no states nothing that could be looked up; it needs a judge")
         checks = checks_of(record, response)
         spans = await together([self._span(check, context) for check in checks])
         value = calibration.of_record(max((span["probability"] for span in spans), default=0.0))
@@ -55,7 +58,7 @@ class Grounded:
                 raise RecordError(answer.reason)
             entailment, contradiction = answer.verdict["probability"], answer.verdict.get("contradiction")
             probability = calibration.of_sentence(
-                check.signals | calibration.model_signals(entailment, contradiction)
+                calibration.with_reading(check.signals, entailment, contradiction)
             )
         label = SUPPORTED
         if self._rule.flags(calibration.of_record(probability)):  # it would flag the record by itself

@@ -9,6 +9,8 @@ _WORD = re.compile(r"[0-9]+(?:[.,][0-9]+)*|[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0
 _CLOCK = re.compile(r"\b([01]?[0-9]|2[0-4]):[0-9]")
 _TWO_CAPITALISED = re.compile(r"\b(?=([A-Z][a-z]{1,4}) ([A-Z][a-z]{1,4})\b)")
 _SHORT_HYPHENATED = re.compile(r"\b([A-Za-z]{1,2})-(?=[A-Za-z]{2,4}\b)")
+_ALSO_NUMBERS = {"one": "1", "first": "1", "second": "2", "third": "3", "noon": "12", "dozen": "12"}
+_ALSO_A_NUMBER = re.compile(rf"\b(?:{'|'.join(_ALSO_NUMBERS)})\b", re.IGNORECASE | re.ASCII)
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|[sey])$")
 _STEM = 6
 _NUMBER_WORDS = {
@@ -49,7 +51,8 @@ def names(text: str) -> set[str]:
 def respellings(text: str) -> set[str]:
     """Other stems for what the text says: 17:30 is also 5 pm, and "Take Out" is also "takeout"."""
     hours = {way for hour in _CLOCK.findall(text) for way in (str(int(hour) % 12 or 12), "0", "pm", "p")}
-    return hours | {_stem(first + second) for first, second in _TWO_CAPITALISED.findall(text)}
+    numbers = {_ALSO_NUMBERS[word.lower()] for word in _ALSO_A_NUMBER.findall(text)}
+    return hours | numbers | {_stem(first + second) for first, second in _TWO_CAPITALISED.findall(text)}
 
 
 def may_be_english(text: str) -> bool:
