@@ -130,7 +130,7 @@ def words_of(line, url):
     for before, word in itertools.pairwise(typed):
         embedded = before in ("--model", "--judge") and word.split(":")[0] == "local"
         words.append(url if before.endswith("base-url") else "stub" if embedded else word)
-    if any(word.split(",")[0] in ("nli", "hhem", "--ray") for word in words):
+    if any(word.split(",")[0] in ("nli", "hhem", "grounded", "--ray") for word in words):
         return [*words, "--dry-run"]
     return words + LIGHTER.get(" ".join(words[:2]), [])
 

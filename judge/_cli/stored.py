@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import judge
-from judge._cli.shared import PATH, F, format_flag
+from judge._cli.shared import PATH, F, format_flag, say
 
 runs_argument = click.argument("runs", metavar="RUN...", type=PATH, nargs=-1, required=True)
 where_flag = click.option(
@@ -40,4 +40,6 @@ def gated(command: Callable[..., judge.Result], *runs: Any, **options: Any) -> t
     try:
         return command(*runs, **options), []
     except judge.GateMissed as missed:
+        if missed._quotes:
+            say(missed._quotes)
         return missed.result, missed.misses

@@ -113,7 +113,8 @@ class GateMissed(JudgeError, AssertionError):
 
     def __init__(self, run: Run, misses: list[str], result: Result | None = None) -> None:
         about = [m.rubric for m in run._figures.measures if any(m.rubric in miss for miss in misses)]
-        super().__init__(f"{'; '.join(misses)}\n{run._quotes(about)}".rstrip())
+        self._quotes = run._quotes(about)
+        super().__init__(f"{'; '.join(misses)}\n{self._quotes}".rstrip())
         self.run, self.misses = run, misses
         self.result = result or Result(lambda form: run._figures.format(form))
 

@@ -133,6 +133,10 @@ def required(record: Record, *names: str) -> Any:
     raise RecordError("the record has no " + " or ".join(f"`{name}`" for name in names))
 
 
+CONTEXT_OR_CONVERSATION = ("context", "messages", "conversations")
+"""For a scorer's `needs`, if it also takes what the system and the user said as evidence."""
+
+
 def response_of(record: Record) -> str:
     """An empty response is data; a missing one is not."""
     response = record.get("response")

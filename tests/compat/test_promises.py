@@ -13,9 +13,9 @@ FORMAT_1 = Path(__file__).parent / "format1"
 NAMES = """
     GateMissed InputError JudgeError Plan Run Stopped Stub __version__ arun load run
     Ask AsyncAsk Client Collected Model Replay Result Score ToneRun agree audit cache_import cache_info collect
-    compare diff rank replay report rubrics scorer tone_ladder tone_make tone_run tone_validate
+    cascade compare diff rank replay report rubrics scorer tone_ladder tone_make tone_run tone_validate
 """
-RUN = "check failed figure folder info iter_results results save signature summary to_pandas"
+RUN = "check failed figure folder info iter_results results save sentences signature summary to_pandas"
 PLAN = "records calls cache_hits prompt_tokens completion_tokens cost problems prompt requests measured"
 KEYWORDS = """
     join_on set image_folder sheet no_header each_turn sample seed
@@ -27,7 +27,7 @@ RUBRICS = """
     caption-accuracy caption-hallucination claims consistency cot-flag h-score self-consistency
     tone-compliance tone-screening vqa-accuracy vqa-hallucination column bleu rouge-l cider meteor unigram
     tuple-f1 h-rate degenerate pope nli hhem control any most all chair pairwise mt-bench mt-bench-pair
-    alpaca-eval llmbar judgebench simpleqa llava-bench mm-vet mmhal hallusionbench ghost-100 mme
+    alpaca-eval llmbar judgebench simpleqa llava-bench mm-vet mmhal hallusionbench ghost-100 mme faithfulness grounded
 """
 FLAGS = {
     "run": """
@@ -60,6 +60,9 @@ FLAGS = {
     "agree": """
         --label --join --map --encoding --by --cluster --correction --worst --format --sample -o --output --show --seed
         --macro --join-on --where --gate --width --difference
+    """,
+    "cascade": """
+        -r --rubric --label --join --cluster --format
     """,
     "audit": """
         --sample --seed --votes --model --cluster --format --base-url --cache --offline --concurrency --rpm

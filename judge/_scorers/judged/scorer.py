@@ -29,7 +29,7 @@ from judge._records import turns
 from judge._rubric import Rubric, ScorerRef
 from judge._rubric.parsers.claims import SOURCES
 from judge._rubric.rubric import OPTIONS
-from judge._scorers.base import ScorerInfo, Setup
+from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup
 from judge._scorers.context import Context
 from judge._scorers.judged import claims, polls, samples, sentences, votes
 from judge._scorers.judged.polls import Poll
@@ -57,6 +57,7 @@ class JudgedScorer:
         front, judges = rubric.front, setup.judges
         self.rubric, self._ref = rubric, ref
         self._over_samples = front.scorer == "samples"
+        self._by_sentence = front.scorer == "sentences"
         options = (*votes.OPTIONS, *OPTIONS, "self" if self._over_samples else "replies", *front.options)
         ref.allow(*options)
         self._column = None if "replies" in front.options else ref.options.get("replies")
@@ -96,7 +97,7 @@ class JudgedScorer:
         if self._column:
             values = {"response": record.get("response")} if record.get("response") is not None else {}
         else:
-            values = self.rubric.values(record, **{"sample": ""} if self._over_samples else {})
+            values = self.rubric.values(record, **self._given(record))
         by_rule = self._by_empty_rules() if "response" in values and is_blank(values["response"]) else {}
         if len(by_rule) == len(self.keys):
             return by_rule
@@ -106,6 +107,15 @@ class JudgedScorer:
         elif values.get("context") == "" and "reference" not in values:
             scores[0].warning = NO_CONTEXT
         return dict(zip(self.keys.values(), scores, strict=True)) | by_rule
+
+    def _given(self, record: Record) -> Json:
+        """Values that the template needs, and that the record need not have."""
+        if self._over_samples:
+            return {"sample": ""}
+        is_all_in_turns = (
+            self._by_sentence and record.get("context") is None and turns.holds_conversation(record)
+        )
+        return {"context": ""} if is_all_in_turns else {}
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
         rubric = self.rubric
@@ -153,7 +163,7 @@ class JudgedScorer:
         )
         if rubric.front.scorer == "claims":
             poll = claims.of_claims(poll, rubric, first)
-        if rubric.front.scorer == "sentences":
+        if self._by_sentence:
             poll = sentences.with_spans(poll, first, voting.share)
         if self._over_samples and rule:
             poll = samples.over_samples(poll, rule, self._ref.switch("self", True), voting.panel)
@@ -193,7 +203,9 @@ class JudgedScorer:
                 needs.append(("image",))
             elif front.images != "never":
                 uses.append("image")
-        if front.scorer == "sentences" and self._column:  # the replies name its sentences and passages
+        if self._by_sentence:
+            needs = [CONTEXT_OR_CONVERSATION if names == ("context",) else names for names in needs]
+        if self._by_sentence and self._column:  # the replies name its sentences and passages
             needs.append(("response",))
             uses.append("context")
         if front.scorer == "claims":

@@ -54,7 +54,7 @@ _YES_OR_NO = re.compile(r"\W*(?:yes|no)\W*", re.I)
 _CONTRAST = re.compile(r", but |; |, although |, though ")
 _ANNOUNCES = re.compile(r"\bhere(?:'s| is| are)\b|\bfollow", re.I)
 _HEADING_WORDS = 8
-_BARE_WORDS = 4
+_BARE_WORDS = 3
 
 
 @dataclass(frozen=True, slots=True)

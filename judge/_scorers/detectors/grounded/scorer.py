@@ -5,8 +5,9 @@ from __future__ import annotations
 from judge._core import MEAN, RATE, FlagRule, Measure, Record, RecordError, Score, is_blank
 from judge._core.rows import Span
 from judge._core.spans import CONTRADICTED, NO_CONTEXT, SUPPORTED, UNSUPPORTED, quote_worst
+from judge._records.turns import holds_conversation
 from judge._rubric import ScorerRef
-from judge._scorers.base import ScorerInfo, Setup, response_of
+from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup, response_of
 from judge._scorers.context import Context, together
 from judge._scorers.detectors.classifiers import pair_prompt, read_probabilities, sampler_of, threshold_of
 from judge._scorers.detectors.grounded import calibration, words
@@ -20,7 +21,7 @@ _NOT_ENGLISH = "do not look like English, the one language that this detector wa
 class Grounded:
     info = ScorerInfo(
         "A local model's probability that the context does not support some sentence of the response",
-        needs=(("response",), ("context",)),
+        needs=(("response",), CONTEXT_OR_CONVERSATION),
         uses=("question", "history"),
         options=("model", "threshold"),
     )
@@ -35,7 +36,7 @@ class Grounded:
         response = response_of(record)
         if is_blank(response):
             return Score.skipped("the response is empty")
-        if record.get("context") is None:
+        if record.get("context") is None and not holds_conversation(record):
             raise RecordError("the record has no `context`")
         if is_yes_or_no(response):
             return Score.skipped("a bare yes or no states nothing that could be looked up; it needs a judge")
