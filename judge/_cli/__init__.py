@@ -69,7 +69,7 @@ def invoke(arguments: list[str]) -> int:
         say(f"error: {error}")
         return BAD_INPUT
     except Stopped as error:
-        say(f"stopped: {error}{resume}")
+        say(f"stopped: {error}{resume if error.all_cached else ''}")
         return STOPPED
     except (KeyboardInterrupt, click.Abort):
         say(f"Interrupted.{resume}")

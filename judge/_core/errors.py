@@ -22,6 +22,9 @@ class InputError(JudgeError):
 class Stopped(JudgeError):
     """The run cannot go on (key, quota, budget, endpoint, disk). The same call resumes it."""
 
+    all_cached = True
+    """False if the cache could not take a reply."""
+
 
 class RecordError(Exception):
     """One record cannot be scored. The message is its stored reason, so it holds nothing volatile."""
