@@ -90,7 +90,8 @@ class Models:
     @property
     def journal(self) -> Journal | None:
         """Of submitted batches. It lies beside the cache."""
-        return Journal(self.cache.folder) if isinstance(self.cache, Cache) else None
+        cache = self.cache
+        return Journal(cache.folder) if isinstance(cache, Cache) and not cache.unwritable else None
 
     def count_hit(self, reply: Reply) -> None:
         self.ledger.add(reply, cached=True)

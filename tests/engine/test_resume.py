@@ -97,7 +97,7 @@ def test_a_full_disk_under_the_cache_stops_the_spending(cli, serve):
     assert "The cache in" in on_a_small_disk(cli, *H, *server.flags, "--concurrency", 4)
     assert len(server.calls) < 40
     cli.run(RECORDS, *H, *server.flags)
-    assert len(server.calls) <= 60 + 4
+    assert len(server.calls) == 60
 
 
 @posix

@@ -100,6 +100,8 @@ class BatchExecutor(Executor):
 
     async def prepare(self, one_pass: Callable[[], Awaitable[None]]) -> None:
         """Each pass defers what is not cached. Re-asks and later votes show only in the pass after."""
+        if self.models.journal is None:  # a read-only cache: hits are used, and a miss stops the run
+            return
         self._preparing, fruitless = True, 0
         while True:
             for batched in self._batched:

@@ -3,23 +3,40 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import diskcache
 import platformdirs
 
 from judge._core import InputError, Model, Prompt, Reply, Request, Stopped, arg
-from judge._json import dumps, loads
+from judge._json import dumps
 from judge._models.halt import Halt
+from judge._models.layers.cache_database import (
+    DATABASE,
+    ReadOnly,
+    Writable,
+    error_name,
+    identity,
+    is_damage,
+    is_half_mended,
+    mend,
+)
+from judge._models.layers.cache_pages import readable_replies, reply_in
+from judge._models.layers.cache_spare import Spare
+
+T = TypeVar("T")
 
 FORMAT = 1
+_TROUBLES = (OSError, sqlite3.Error, diskcache.Timeout, ValueError, TypeError, LookupError, AttributeError)
+"""The last four are what diskcache makes of garbled settings."""
 _FORMAT_KEY = "format"
 _PLAIN_SHAPES = (("user",), ("system", "user"), ("premise", "hypothesis"))
 """Prompts that two texts describe in full. The key of any other lists its messages too."""
@@ -56,90 +73,139 @@ def digest(model: str, prompt: Prompt, params: Mapping[str, Any], tag: str | Non
     return hashlib.sha256(dumps(meant)).hexdigest()[:40]
 
 
-class _InlineOnly(diskcache.Disk):  # type: ignore[misc]
-    """Never unpickles, and never follows a file name found in the database."""
-
-    def get(self, key: Any, raw: bool) -> Any:
-        return key if raw else None
-
-    def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> Any:
-        return value if mode == diskcache.core.MODE_RAW else None
-
-    def remove(self, file_path: str) -> None:
-        """No entry has a file of its own."""
-
-
 class Cache:
+    """What can be read is read. A damaged database is rebuilt, and one that cannot be written still gives hits."""
+
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Path(folder).expanduser() if folder else default_folder()
+        self.folder = Path(
+            os.path.expandvars(folder or default_folder())
+        ).expanduser()  # as diskcache reads it
+        self.unwritable: Exception | None = None
+        """Why it is open to reading alone."""
         try:
-            self._entries = diskcache.Cache(
-                self.folder, disk=_InlineOnly, eviction_policy="none", cull_limit=0, disk_min_file_size=2**31
-            )
-            if _FORMAT_KEY not in self._entries:
-                self._entries.add(_FORMAT_KEY, FORMAT, retry=True)
-            found = self._entries.get(_FORMAT_KEY)
-        except (OSError, sqlite3.Error) as error:
-            kind = (
-                Stopped
-                if "full" in str(error) or "space" in str(error) or "I/O" in str(error)
-                else InputError
-            )
-            raise kind(self._trouble("opened", error)) from None
+            self._database = self._open()
+        except _TROUBLES as error:
+            no_room = any(word in str(error) for word in ("full", "space", "I/O"))
+            raise (Stopped if no_room else InputError)(self._trouble("opened", error)) from None
+        found = self._read(lambda database: database.get(_FORMAT_KEY))
         if isinstance(found, int) and found > FORMAT:
             raise InputError(
                 f"The cache in {self.folder} has format {found}, and this version reads up to {FORMAT}. "
                 f"Upgrade judge, or name another folder with {arg('cache')}."
             )
+        self._spare = Spare(self.folder)
+        self._spare.hand_over(self._takes)
+
+    def _open(self, damaged: int | None = None) -> Writable | ReadOnly:
+        """`damaged` is the identity of a file that has shown damage."""
+        file, found = self.folder / DATABASE, identity(self.folder)
+        try:
+            if found and not (os.access(file, os.W_OK) and os.access(self.folder, os.W_OK)):
+                raise PermissionError("it is read-only")
+            if damaged or is_half_mended(self.folder):
+                mend(self.folder, damaged)
+            database = Writable(self.folder)
+            if database.get(_FORMAT_KEY) is None:
+                database.write(_FORMAT_KEY, FORMAT)
+            return database
+        except _TROUBLES as error:
+            if not found:
+                raise
+            if error_name(error) == "SQLITE_NOTADB" and not any(readable_replies(file)):
+                raise
+            if is_damage(error) and not damaged:
+                return self._open(found)
+            self.unwritable = error
+        needs_copy = damaged or is_half_mended(self.folder)
+        return (ReadOnly.copied if needs_copy else ReadOnly.in_place)(self.folder)
+
+    def _use(self, work: Callable[[Any], T]) -> T:
+        """Does the work, and once more if it met damage."""
+        database = self._database
+        try:
+            return work(database)
+        except _TROUBLES as error:
+            if isinstance(database, Writable) and not is_damage(error):
+                raise
+        database.close()
+        if isinstance(database, Writable):
+            self._database = self._open(database.identity)
+        else:
+            self._database = ReadOnly.copied(self.folder)
+        return work(self._database)
+
+    def _read(self, work: Callable[[Writable | ReadOnly], T]) -> T:
+        try:
+            return self._use(work)
+        except _TROUBLES as error:
+            # Were a failing disk a miss, all that it holds would be paid for again.
+            raise Stopped(self._trouble("read", error)) from None
 
     def _trouble(self, verb: str, error: Exception) -> str:
-        damaged = type(error) is sqlite3.DatabaseError
         advice = (
             "Move its cache.db aside; `judge cache import RUN` restores the replies of finished runs."
-            if damaged
+            if is_damage(error)
             else f"Free some disk space or check the folder's permissions, or name another with {arg('cache')}."
         )
         return f"The cache in {self.folder} could not be {verb}: {error}. {advice}"
 
     def get(self, key: str) -> Reply | None:
         """A damaged entry is a miss."""
-        try:
-            data = self._entries.get(key, retry=True)
-            reply = Reply.from_json(loads(data)) if isinstance(data, bytes) else None
-        except (ValueError, RecursionError):
-            return None
-        except sqlite3.Error as error:
-            if "decode" in str(error):
-                return None
-            # Were a failing disk a miss, all that it holds would be paid for again.
-            raise Stopped(self._trouble("read", error)) from None
-        return reply if reply and reply.key == key else None
+        reply = reply_in(self._read(lambda database: database.get(key)))
+        return reply if reply and reply.key == key else self._spare.replies.get(key)
 
-    def put(self, reply: Reply) -> Reply:
-        """Stores a reply, and returns the one that now stands under its key: an earlier one is kept."""
+    def check_writable(self) -> None:
+        """Before a request, whose reply could not be kept."""
+        if self.unwritable:
+            raise Stopped(
+                f"A reply is missing, and was not asked for. {self._trouble('written', self.unwritable)} A copy of "
+                f"the folder serves too. To use the cached replies alone, add {arg('offline', True)}."
+            )
+
+    def put(self, reply: Reply, only_copy: bool = False) -> Reply:
+        """Stores a reply, and returns the one that now stands under its key: an earlier one is kept.
+
+        Raises Stopped if it cannot. An `only_copy` is then set aside for the next run.
+        """
         data = dumps(reply.to_json())
         try:
-            if not self._entries.add(reply.key, data, retry=True):
+            if isinstance(self._database, Writable) and self._database.is_replaced:
+                self._database.close()
+                self._database = self._open()
+            if not self._write(reply.key, data, replace=False):
                 if earlier := self.get(reply.key):
                     return earlier
-                self._entries.set(reply.key, data, retry=True)
-        except (OSError, sqlite3.Error) as error:
-            raise Stopped(self._trouble("written", error)) from None
+                self._write(reply.key, data, replace=True)
+        except (*_TROUBLES, Stopped) as error:
+            if only_copy:
+                self._spare.hold(reply)
+            stop = error if isinstance(error, Stopped) else Stopped(self._trouble("written", error))
+            stop.all_cached = False
+            raise stop from None
         return reply
 
+    def _write(self, key: str, data: bytes, replace: bool) -> bool:
+        written = self._use(lambda database: None if self.unwritable else database.write(key, data, replace))
+        if self.unwritable:
+            raise self.unwritable
+        return bool(written)
+
+    def _takes(self, reply: Reply) -> bool:
+        with contextlib.suppress(Stopped):
+            return bool(self.put(reply))
+        return False
+
     def __iter__(self) -> Iterator[Reply]:
-        try:
-            for key in self._entries:
-                if isinstance(key, str) and (reply := self.get(key)):
-                    yield reply
-        except sqlite3.Error as error:
-            raise Stopped(self._trouble("read", error)) from None
+        for key in self._read(list):
+            if isinstance(key, str) and (reply := self.get(key)):
+                yield reply
 
     def size(self) -> int:
-        return sum(file.stat().st_size for file in self.folder.glob("cache.db*"))
+        return sum(file.stat().st_size for file in self.folder.glob(f"{DATABASE}*"))
 
     def close(self) -> None:
-        self._entries.close()
+        self._spare.report()
+        self._database.close()
 
 
 class NoCache:
@@ -148,7 +214,10 @@ class NoCache:
     def get(self, key: str) -> Reply | None:
         return None
 
-    def put(self, reply: Reply) -> Reply:
+    def check_writable(self) -> None:
+        pass
+
+    def put(self, reply: Reply, only_copy: bool = False) -> Reply:
         return reply
 
 
@@ -174,11 +243,12 @@ class Cached:
         if reply := self._cache.get(key):
             return reply
         self._halt.check()
+        self._cache.check_writable()
         call = self._in_flight[key] = _Call(asyncio.Event())
         try:
             reply = await self._inner(request)
             reply.session = request.session
-            call.reply = self._cache.put(reply)
+            call.reply = self._cache.put(reply, only_copy=True)
             return call.reply
         except Stopped as stop:
             self._halt.set(stop)  # before any waiting request can take the freed slot
