@@ -130,6 +130,8 @@ class Reply:
     session: str | None = None
     """Names the run that asked, so that a run can tell its own attempts from earlier ones."""
     logprobs: Logprobs | None = None
+    tier: str | None = None
+    """The `service_tier` at which it was billed, unless that is the standard one."""
 
     def to_json(self) -> Json:
         return {name: value for name in self.__slots__ if (value := getattr(self, name)) is not None}
