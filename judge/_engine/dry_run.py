@@ -14,8 +14,9 @@ from judge._engine.executor import Executor
 from judge._engine.models import Models
 from judge._json import Json
 from judge._models.config import JudgeConfig
-from judge._models.layers.budget import BATCH
+from judge._models.layers.budget import Account
 from judge._models.openai.dialect import Dialect, chat_message
+from judge._models.prices import BATCH, asked_tier
 from judge._models.spec import ModelSpec
 from judge._models.tokens import REPLY_TOKENS, estimate_tokens
 from judge._report.text import dollars, printable
@@ -79,7 +80,7 @@ class DryRun(Executor):
         self._records = self._hits = 0
         self._asked: set[int] = set()
         self._first: dict[tuple[str, str], Request] = {}
-        self._tokens: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._tokens: defaultdict[Account, Counter[str]] = defaultdict(Counter)
         self._problems: Counter[str] = Counter()
 
     def model(self, spec: ModelSpec) -> Model:
@@ -95,7 +96,7 @@ class DryRun(Executor):
         if (name := hash(request.key)) not in self._asked:
             self._asked.add(name)
             prompt, completion = estimate_tokens(request)
-            account = request.model + BATCH if request.model in self._batched else request.model
+            account = request.model, BATCH if request.model in self._batched else asked_tier(request)
             self._tokens[account].update(prompt_tokens=prompt, completion_tokens=completion)
         raise Deferred
 

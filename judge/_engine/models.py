@@ -15,7 +15,7 @@ from judge._engine.batch.journal import Journal
 from judge._engine.config import ClientConfig
 from judge._json import Json
 from judge._models.halt import Halt
-from judge._models.layers.budget import BATCH, Budget, Budgeted, Ledger, Metered
+from judge._models.layers.budget import Budget, Budgeted, Ledger, Metered
 from judge._models.layers.cache import Cache, NoCache
 from judge._models.layers.outage import Watch
 from judge._models.layers.pacing import Paced, Pacer
@@ -28,7 +28,7 @@ from judge._models.openai.connection import Connection, Post
 from judge._models.openai.dialect import Dialect
 from judge._models.openai.endpoint import Endpoint
 from judge._models.openai.truncation import was_cut
-from judge._models.prices import Price, list_price
+from judge._models.prices import BATCH, Price, list_price
 from judge._models.spec import LOCAL, ModelSpec
 from judge._models.stub import stub
 
@@ -114,14 +114,14 @@ class Models:
                 f"context length, and judge again under a new {arg('cache_tag')}.",
             )
 
-    def _price_of(self, account: str) -> Price | None:
-        label = account.removesuffix(BATCH)
+    def _price_of(self, label: str, tier: str | None = None) -> Price | None:
         spec = self._specs.get(label) or ModelSpec.named(label)
         if spec.kind not in ("endpoint", "function"):
             return _FREE
         address = self._addresses.get(label)
-        price = spec.price or self.config.price or list_price(spec.name, address.shown if address else None)
-        return price.halved() if price and account != label else price
+        url = address.shown if address else None
+        price = spec.price or self.config.price or list_price(spec.name, url, None if tier == BATCH else tier)
+        return price.halved() if price and tier == BATCH else price
 
     def address(self, spec: ModelSpec) -> Address:
         if spec.label not in self._addresses:
@@ -161,8 +161,8 @@ class Models:
         return Metered(model, self.ledger)
 
     def _budgeted(self, spec: ModelSpec, model: Model) -> Model:
-        if self.budget and (price := self.price_of(spec.label)):
-            return Budgeted(model, self.budget, price)
+        if self.budget and self.price_of(spec.label):
+            return Budgeted(model, self.budget, self.price_of)
         return model
 
     def _connect(self, address: Address) -> Connection:

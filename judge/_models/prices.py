@@ -4,7 +4,22 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from judge._core import Request
+
+BATCH = "batch"
+"""The tier of replies from batches, which cost half. Other tiers are the values of `service_tier`."""
+_STANDARD = ("auto", "default", "standard", "on_demand")
+
+
+def tier_named(service_tier: object) -> str | None:
+    """None for the standard one."""
+    return service_tier or None if isinstance(service_tier, str) and service_tier not in _STANDARD else None
+
+
+def asked_tier(request: Request) -> str | None:
+    return tier_named(request.params.get("service_tier"))
 
 
 @dataclass(frozen=True)
@@ -36,8 +51,17 @@ class Price:
         return (prompt_tokens * max(self.input, self.cache_write) + reply_tokens * self.output) / 1e6
 
 
-def list_price(model: str, url: str | None) -> Price | None:
+def list_price(model: str, url: str | None, tier: str | None = None) -> Price | None:
     """The price at the URL's provider, else at the model's maker, for prompts of ordinary length."""
+    standard = _listed(model, url, {})
+    if not (standard and tier):
+        return standard
+    price = _listed(model, url, {"service_tier": tier}) or standard
+    said = f", since none is listed for the {tier} tier" if price == standard else f" for the {tier} tier"
+    return replace(price, source=price.source + said)
+
+
+def _listed(model: str, url: str | None, context: dict[str, str]) -> Price | None:
     from genai_prices import Usage, calc_price
 
     is_tagged = ":" in model and not model.startswith("ft:")  # as Ollama names its own copy of a model
@@ -49,7 +73,9 @@ def list_price(model: str, url: str | None) -> Price | None:
                 Usage(input_tokens=1000, cache_read_tokens=1000),
                 Usage(input_tokens=1000, cache_write_tokens=1000),
             )
-            quotes = [calc_price(usage, model, provider_api_url=place) for usage in usages]
+            quotes = [
+                calc_price(usage, model, provider_api_url=place, price_context=context) for usage in usages
+            ]
             input, output, cached, written = (float(quote.total_price * 1000) for quote in quotes)
             return Price(input, output, cached, written, f"{quotes[0].provider.name}'s list price")
     return None

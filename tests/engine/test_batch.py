@@ -6,8 +6,9 @@ import zlib
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 from fake_batches import FakeBatches
-from fake_endpoint import error, script
+from fake_endpoint import error, script, verdict
 from pytest import approx
 
 H = ["-r", "h-score"]
@@ -15,10 +16,9 @@ PLAIN = [f"ordinary {i}" for i in range(21)]
 
 
 @pytest.fixture(autouse=True)
-def quick_polls(monkeypatch):
+def quick_polls(monkeypatch, short_waits):
     monkeypatch.setattr("judge._engine.batch.executor._FIRST_POLL", 0.01)
     monkeypatch.setattr("judge._engine.batch.batched._SETTLING", 0.01)
-    monkeypatch.setattr("judge._engine.batch.service._PAUSE", 0.01)
 
 
 def by_text(call):
@@ -172,3 +172,66 @@ def test_a_deployment_that_refuses_live_requests_gets_them_all_in_a_batch(cli, s
     fake = FakeBatches(serve, answer)
     assert cli.run(PLAIN, *H, *fake.flags).values() == [3] * 21
     assert fake.sizes == [21]
+
+
+OUTAGES = {
+    "503": lambda request: error(503),
+    "404": lambda request: error(404),
+    "page": lambda request: web.Response(text="<html>Back soon.</html>", content_type="text/html"),
+    "reset": lambda request: request.transport.abort() or error(500),
+}
+
+
+@pytest.mark.parametrize("kind", OUTAGES)
+def test_an_outage_at_any_step_is_waited_out(cli, serve, kind):
+    fake, steps, left = FakeBatches(serve), set(), 0
+
+    def trouble(request):
+        nonlocal left
+        step = request.method, request.path
+        if step not in steps and step != ("GET", "/v1/batches"):
+            steps.add(step)
+            left = 20
+        left -= 1
+        return OUTAGES[kind](request) if left >= 0 else None
+
+    fake.trouble = trouble
+    run = cli.run(PLAIN, *H, *fake.flags)
+    assert (run.values(), fake.sizes, len(steps)) == ([3] * 21, [20], 4)
+    assert run.err.count("has stopped answering") == run.err.count("answers again") == 4
+
+
+def test_an_outage_that_lasts_stops_the_run_and_keeps_the_batch(cli, serve):
+    fake = FakeBatches(serve)
+    fake.trouble = lambda request: error(404) if fake.batches else None
+    assert "did not come back" in cli.run(PLAIN, *H, *fake.flags, "--outage-wait", 0.2, code=3).err
+    fake.trouble = lambda request: None
+    assert (cli.run(PLAIN, *H, *fake.flags).values(), fake.sizes) == ([3] * 21, [20])
+
+
+@pytest.mark.parametrize("status", [403, 404])
+@pytest.mark.parametrize("sound", [1, 5])
+def test_a_record_that_is_denied_in_a_batch_fails_alone(cli, serve, status, sound):
+    answer = script(ordinary=3, poison=error(status))
+    records = [*PLAIN[:sound], "poison 1", "poison 2"]
+    live = cli.run(records, *H, "--cache", "other", *serve(answer).flags, output="live", code=1)
+    fake = FakeBatches(serve, answer)
+    for _ in range(2):
+        assert cli.run(records, *H, *fake.flags, code=1).stable() == live.stable()
+
+
+def test_a_key_that_is_denied_all_batches_stops_the_run(cli, serve):
+    fake = FakeBatches(serve, lambda call: 3 if call.request.path.endswith("completions") else error(403))
+    assert "leave out --batch" in cli.run(PLAIN, *H, *fake.flags, code=3).err
+    assert len(fake.live) == 2
+
+
+@pytest.mark.parametrize("billed", [{"choices": []}, verdict(4, finish="error")], ids=["empty", "broken off"])
+def test_billed_faults_in_a_batch_count_in_the_cost_and_against_the_cap(cli, serve, billed):
+    usage = {"usage": {"prompt_tokens": 900, "completion_tokens": 100}}
+    fake = FakeBatches(serve, lambda call: (verdict(4) if call.nth else billed) | usage)
+    flags = [*H, *fake.flags, "--price", "0,10000", "--param", "max_tokens=100"]
+    assert cli.run(PLAIN[:5], *flags).info["cost"]["paid"]["usd"] == 2 + 8 / 2
+    fake.server.calls.clear()
+    cli.run(PLAIN, *flags, "--max-cost", 6, code=3)
+    assert len(fake.server.calls) == 2 + 8

@@ -124,3 +124,30 @@ def test_a_dropped_connection_counts_against_the_cap_and_is_mentioned(cli, serve
     assert "may also bill" in cli.run(["a"], *flags).err
     cli.run([f"r{n}" for n in range(20)], *flags, "--max-cost", 6, code=3)
     assert len(server.calls) <= 2 + 6
+
+
+@pytest.mark.parametrize(
+    ("asked", "served", "times"),
+    [("priority", None, 2), ("priority", "default", 1), ("auto", "priority", 2), ("flex", "flex", 0.5)],
+)
+def test_a_reply_costs_what_the_tier_that_served_it_does(cli, serve, asked, served, times):
+    server = serve(verdict(4, usage=USAGE) | {"service_tier": served})
+    flags = [*H, "--model", "gpt-5", "--base-url", server.url, "--param", f"service_tier={asked}"]
+    right = pytest.approx(times * list_price("gpt-5", None).of(USAGE))
+    assert cli.run(["a"], *flags).info["cost"]["paid"]["usd"] == right
+    assert cli.run(["a"], *flags).info["cost"]["saved"]["usd"] == right
+
+
+def test_plans_and_the_cap_know_the_tier(cli, serve):
+    def plan(**param):
+        return judge.run([{"response": "a"}], "h-score", model="gpt-5", param=param, dry_run=True).cost
+
+    assert plan(service_tier="priority") == pytest.approx(2 * plan())
+    server = serve(verdict(4, usage={"prompt_tokens": 900, "completion_tokens": 2048}))
+    flags = [*H, "--model", "gpt-5", "--base-url", server.url, "--param", "service_tier=priority"]
+    cli.run(list("abcdefghij"), *flags, "--max-cost", 0.2, code=3)
+    assert len(server.calls) == 4  # at $0.043 each
+
+
+def test_a_tier_without_a_list_price_is_named():
+    assert "none is listed for the priority tier" in list_price("gpt-4", None, "priority").source

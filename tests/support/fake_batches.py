@@ -14,6 +14,8 @@ class FakeBatches:
         self.ending = lambda lines: ("completed", len(lines))
         self.running = False
         self.on_create = lambda: None
+        self.trouble = lambda request: None
+        """May give a response in the place of the real one."""
         routes = [
             web.post("/v1/files", self._upload),
             web.get("/v1/files/{id}/content", self._download),
@@ -21,12 +23,21 @@ class FakeBatches:
             web.get("/v1/batches", self._list),
             web.get("/v1/batches/{id}", self._state),
         ]
-        self.server = serve(answer, routes=routes)
+        self.server = serve(
+            answer, routes=[web.route(r.method, r.path, self._troubled(r.handler)) for r in routes]
+        )
         self.flags = ["--batch", *self.server.flags]
 
     @property
     def live(self):
         return [call for call in self.server.calls if call.request.path.endswith("completions")]
+
+    def _troubled(self, handler):
+        async def handle(request):
+            response = self.trouble(request)
+            return await handler(request) if response is None else response
+
+        return handle
 
     def _keep(self, data):
         self.files[name := f"file-{len(self.files)}"] = data

@@ -13,16 +13,18 @@ from judge._core import Deferred, Prompt, Reply, Request, Stopped, arg, log
 from judge._engine.batch.journal import Entry, Journal
 from judge._engine.batch.service import CHAT, BatchService, Gone
 from judge._json import Json, dumps, loads
-from judge._models.layers.budget import Budget
+from judge._models.layers.budget import Budget, Ledger, fault_cost
 from judge._models.openai.connection import Response
 from judge._models.openai.endpoint import Endpoint
-from judge._models.openai.faults import Rejected, Transient
-from judge._models.prices import Price
+from judge._models.openai.faults import Denied, Rejected, Transient
+from judge._models.prices import BATCH, Price
 from judge._models.tokens import most_tokens
 
 MOST_REQUESTS, MOST_BYTES = 50_000, 195_000_000
 _SUBMISSIONS = 4
 """How often a request that meets a passing fault is submitted."""
+_DENIALS = 2
+"""And one that is denied, or not found."""
 _DOWNLOADS = 3
 """How often an output is downloaded, if lines of it are missing."""
 _ENDED = ("completed", "failed", "expired", "cancelled")
@@ -40,10 +42,12 @@ class Batched:
         service: BatchService,
         journal: Journal,
         keep: Callable[[Reply], None],
+        ledger: Ledger,
         budget: tuple[Budget, Price] | None,
     ) -> None:
         self._endpoint, self._service, self._journal = endpoint, service, journal
-        self._label, self._keep, self._budget = label, keep, budget
+        self._label, self._keep, self._ledger, self._budget = label, keep, ledger, budget
+        self._has_succeeded = False
         self._part: tuple[Entry, IO[bytes]] | None = None
         self._most, self._one_at_a_time = MOST_REQUESTS, False
         self._submitted: dict[int, Entry] = {}
@@ -78,13 +82,16 @@ class Batched:
         return hash(request.key) in self._submitted
 
     async def __call__(self, request: Request) -> Reply:
+        """Raises Rejected if the request fails alone, and Denied if no batch has shown that others succeed."""
         key = request.key
         if key in self._faults:  # read only now, since telling what a fault means takes the request
             try:
                 return self._endpoint.read(request, *self._faults.pop(key))
-            except Transient as fault:
+            except (Transient, Denied) as fault:
                 self._passing[key] += 1
-                if self._passing[key] >= _SUBMISSIONS:
+                if self._passing[key] >= (_DENIALS if isinstance(fault, Denied) else _SUBMISSIONS):
+                    if isinstance(fault, Denied) and not self._has_succeeded:
+                        raise
                     raise Rejected(fault.message, True, self._endpoint.dialect.version) from None
         if entry := self._submitted.get(hash(key)):
             if entry.batch_id and entry not in self.awaited:
@@ -152,13 +159,18 @@ class Batched:
                 self._versions.pop(entry, None)
 
     async def _read(self, entry: Entry, state: Json) -> None:
-        cost = 0.0
+        cost, most = 0.0, entry.most_cost / len(entry.keys)
         async for row in self._whole_output(entry, state):
-            if reply := self._outcome(entry, row):
-                self._keep(reply)
+            outcome = self._outcome(entry, row)
+            if isinstance(outcome, Reply):
+                self._has_succeeded = True
+                self._keep(outcome)
                 if self._budget:
-                    share = entry.most_cost / len(entry.keys)
-                    cost += self._budget[1].of(reply.usage) if reply.usage else share
+                    cost += self._budget[1].of(outcome.usage) if outcome.usage else most
+            elif outcome:
+                self._ledger.add_fault(self._label, BATCH, outcome)
+                if self._budget:
+                    cost += fault_cost(outcome, self._budget[1], most)
         if self._budget:
             self._budget[0].release(entry.most_cost, cost)
         self._journal.strike(entry)
@@ -175,7 +187,9 @@ class Batched:
             expected = expected or len(entry.keys)
         expected = min(len(entry.keys), max(expected, len(files)))
         for attempt in range(_DOWNLOADS):
-            await asyncio.sleep(attempt * _SETTLING)
+            if attempt:
+                await asyncio.sleep(attempt * _SETTLING)
+                await self._service.check()  # in an outage, any web page may stand for a file
             for file_id in files:
                 with contextlib.suppress(Gone):
                     async for line in self._service.lines(file_id):
@@ -191,8 +205,8 @@ class Batched:
             f"{self._journal.path(entry)} to submit the missing requests again."
         )
 
-    def _outcome(self, entry: Entry, row: Json) -> Reply | None:
-        """A line's reply. A fault is put aside; a request that expired is simply missing."""
+    def _outcome(self, entry: Entry, row: Json) -> Reply | Transient | Rejected | None:
+        """A line's reply, or its fault, which is also put aside. A request that expired is simply missing."""
         try:
             key, answer = row["custom_id"].replace("-", "/"), row.get("response")
             if not answer and "batch_" in str(row["error"].get("code")):
@@ -206,9 +220,9 @@ class Batched:
         response: Response = status, {}, dumps(body)
         try:
             reply = self._endpoint.read(request, response, 0)
-        except (Transient, Rejected, Stopped):
+        except (Transient, Rejected, Stopped) as fault:
             self._faults[key] = response, self._versions.get(entry, -1)
-            return None
+            return None if isinstance(fault, Stopped) else fault
         reply.batch, reply.dropped = entry.batch_id, entry.dropped
         return reply
 

@@ -12,9 +12,9 @@ from judge._engine.batch.service import BatchService
 from judge._engine.executor import Executor
 from judge._engine.models import Models
 from judge._models.config import JudgeConfig
-from judge._models.layers.budget import BATCH
 from judge._models.openai.adapting import Adapting
-from judge._models.openai.faults import Rejected
+from judge._models.openai.faults import Denied, Rejected
+from judge._models.prices import BATCH, asked_tier
 from judge._models.spec import ModelSpec, is_cached
 from judge._models.tokens import most_tokens
 
@@ -32,7 +32,7 @@ class _FirstLive:
         self, live: Model, batched: Batched, later: Model, affordable: Callable[[Request], bool]
     ) -> None:
         self._live, self._batched, self._later, self._affordable = live, batched, later, affordable
-        self._started = self._probed = False
+        self._started = self._probed = self._only_live = False
         self._turn = asyncio.Lock()
 
     async def __call__(self, request: Request) -> Reply:
@@ -51,6 +51,16 @@ class _FirstLive:
             return await self._later(request)
         except Rejected as refusal:
             return Reply(request.key, request.model, error=refusal.message)
+        except Denied as denial:
+            # Asked live, it fails alone while a probe is answered. If it succeeds, batches are what is denied.
+            async with self._turn:
+                if self._only_live:
+                    raise Stopped(
+                        f"{denial} It answers live requests, so leave out {arg('batch')}."
+                    ) from None
+                reply = await self._live(request)
+                self._only_live = reply.error is None
+                return reply
 
 
 class BatchExecutor(Executor):
@@ -77,16 +87,16 @@ class BatchExecutor(Executor):
         live, models, journal = super().below_cache(spec), self.models, self.models.journal
         if spec not in self._judges or journal is None:
             return live
-        address, price = models.address(spec), models.price_of(spec.label + BATCH)
+        address, price = models.address(spec), models.price_of(spec.label, BATCH)
         endpoint = models.endpoint(spec, self.post(address))
-        service = BatchService(models.connection(address), address)
+        service = BatchService(models.connection(address), address, models.halt, models.config.outage_wait)
         budget = (models.budget, price) if models.budget and price else None
-        batched = Batched(spec.label, endpoint, service, journal, self._keep, budget)
+        batched = Batched(spec.label, endpoint, service, journal, self._keep, models.ledger, budget)
         self._batched.append(batched)
         return _FirstLive(live, batched, Adapting(batched, endpoint.dialect), self._affordable)
 
     def _affordable(self, request: Request) -> bool:
-        budget, price = self.models.budget, self.models.price_of(request.model)
+        budget, price = self.models.budget, self.models.price_of(request.model, asked_tier(request))
         return not (budget and price) or budget.fits(price.at_most(*most_tokens(request)))
 
     def _keep(self, reply: Reply) -> None:

@@ -10,43 +10,42 @@ from judge._core import Model, Reply, Request, Stopped, arg
 from judge._json import Json
 from judge._models.halt import Halt
 from judge._models.openai.faults import Rejected, Transient
-from judge._models.prices import Price
+from judge._models.prices import BATCH, Price, asked_tier
 from judge._models.tokens import most_tokens
 
-BATCH = " (batch)"
-"""After a model's name, the account of its replies from batches, which cost half."""
+Account = tuple[str, str | None]
+"""A model, and its tier unless that is the standard one."""
+PriceOf = Callable[[str, str | None], Price | None]
 
 
 class Ledger:
-    """Replies and their tokens by model: those that this run asked for, and those it found cached."""
+    """Replies and their tokens by account: those that this run asked for, and those it found cached."""
 
-    def __init__(self, price_of: Callable[[str], Price | None]) -> None:
+    def __init__(self, price_of: PriceOf) -> None:
         self.price_of = price_of
-        self.paid: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self.saved: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.paid: defaultdict[Account, Counter[str]] = defaultdict(Counter)
+        self.saved: defaultdict[Account, Counter[str]] = defaultdict(Counter)
         self.lost = 0
         """Requests that timed out or broke off, for which the server may bill an unknown sum."""
 
     def add(self, reply: Reply, cached: bool) -> None:
         if reply.error is None:
-            counts = (self.saved if cached else self.paid)[
-                reply.model + BATCH if reply.batch else reply.model
-            ]
+            counts = (self.saved if cached else self.paid)[reply.model, BATCH if reply.batch else reply.tier]
             counts["replies"] += 1
             for name, count in (reply.usage or {"unmetered": 1}).items():
                 counts[name] += count
 
-    def add_fault(self, model: str, fault: Transient | Rejected) -> None:
+    def add_fault(self, model: str, tier: str | None, fault: Transient | Rejected) -> None:
         """A reply that could not be used is billed like any other."""
         if fault.usage:
-            self.add(Reply("", model, usage=fault.usage), cached=False)
+            self.add(Reply("", model, usage=fault.usage, tier=tier), cached=False)
         elif _may_be_billed(fault):
             self.lost += 1
 
-    def dollars(self, book: dict[str, Counter[str]]) -> float | None:
+    def dollars(self, book: dict[Account, Counter[str]]) -> float | None:
         total = 0.0
-        for model, counts in book.items():
-            price = self.price_of(model)
+        for account, counts in book.items():
+            price = self.price_of(*account)
             if price is None or (counts["unmetered"] and (price.input or price.output)):
                 return None
             total += price.of(counts)
@@ -55,16 +54,19 @@ class Ledger:
     def to_json(self) -> Json:
         """It works on copies, so any thread may call it."""
         paid, saved = (
-            {model: counts.copy() for model, counts in book.copy().items()}
+            {account: counts.copy() for account, counts in book.copy().items()}
             for book in (self.paid, self.saved)
         )
 
-        def side(book: dict[str, Counter[str]]) -> Json:
+        def side(book: dict[Account, Counter[str]]) -> Json:
             total = sum(book.values(), Counter[str]())
             counts = {name: total[name] for name in ("replies", "prompt_tokens", "completion_tokens")}
             return {"usd": self.dollars(book), **counts}
 
-        prices = {model: self.price_of(model) for model in (*paid, *saved)}
+        prices = {
+            f"{model} ({tier})" if tier else model: self.price_of(model, tier)
+            for model, tier in (*paid, *saved)
+        }
         return {
             "paid": side(paid) | ({"lost": self.lost} if self.lost else {}),
             "saved": side(saved),
@@ -76,6 +78,11 @@ def _may_be_billed(fault: Transient | Rejected) -> bool:
     return isinstance(fault, Transient) and (fault.lost or fault.kind == "timeout")
 
 
+def fault_cost(fault: Transient | Rejected, price: Price, most: float) -> float:
+    """What counts against the cap. `most` is the most that the request could cost."""
+    return most if _may_be_billed(fault) else price.of(fault.usage or {})
+
+
 class Metered:
     def __init__(self, inner: Model, ledger: Ledger) -> None:
         self._inner, self._ledger = inner, ledger
@@ -84,7 +91,7 @@ class Metered:
         try:
             reply = await self._inner(request)
         except (Transient, Rejected) as fault:
-            self._ledger.add_fault(request.model, fault)
+            self._ledger.add_fault(request.model, asked_tier(request), fault)
             raise
         self._ledger.add(reply, cached=False)
         return reply
@@ -136,19 +143,29 @@ class Budget:
 
 
 class Budgeted:
-    def __init__(self, inner: Model, budget: Budget, price: Price) -> None:
-        self._inner, self._budget, self._price = inner, budget, price
+    """For a model with a price. The server picks the tier, so the dearest that it might pick is reserved."""
+
+    def __init__(self, inner: Model, budget: Budget, price_of: PriceOf) -> None:
+        self._inner, self._budget, self._price_of = inner, budget, price_of
+        self._tiers: set[str | None] = {None}
+
+    def _price(self, request: Request, tier: str | None) -> Price:
+        self._tiers.add(tier)
+        price = self._price_of(request.model, tier)
+        assert price
+        return price
 
     async def __call__(self, request: Request) -> Reply:
-        most = self._price.at_most(*most_tokens(request))
+        asked, tokens = self._price(request, asked_tier(request)), most_tokens(request)
+        most = max(self._price(request, tier).at_most(*tokens) for tier in self._tiers)
         await self._budget.reserve(most)
         cost = 0.0
         try:
             reply = await self._inner(request)
-            cost = self._price.of(reply.usage) if reply.usage else most
+            cost = self._price(request, reply.tier).of(reply.usage) if reply.usage else most
             return reply
         except (Transient, Rejected) as fault:
-            cost = most if _may_be_billed(fault) else self._price.of(fault.usage or {})
+            cost = fault_cost(fault, asked, most)
             raise
         finally:
             self._budget.settle(most, cost)

@@ -17,7 +17,7 @@ _BRIEF = 6.0
 _SILENCE = 30.0
 """Seconds that a probe gets from an endpoint that has only ever timed out."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
-_BY_CHANCE = 2
+BY_CHANCE = 2
 """Probes in a row that may fail before it is an outage."""
 
 
@@ -81,19 +81,13 @@ class Watch:
             left = self._patience(fault) - (time.monotonic() - began)
             if left <= 0:
                 raise self._given_up(fault, time.monotonic() - began)
-            if failures == _BY_CHANCE + 1:
+            if failures == BY_CHANCE + 1:
                 self.outages += 1
                 if self.answered:
-                    log.warning(
-                        "%s",
-                        f"{self.where} has stopped answering ({fault.message}). Requests are paused for up to "
-                        f"{_span(self._patience(fault))}; {arg('outage_wait')} sets this.",
-                    )
-            asked = fault.wait if isinstance(fault, Transient) else None
-            pause = min(_LONGEST_PAUSE, _FIRST_PAUSE * 1.5 ** min(failures - 1, 30))
-            await self._halt.sleep(min(left, max(pause, asked or 0)))
-        if failures > _BY_CHANCE:
-            log.info("%s answers again, after %s.", self.where, _span(time.monotonic() - began))
+                    say_paused(self.where, fault, self._patience(fault))
+            await self._halt.sleep(min(left, pause_after(failures, fault)))
+        if failures > BY_CHANCE:
+            say_resumed(self.where, time.monotonic() - began)
         return not failures
 
     async def _ask(self, like: Request, seconds: float | None) -> Fault | None:
@@ -135,10 +129,30 @@ class Watch:
         else:
             said = f"{self.where} fails every request ({fault.message}). Check the server and the settings."
         if self.answered and waited >= self._longest_wait:
-            said += (
-                f" It did not come back within {_span(self._longest_wait)}; {arg('outage_wait')} sets this."
-            )
+            said += waited_in_vain(self._longest_wait)
         return Stopped(said)
+
+
+def pause_after(failures: int, fault: Fault) -> float:
+    """Seconds until the next probe."""
+    asked = fault.wait if isinstance(fault, Transient) else None
+    return max(min(_LONGEST_PAUSE, _FIRST_PAUSE * 1.5 ** min(failures - 1, 30)), asked or 0)
+
+
+def say_paused(where: str, fault: Fault, seconds: float) -> None:
+    log.warning(
+        "%s",
+        f"{where} has stopped answering ({fault.message}). Requests are paused for up to {_span(seconds)}; "
+        f"{arg('outage_wait')} sets this.",
+    )
+
+
+def say_resumed(where: str, seconds: float) -> None:
+    log.info("%s answers again, after %s.", where, _span(seconds))
+
+
+def waited_in_vain(seconds: float) -> str:
+    return f" It did not come back within {_span(seconds)}; {arg('outage_wait')} sets this."
 
 
 def _span(seconds: float) -> str:

@@ -13,6 +13,7 @@ from judge._models.openai.dialect import Dialect
 from judge._models.openai.faults import Rejected, Transient, classify
 from judge._models.openai.sayings import Meaning
 from judge._models.openai.truncation import was_cut
+from judge._models.prices import asked_tier, tier_named
 
 _INTERRUPTED = ("error", "abort", "aborted", "server_interrupted", "insufficient_system_resource")
 _AT_LIMIT = ("max_tokens", "max_output_tokens", "model_length")
@@ -58,6 +59,8 @@ class Endpoint:
                 raise self._cut_short(counted, reply.usage)
             reply.host = self.host
             reply.dropped = self.dropped(request)
+            if not payload.get("service_tier") and "service_tier" not in self.dialect.dropped:
+                reply.tier = asked_tier(request)
             self.dialect.observe(request, reply, version)
             return reply
         if (
@@ -152,4 +155,5 @@ def reply_of(request: Request, payload: Json, choice: Json) -> Reply:
         served_by=_text(payload.get("model")),
         usage=_usage(payload.get("usage")),
         logprobs=_logprobs(choice) if choice.get("logprobs") else None,
+        tier=tier_named(_text(payload.get("service_tier"))),
     )
