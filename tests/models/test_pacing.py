@@ -57,6 +57,13 @@ def test_faults_that_come_at_random_do_not_slow_a_run_to_a_crawl(fault, seed):
     assert run.seconds < 2 * (2000 / 64 * 2)
 
 
+@pytest.mark.parametrize("seed", [4, 7, 8, 13])
+def test_random_refusals_before_the_first_reply_pause_nothing(seed):
+    chance, refusal = random.Random(seed), Transient("429", "rate", 1)
+    run = simulate(Server(latency=1, fault=lambda n: chance.random() < 0.3 and refusal), 1000)
+    assert run.seconds < 1.4 * 16
+
+
 def test_rpm_spaces_requests_evenly():
     server = Server()
     simulate(server, 50, rpm=120)

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 _START_RATE = 600.0
 """Requests a second at the start: quick, yet spaced so that a limit shows before many are refused."""
@@ -21,12 +22,20 @@ _GROWTH = 0.004
 _MOST_NOISE = 0.4
 """The largest share of refusals that may be put down to chance."""
 _BLOCK = 8
+_IN_A_ROW = 6
 _MOST_EXCUSES = 16.0
 _FORGETTING = 0.9998
 _DOUBT = 0.9
 """What is left of the belief in chance after a refusal that it does not explain."""
 _BELOW_LIMIT = 0.92
 """The share of the rate that a server has been accepting, under which its limit explains no refusal."""
+
+
+class Ticket(NamedTuple):
+    """How a request was let through."""
+
+    number: int
+    rate: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +56,8 @@ class Limits:
         self.refusals_in_a_row = 0
         self._most = concurrency
         self._sent: deque[float] = deque(maxlen=32)
+        self._refused: deque[int] = deque(maxlen=2 * _IN_A_ROW)
+        """The numbers of the requests that were refused last."""
         self._count = self._successes = self._refusals = self._streak = 0
         self._descent: _Mark | None = None
         self._blackout: _Mark | None = None
@@ -57,17 +68,23 @@ class Limits:
         self._noise = self._excuses = 0.0
         """Refusals that each request excuses, and how many are in hand."""
 
-    def sent(self, now: float) -> None:
+    def sent(self, now: float) -> Ticket:
         self._count += 1
         self._sent.append(now)
         if self._noise:
             self._excuses = min(_MOST_EXCUSES, self._excuses + self._noise)
             self._noise *= _FORGETTING
+        return Ticket(self._count, self.rate)
 
     @property
     def refuses_all(self) -> bool:
-        """Whether the latest refusals are too many in a row for chance."""
-        return self.refusals_in_a_row >= (12 if self._noise > 0.1 else 3)
+        """Whether the latest refusals are too many in a row for chance.
+
+        Refusals come back sooner than replies, so what counts is that nothing else was sent between them.
+        """
+        many = 2 * _IN_A_ROW if self._noise > 0.1 else _IN_A_ROW
+        latest = sorted(self._refused)[-many:]
+        return self.refusals_in_a_row >= many and latest[-1] - latest[0] < many
 
     def succeeded(self) -> None:
         if before := self._blackout:
@@ -90,7 +107,7 @@ class Limits:
         """For a server that is seen to queue, or to run out of room."""
         self.window, self._streak = max(1.0, min(self.window, window)), 0
 
-    def refused(self, now: float, others: int, sent_at_rate: float) -> None:
+    def refused(self, now: float, others: int, ticket: Ticket) -> None:
         """`others` were in flight beside it; 0 if the refusal points to the rate."""
         if self._excuses >= 1:
             self._excuses -= 1
@@ -102,15 +119,16 @@ class Limits:
         if not self._first or mark.rate > self._first.rate:
             self._first = mark
         self._refusals += 1
+        self._refused.append(ticket.number)
         self._streak, self.refusals_in_a_row = 0, self.refusals_in_a_row + 1
         if others:
             self.window = min(self.window, max(others, self.window * _WINDOW_CUT))
         else:
             # Refusals of requests that were already on their way halve the rate at most.
-            floor = min(self.rate, sent_at_rate / 2)
+            floor = min(self.rate, ticket.rate / 2)
             self.rate = max(_LEAST_RATE, min(actual * _CUT, max(self.rate * _CUT, floor)))
         self._trail.append(mark)
-        self._spot_noise(self._descent, now, min(sent_at_rate, actual))
+        self._spot_noise(self._descent, now, min(ticket.rate, actual))
         self._spot_vain_cuts(of_window=bool(others))
 
     def _spot_vain_cuts(self, of_window: bool) -> None:

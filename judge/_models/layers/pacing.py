@@ -9,7 +9,7 @@ from collections import deque
 
 from judge._core import Model, Reply, Request
 from judge._models.halt import Halt, Halted
-from judge._models.layers.limits import Limits
+from judge._models.layers.limits import Limits, Ticket
 from judge._models.openai.deadlines import together
 from judge._models.openai.faults import Transient
 from judge._models.tokens import estimate_tokens
@@ -29,7 +29,7 @@ class Pacer:
         self._token_gap = 60 / tpm if tpm else 0.0
         self._in_flight = 0
         self._next = self._paused_until = self._tokens_free = 0.0
-        self._queue: deque[tuple[asyncio.Future[None], int]] = deque()
+        self._queue: deque[tuple[asyncio.Future[Ticket], int]] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self.counts_tokens = bool(tpm)
         self._timeout = timeout
@@ -46,18 +46,18 @@ class Pacer:
     def _replies_take(self) -> float:
         return max(self._latencies, default=math.inf) if self._in_flight else 0.0
 
-    async def enter(self, tokens: int) -> float:
-        """Waits for a turn, and returns the rate at which the request was let through."""
+    async def enter(self, tokens: int) -> Ticket:
+        """Waits for a turn."""
         self._halt.check()
         if self._queue or self._in_flight >= int(self._limits.window) or self._delay() > 0:
-            turn = asyncio.get_running_loop().create_future()
+            turn: asyncio.Future[Ticket] = asyncio.get_running_loop().create_future()
             self._queue.append((turn, tokens))
             self._dispatch()
-            await turn
+            ticket = await turn
         else:
-            self._admit(tokens)
+            ticket = self._admit(tokens)
         self._halt.check()
-        return self._limits.rate
+        return ticket
 
     def leave(self, extra_tokens: int = 0) -> None:
         self._in_flight -= 1
@@ -75,7 +75,7 @@ class Pacer:
             self._limits.at_most(crowd * self._timeout / 2 / took)
         self._quickest, self._newest_answered = min(self._quickest, took), max(self._newest_answered, sent)
 
-    def refused(self, fault: Transient, sent_at_rate: float, key: str) -> None:
+    def refused(self, fault: Transient, ticket: Ticket, key: str) -> None:
         if fault.kind == "timeout":
             self._limits.timed_out()
             if not self._latencies:  # so there is no first reply to wait for after a stop
@@ -88,19 +88,20 @@ class Pacer:
         if not fault.throttled:
             return
         others = self._in_flight - 1 if fault.kind == "capacity" else 0
-        self._limits.refused(time.monotonic(), others, sent_at_rate)
+        self._limits.refused(time.monotonic(), others, ticket)
         if fault.wait and self._limits.refuses_all:
             self._paused_until = max(self._paused_until, time.monotonic() + fault.wait)
 
     def _delay(self) -> float:
         return max(self._next - _SLACK, self._paused_until, self._tokens_free) - time.monotonic()
 
-    def _admit(self, tokens: int) -> None:
+    def _admit(self, tokens: int) -> Ticket:
         now = time.monotonic()
         self._in_flight += 1
-        self._limits.sent(now)
+        ticket = self._limits.sent(now)
         self._next = max(self._next, now) + max(1 / self._limits.rate, self._least_gap)
         self._tokens_free = max(self._tokens_free, now) + tokens * self._token_gap
+        return ticket
 
     def _dispatch(self) -> None:
         while self._queue:
@@ -115,8 +116,7 @@ class Pacer:
                 self._timer = self._timer or turn.get_loop().call_later(delay, self._wake)
                 return
             else:
-                self._admit(tokens)
-                turn.set_result(None)
+                turn.set_result(self._admit(tokens))
             self._queue.popleft()
 
     def _wake(self) -> None:
@@ -132,7 +132,7 @@ class Paced:
         pacer = self._pacer
         # Services count a request's whole token limit when they admit it, and give nothing back.
         estimate = estimate_tokens(request)[0] if pacer.counts_tokens else 0
-        rate = await pacer.enter(estimate + request.max_tokens)
+        ticket = await pacer.enter(estimate + request.max_tokens)
         sent, crowd, counted = time.monotonic(), pacer.in_flight, estimate
         try:
             reply = await self._inner(request)
@@ -141,7 +141,7 @@ class Paced:
                 counted = max(estimate, reply.usage.get("prompt_tokens", 0))
             return reply
         except Transient as fault:
-            pacer.refused(fault, rate, request.key)
+            pacer.refused(fault, ticket, request.key)
             raise
         finally:
             pacer.leave(counted - estimate)
