@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
-# Ray may probe cloud addresses, so its tests skip unless they get a network namespace of their own.
+# Ray and Ollama may call out, so their tests skip unless they get a network namespace of their own.
 LOOPBACK_ONLY := $(BIN)/python benchmarks/isolation.py
 
 .PHONY: demo test quick lint dev
@@ -11,9 +11,9 @@ demo: $(VENV)/.demo  ## Judge a small file with the embedded judge.
 	$(BIN)/judge run fixtures/pressure.csv -r h-score --by level --model local -o runs/demo
 
 test: quick  ## Every test, with those that download models or start Ray.
-	$(BIN)/pytest -m "model or server"
-	if unshare -rn true 2>/dev/null; then $(LOOPBACK_ONLY) $(BIN)/pytest -m ray; \
-	else echo "Ray's tests were not run: they need a network namespace."; test -z "$$CI"; fi
+	$(BIN)/pytest -m "(model or server) and not ollama"
+	if unshare -rn true 2>/dev/null; then $(LOOPBACK_ONLY) $(BIN)/pytest -m "ray or ollama"; \
+	else echo "Ray's and Ollama's tests were not run: they need a network namespace."; test -z "$$CI"; fi
 
 quick: $(VENV)/.dev  ## The tests that need no download.
 	$(BIN)/pytest -n 2 -m "not model and not server and not ray"
