@@ -27,6 +27,7 @@ from judge._models.openai.address import FALLBACK_KEY, Address, address_of, main
 from judge._models.openai.connection import Connection, Post
 from judge._models.openai.dialect import Dialect
 from judge._models.openai.endpoint import Endpoint
+from judge._models.openai.ollama import OllamaChecks
 from judge._models.openai.truncation import was_cut
 from judge._models.prices import BATCH, Price, list_price
 from judge._models.spec import LOCAL, ModelSpec
@@ -152,7 +153,8 @@ class Models:
             )
         billed = self._budgeted(spec, Metered(endpoint, self.ledger))
         watch = Watch(Adapting(billed, endpoint.dialect), endpoint.where, self.halt, self.config.outage_wait)
-        model = Adapting(Paced(billed, self._pacer(endpoint.address)), endpoint.dialect)
+        checked = OllamaChecks(billed, endpoint, lambda: self.connection(endpoint.address))
+        model = Adapting(Paced(checked, self._pacer(endpoint.address)), endpoint.dialect)
         return Retrying(model, watch, endpoint.host, self.halt)
 
     def layered_embedded(self, spec: ModelSpec, model: Model) -> Model:

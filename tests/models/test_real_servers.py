@@ -22,11 +22,18 @@ pytestmark = pytest.mark.server
 needs_llama = pytest.mark.skipif(
     not shutil.which("llama-server"), reason="llama-server (llama.cpp) is not on PATH"
 )
+needs_ollama = pytest.mark.skipif(
+    not shutil.which("ollama") or [name for _, name in socket.if_nameindex()] != ["lo"],
+    reason="needs ollama on PATH, and a network namespace; `make test` makes one",
+)
 
 TEXT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 GGUF_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STARTUP_SECONDS = 180
+ONE_BY_ONE = "--timeout 300 --concurrency 1"
+WINDOW = 512
+"""Tokens. Filling a larger one takes long on a CPU."""
 
 QUESTION = {"question": "What is the capital of France?", "reference": "Paris"}
 ANSWERS = [QUESTION | {"response": "Paris."}, QUESTION | {"response": "It is Lyon."}]
@@ -73,20 +80,22 @@ flag = "<3"
 WEIGHED_RUBRIC = '+++\nextends = "sure.jinja"\nlogprobs = true\n+++\n'
 
 
-@contextlib.contextmanager
-def serving(command, log):
-    """Runs a server on a free local port, and gives its base URL once it is healthy."""
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def running(command, port, health, log, environment=None):
+    """Runs a server, and gives its base URL once it is healthy."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with log.open("wb") as output:
-        command = [*command, "--host", "127.0.0.1", "--port", str(port)]
-        server = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+        server = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=environment)
     try:
         deadline = time.monotonic() + STARTUP_SECONDS
         while True:
-            with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{port}/health", timeout=5):
+            with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{port}{health}", timeout=5):
                 break
             if server.poll() is not None or time.monotonic() > deadline:
                 pytest.fail(f"The server did not start:\n{log.read_text(errors='replace')[-3000:]}")
@@ -98,6 +107,11 @@ def serving(command, log):
             server.wait(20)
         server.kill()
         server.wait()
+
+
+def serving(command, log):
+    port = free_port()
+    return running([*command, "--host", "127.0.0.1", "--port", str(port)], port, "/health", log)
 
 
 def transformers_serve(hub_id, folder):
@@ -115,9 +129,9 @@ def judge(folder, *arguments):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
 
 
-def run(folder, records, rubric, model, url, max_tokens):
+def run(folder, records, rubric, model, url, max_tokens, more=""):
     (folder / "in.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
-    flags = f"--model {model} --base-url {url} --param max_tokens={max_tokens} --timeout 300 --concurrency 1"
+    flags = f"--model {model} --base-url {url} --param max_tokens={max_tokens} {more}"
     return judge(folder, "run", "in.jsonl", "-r", rubric, "-o", "run", "--cache", "cache", *flags.split())
 
 
@@ -152,7 +166,7 @@ def test_transformers_serve_judges_text(tmp_path):
     (tmp_path / "correct.jinja").write_text(SHORT_RUBRIC)
     (tmp_path / "correct.json").write_text(json.dumps(SHORT_SCHEMA))
     with transformers_serve(TEXT_MODEL, tmp_path) as url:
-        done = run(tmp_path, ANSWERS, "correct.jinja", TEXT_MODEL, url, max_tokens=16)
+        done = run(tmp_path, ANSWERS, "correct.jinja", TEXT_MODEL, url, max_tokens=16, more=ONE_BY_ONE)
     scores, _ = check(tmp_path, done, ANSWERS)
     assert "ok" in [score["status"] for score in scores]
 
@@ -166,7 +180,7 @@ def test_transformers_serve_judges_an_image(tmp_path):
         image.save(tmp_path / f"{colour}.png")
     records = [{"image": "red.png"}, {"image": "blue.png"}]
     with transformers_serve(VISION_MODEL, tmp_path) as url:
-        done = run(tmp_path, records, "colour.jinja", VISION_MODEL, url, max_tokens=12)
+        done = run(tmp_path, records, "colour.jinja", VISION_MODEL, url, max_tokens=12, more=ONE_BY_ONE)
     scores, _ = check(tmp_path, done, records)
     assert [score["value"] for score in scores] == [1, 3]
 
@@ -180,8 +194,8 @@ def gguf(tmp_path_factory):
     model.unlink()
 
 
-def llama_server(model, folder):
-    command = ["llama-server", "--model", model, "--ctx-size", "4096", "--threads", "1"]
+def llama_server(model, folder, window=4096):
+    command = ["llama-server", "--model", model, "--ctx-size", str(window), "--threads", "1"]
     return serving(command, folder / "server.log")
 
 
@@ -235,3 +249,71 @@ def test_llama_server_gives_logprobs_that_weigh_the_verdict(tmp_path, gguf):
         mean = sum(rating * weight for rating, weight in weights) / sum(weight for _, weight in weights)
         assert score["value"] == pytest.approx(mean)
     assert len({score["value"] for score in scores}) == 6
+
+
+def judge_with_long_ones(folder, url, model, sound, *too_long):
+    """At the default concurrency. Gives the reasons for which the long records failed."""
+    (folder / "correct.jinja").write_text(SHORT_RUBRIC)
+    (folder / "correct.json").write_text(json.dumps(SHORT_SCHEMA))
+    fitting = [f"City {n}." + " Yes" * 30 for n in range(sound)]  # any four of them overfill the window
+    records = [QUESTION | {"response": text} for text in (*too_long, *fitting)]
+    done = run(folder, records, "correct.jinja", model, url, max_tokens=24)
+    assert done.returncode == 1, done.stderr
+    scores = [row["scores"]["correct"] for row in lines(folder / "run/results.jsonl")]
+    assert [score["status"] for score in scores] == ["failed"] * len(too_long) + ["ok"] * sound, done.stderr
+    return [score["reason"] for score in scores[: len(too_long)]]
+
+
+@needs_llama
+def test_llama_server_whose_slots_overfill_its_window_fails_only_the_long_record(tmp_path, gguf):
+    with llama_server(gguf, tmp_path, WINDOW) as url:
+        [reason] = judge_with_long_ones(tmp_path, url, GGUF_MODEL, 6, "Paris " * 2 * WINDOW)
+    assert "context size" in reason
+    assert "Context size has been exceeded" in (tmp_path / "server.log").read_text(errors="replace")
+
+
+@pytest.fixture(scope="module")
+def ollama(gguf, tmp_path_factory):
+    """It serves the model `small`, with one slot."""
+    home, port = tmp_path_factory.mktemp("ollama"), free_port()
+    settings = {"HOST": f"127.0.0.1:{port}", "CONTEXT_LENGTH": str(WINDOW), "NO_CLOUD": "1"}
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home)}
+    environment |= {f"OLLAMA_{name}": value for name, value in settings.items()}
+    (home / "Modelfile").write_text(f"FROM {gguf}\nPARAMETER num_thread 1\n")
+    with running(["ollama", "serve"], port, "/", home / "server.log", environment) as url:
+        subprocess.run(
+            ["ollama", "create", "small"], cwd=home, env=environment, check=True, capture_output=True
+        )
+        yield url
+    shutil.rmtree(home)
+
+
+@pytest.mark.ollama
+@needs_ollama
+def test_ollama_fails_only_the_records_that_it_cuts_much_or_little(tmp_path, ollama):
+    reasons = judge_with_long_ones(
+        tmp_path, ollama, "small", 6, "Paris " * 2 * WINDOW, "Paris " * (WINDOW - 112)
+    )
+    assert all("OLLAMA_CONTEXT_LENGTH" in reason for reason in reasons)
+
+
+@pytest.mark.ollama
+@needs_ollama
+def test_ollama_fails_a_record_for_which_it_drops_an_example(tmp_path, ollama):
+    (tmp_path / "sure.jinja").write_text(FEW_SHOT_RUBRIC)
+    records = [
+        {"response": "It is a bus."},
+        {"response": "bus " * 120},
+        {"response": "bus " * (WINDOW - 100)},
+    ]
+    done = run(tmp_path, records, "sure.jinja", "small", ollama, max_tokens=6)
+    reasons = [row["scores"]["sure"]["reason"] or "" for row in lines(tmp_path / "run/results.jsonl")]
+    assert ["cut the prompt short" in reason for reason in reasons] == [False, False, True], done.stderr
+
+
+@pytest.mark.ollama
+@needs_ollama
+def test_ollama_stops_a_run_whose_images_it_would_leave_out(tmp_path, ollama, picture):
+    (tmp_path / "colour.jinja").write_text(COLOUR_RUBRIC)
+    done = run(tmp_path, [{"image": picture("a.png")}], "colour.jinja", "small", ollama, max_tokens=2)
+    assert (done.returncode, "cannot see images" in done.stderr) == (3, True), done.stderr

@@ -27,6 +27,7 @@ class Endpoint:
         self._post, self.address, self.dialect, self._timeout = post, address, dialect, timeout
         self.host = address.host
         self.where = f"Model `{dialect.model}` at {address.shown}"
+        self.is_ollama = False
 
     async def __call__(self, request: Request) -> Reply:
         version = self.dialect.version
@@ -52,11 +53,12 @@ class Endpoint:
         choice = choices[0] if isinstance(choices, list) and choices else None
         if isinstance(choice, dict) and isinstance(payload, dict) and not choice.get("error"):
             reply = reply_of(request, payload, choice)
+            self.is_ollama = payload.get("system_fingerprint") == "fp_ollama"
             if reply.finish in _INTERRUPTED:
                 said = f"the server broke off its reply ({reply.finish})"
                 raise Transient(said, usage=reply.usage, lost=not reply.usage)
             if reply.usage and was_cut(request, counted := reply.usage.get("prompt_tokens", 0)):
-                raise self._cut_short(counted, reply.usage)
+                raise self.cut_short(f"to {counted} tokens", reply.usage)
             reply.host = self.host
             reply.dropped = self.dropped(request)
             if not payload.get("service_tier") and "service_tier" not in self.dialect.dropped:
@@ -84,10 +86,10 @@ class Endpoint:
             fault.dialect = version
         raise fault
 
-    def _cut_short(self, counted: int, usage: Json) -> Rejected:
+    def cut_short(self, how: str, usage: Json | None = None) -> Rejected:
         advice = "Raise its context length (Ollama: OLLAMA_CONTEXT_LENGTH), and run the same command again"
         self.dialect.announce(f"cuts long prompts short, so those records fail. {advice}.")
-        said = f"the server cut the prompt short, to {counted} tokens. {advice}"
+        said = f"the server cut the prompt short, {how}. {advice}"
         return Rejected(said, about_record=True, dialect=self.dialect.version, usage=usage)
 
 

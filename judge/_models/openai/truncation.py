@@ -10,7 +10,7 @@ _DENSE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 """Scripts in which a token holds one or two characters."""
 _PIECE = re.compile(r"[^\W\d_]{1,12}|\d{1,3}|[^\w\s]{1,4}")
 _REPEATED = re.compile(r"(.)\1{2,}")
-_SMALLEST_WINDOW = 2000
+SMALLEST_WINDOW = 2000
 
 
 def _few_tokens(request: Request) -> float:
@@ -21,20 +21,34 @@ def _few_tokens(request: Request) -> float:
 
 
 def _is_window(size: int) -> bool:
-    return size >= _SMALLEST_WINDOW and (size % 1024 == 0 or size % 1000 == 0)
+    return size >= SMALLEST_WINDOW and (size % 1024 == 0 or size % 1000 == 0)
+
+
+def _is_half_window(counted: int) -> bool:
+    """Ollama keeps half of its window."""
+    return _is_window(2 * (counted - 2)) or _is_window(2 * (counted - 3))
+
+
+def _is_whole_window(counted: int) -> bool:
+    """And before June 2026, all of it."""
+    return _is_window(counted) or _is_window(counted + 1)
+
+
+def is_left_by_cutting(counted: int) -> bool:
+    return _is_half_window(counted) or _is_whole_window(counted)
 
 
 def was_cut(request: Request, counted: int) -> bool:
     """Whether the count is too low for the text, and is also one that cutting leaves."""
     if not counted:
         return False
-    if _is_window(2 * (counted - 2)) or _is_window(2 * (counted - 3)):  # Ollama keeps half of its window
+    if _is_half_window(counted):
         return _few_tokens(request) > 1.3 * counted
-    if _is_window(counted) or _is_window(counted + 1):  # and before June 2026, all of it
+    if _is_whole_window(counted):
         return _few_tokens(request) > 1.15 * counted
     if request.rejected or len(request.prompt.messages) > 2:  # it first drops whole earlier messages
         tokens = _few_tokens(request)
-        return tokens > 0.6 * _SMALLEST_WINDOW and counted < 0.6 * tokens
+        return tokens > 0.6 * SMALLEST_WINDOW and counted < 0.6 * tokens
     return False
 
 
