@@ -114,7 +114,7 @@ class Limits:
             return
         self._noise *= _DOUBT
         actual = self._actual_rate(now)
-        mark = _Mark(self.window, min(self.rate, actual), now, self._count, self._successes, self._refusals)
+        mark = _Mark(self.window, min(self.rate, actual), now, ticket.number, self._successes, self._refusals)
         self._descent, self._blackout = self._descent or mark, self._blackout or mark
         if not self._first or mark.rate > self._first.rate:
             self._first = mark
