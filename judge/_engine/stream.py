@@ -78,11 +78,19 @@ async def in_order(
 
 
 async def _last_replies(everyone: asyncio.Future[Any], halt: Halt, least: float) -> None:
-    """Replies on their way are paid for, so they get twice as long as the slowest of late."""
-    take = halt.replies_take
-    seconds = _FIRST_REPLY * least if math.isinf(take) else max(least, 2 * take)
-    await asyncio.wait([everyone], timeout=min(seconds, _GRACE_ON_INTERRUPT))
-    if not everyone.done() and seconds > _GRACE_ON_INTERRUPT:
-        with contextlib.suppress(OSError):  # after SIGHUP, the terminal is gone
-            log.info("Waiting up to %.0f s for the replies on their way. Ctrl-C gives them up.", seconds)
-        await asyncio.wait([everyone], timeout=seconds - _GRACE_ON_INTERRUPT)
+    """Replies on their way are paid for, so they get twice as long as the slowest of late.
+
+    That grows while they arrive, so a queue that is moving is waited for to its end.
+    """
+    now = asyncio.get_running_loop().time
+    began, announced = now(), False
+    while not everyone.done():
+        take, waited = halt.replies_take, now() - began
+        seconds = _FIRST_REPLY * least if math.isinf(take) else max(least, 2 * take)
+        if waited >= seconds:
+            return
+        if waited >= _GRACE_ON_INTERRUPT and not announced:
+            announced = True
+            with contextlib.suppress(OSError):  # after SIGHUP, the terminal is gone
+                log.info("Waiting up to %.0f s for the replies on their way. Ctrl-C gives them up.", seconds)
+        await asyncio.wait([everyone], timeout=min(seconds - waited, _GRACE_ON_INTERRUPT))

@@ -6,6 +6,7 @@ import pytest
 from fake_endpoint import error
 from simulated_server import Clock, Server, simulate
 
+from judge._core import Stopped
 from judge._models.openai.deadlines import Deadlines
 
 
@@ -26,6 +27,23 @@ def test_the_window_follows_the_delay_in_a_queue():
     run = simulate(server, 300)
     assert max(server.waits[100:]) < 120
     assert run.seconds < 3010
+
+
+def test_a_stop_waits_for_a_queue_that_has_only_just_formed():
+    class Slowing(OneSlot):
+        made = 0
+
+        async def __call__(self, request):
+            if request.digest == "263":
+                raise Stopped("Out of quota.")
+            reply = await super().__call__(request)
+            self.made += 1
+            self.latency = 1 if self.made >= 199 else 0.001
+            return reply
+
+    server = Slowing(latency=0.001)
+    assert simulate(server, 1000).stopped
+    assert server.made >= 263
 
 
 def test_replies_that_are_slow_by_themselves_do_not_narrow_the_window():
