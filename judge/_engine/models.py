@@ -151,7 +151,7 @@ class Models:
                 f"`{spec.label}` has a batch that is not read yet. With {arg('batch', True)}, its requests are "
                 "not paid twice.",
             )
-        billed = self._budgeted(spec, Metered(endpoint, self.ledger))
+        billed = self._budgeted(spec, Metered(endpoint, self.ledger, is_remote=True))
         watch = Watch(Adapting(billed, endpoint.dialect), endpoint.where, self.halt, self.config.outage_wait)
         checked = OllamaChecks(billed, endpoint, lambda: self.connection(endpoint.address))
         model = Adapting(Paced(checked, self._pacer(endpoint.address)), endpoint.dialect)

@@ -26,7 +26,7 @@ class Ledger:
         self.paid: defaultdict[Account, Counter[str]] = defaultdict(Counter)
         self.saved: defaultdict[Account, Counter[str]] = defaultdict(Counter)
         self.lost = 0
-        """Requests that timed out or broke off, for which the server may bill an unknown sum."""
+        """Requests that timed out, broke off or were given up, for which the server may bill an unknown sum."""
 
     def add(self, reply: Reply, cached: bool) -> None:
         if reply.error is None:
@@ -84,14 +84,17 @@ def fault_cost(fault: Transient | Rejected, price: Price, most: float) -> float:
 
 
 class Metered:
-    def __init__(self, inner: Model, ledger: Ledger) -> None:
-        self._inner, self._ledger = inner, ledger
+    def __init__(self, inner: Model, ledger: Ledger, is_remote: bool = False) -> None:
+        self._inner, self._ledger, self._is_remote = inner, ledger, is_remote
 
     async def __call__(self, request: Request) -> Reply:
         try:
             reply = await self._inner(request)
         except (Transient, Rejected) as fault:
             self._ledger.add_fault(request.model, asked_tier(request), fault)
+            raise
+        except asyncio.CancelledError:  # given up at a stop
+            self._ledger.lost += self._is_remote
             raise
         self._ledger.add(reply, cached=False)
         return reply
