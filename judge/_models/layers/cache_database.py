@@ -64,7 +64,7 @@ class Writable:
         return self._entries.get(key)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._entries)
+        yield from self._entries
 
     def write(self, key: str, value: Any, replace: bool = False) -> bool:
         """False if the key is taken."""

@@ -59,8 +59,12 @@ class OllamaChecks:
         if self._window is None or 0 < self._window < tokens:  # it may have been raised since
             name = self._endpoint.dialect.model.lower()
             loaded = (await self._native("ps")).get("models") or ()
-            own = (model for model in loaded if str(model.get("name")).lower() in (name, f"{name}:latest"))
-            self._window = next(own, {}).get("context_length") or self._window or 0
+            windows = (
+                model.get("context_length")
+                for model in loaded
+                if str(model.get("name")).lower() in (name, f"{name}:latest")
+            )
+            self._window = int(next(windows, None) or self._window or 0)
         return 0 < self._window < tokens
 
     def _is_doubtful(self, request: Request, counted: int) -> bool:
