@@ -77,9 +77,8 @@ class Cache:
     """What can be read is read. A damaged database is rebuilt, and one that cannot be written still gives hits."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Path(
-            os.path.expandvars(folder or default_folder())
-        ).expanduser()  # as diskcache reads it
+        # diskcache expands variables, so the files beside its database have to follow.
+        self.folder = Path(os.path.expandvars(folder or default_folder())).expanduser()
         self.unwritable: Exception | None = None
         """Why it is open to reading alone."""
         try:
