@@ -100,14 +100,18 @@ class ReadOnly:
     def in_place(cls, folder: Path) -> ReadOnly:
         # Without a log, SQLite would have to create one, unless it is told that nothing changes.
         mode = "mode=ro" if (folder / f"{DATABASE}-wal").exists() else "immutable=1"
-        return cls(sqlite3.connect(f"{(folder / DATABASE).absolute().as_uri()}?{mode}", uri=True))
+        return cls(
+            sqlite3.connect(
+                f"{(folder / DATABASE).absolute().as_uri()}?{mode}", uri=True, check_same_thread=False
+            )
+        )
 
     @classmethod
     def copied(cls, folder: Path) -> ReadOnly:
         """What is readable, in a temporary database."""
         files = filter(Path.exists, (folder / _MENDING, folder / DATABASE))
         replies: Iterable[Reply] = itertools.chain.from_iterable(map(readable_replies, files))
-        connection = sqlite3.connect("")
+        connection = sqlite3.connect("", check_same_thread=False)
         connection.execute("CREATE TABLE Cache (key PRIMARY KEY, raw, mode, value)")
         rows = ((reply.key, dumps(reply.to_json())) for reply in replies)
         connection.executemany("INSERT OR IGNORE INTO Cache VALUES (?, 1, 1, ?)", rows)
