@@ -14,9 +14,11 @@ if _typing.TYPE_CHECKING:
     from judge._commands.agree import agree
     from judge._commands.audit import audit
     from judge._commands.cache import cache_import, cache_info
+    from judge._commands.cascade import cascade
     from judge._commands.client import Client
     from judge._commands.collect import Collected, collect
     from judge._commands.compare import compare
+    from judge._commands.diff import diff
     from judge._commands.model import Model
     from judge._commands.rank import rank
     from judge._commands.replay import Replay, replay
@@ -53,8 +55,10 @@ __all__ = [
     "audit",
     "cache_import",
     "cache_info",
+    "cascade",
     "collect",
     "compare",
+    "diff",
     "load",
     "rank",
     "replay",
@@ -72,9 +76,11 @@ _HOMES = {
     "_commands.agree": ("agree",),
     "_commands.audit": ("audit",),
     "_commands.cache": ("cache_import", "cache_info"),
+    "_commands.cascade": ("cascade",),
     "_commands.client": ("Client",),
     "_commands.collect": ("Collected", "collect"),
     "_commands.compare": ("compare",),
+    "_commands.diff": ("diff",),
     "_commands.model": ("Model",),
     "_commands.rank": ("rank",),
     "_commands.replay": ("Replay", "replay"),

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from judge._core.record import Record
 from judge._core.rows import Span
 from judge._core.values import as_list, as_text
 
 SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted"
+NO_CONTEXT = "had an empty context, which supports nothing"
+"""A `Score.warning`."""
 
 
-def chunks_of(fields: Mapping[str, Any]) -> list[str]:
+def chunks_of(fields: Mapping[str, Any] | Record) -> list[str]:
     """The record's context as texts. An `Evidence` counts chunks and characters in these."""
     return [as_text(chunk) for chunk in as_list(fields.get("context"))]
 
@@ -24,6 +27,15 @@ def faulty(spans: Iterable[Span]) -> list[Span]:
 
 def text_of(span: Span, fields: Mapping[str, Any]) -> str:
     return as_text(fields.get("response"))[span["start"] : span["end"]]
+
+
+def quote_worst(spans: Iterable[Span], response: str) -> str | None:
+    """A `Score.reason` that quotes the surest sentence that is not supported; None if all are."""
+    found = faulty(spans)
+    if not found:
+        return None
+    more = f" and {len(found) - 1} more" if len(found) > 1 else ""
+    return f'{found[0]["label"]}: "{response[found[0]["start"] : found[0]["end"]]}"{more}'
 
 
 def evidence_of(span: Span, fields: Mapping[str, Any]) -> list[str]:

@@ -113,6 +113,7 @@ class Setup:
     files: RubricFiles
     others: Sequence[ScorerInfo] = ()
     """For a scorer that comes `after`: the run's other scorers."""
+    dry_run: bool = False
 
 
 class BuiltIn(Protocol):
@@ -130,6 +131,10 @@ def required(record: Record, *names: str) -> Any:
         if not is_blank(value := record.get(name)):
             return value
     raise RecordError("the record has no " + " or ".join(f"`{name}`" for name in names))
+
+
+CONTEXT_OR_CONVERSATION = ("context", "messages", "conversations")
+"""For a scorer's `needs`, if it also takes what the system and the user said as evidence."""
 
 
 def response_of(record: Record) -> str:

@@ -13,12 +13,12 @@ FORMAT_1 = Path(__file__).parent / "format1"
 NAMES = """
     GateMissed InputError JudgeError Plan Run Stopped Stub __version__ arun load run
     Ask AsyncAsk Client Collected Model Replay Result Score ToneRun agree audit cache_import cache_info collect
-    compare rank replay report rubrics scorer tone_ladder tone_make tone_run tone_validate
+    cascade compare diff rank replay report rubrics scorer tone_ladder tone_make tone_run tone_validate
 """
-RUN = "check failed figure folder info iter_results results save signature summary to_pandas"
-PLAN = "records calls cache_hits prompt_tokens completion_tokens cost problems prompt requests"
+RUN = "check failed figure folder info iter_results results save sentences signature summary to_pandas"
+PLAN = "records calls cache_hits prompt_tokens completion_tokens cost problems prompt requests measured"
 KEYWORDS = """
-    join_on set image_folder sheet no_header
+    join_on set image_folder sheet no_header each_turn sample seed
     output model base_url votes by cluster bootstrap gate map join limit cache cache_tag offline concurrency
     rpm tpm timeout param fallback_model fallback_base_url early_stop dry_run max_cost price batch ray
     ray_actors ray_gpus encoding levels outage_wait
@@ -27,7 +27,7 @@ RUBRICS = """
     caption-accuracy caption-hallucination claims consistency cot-flag h-score self-consistency
     tone-compliance tone-screening vqa-accuracy vqa-hallucination column bleu rouge-l cider meteor unigram
     tuple-f1 h-rate degenerate pope nli hhem control any most all chair pairwise mt-bench mt-bench-pair
-    alpaca-eval llmbar judgebench simpleqa llava-bench mm-vet mmhal hallusionbench ghost-100 mme
+    alpaca-eval llmbar judgebench simpleqa llava-bench mm-vet mmhal hallusionbench ghost-100 mme faithfulness grounded
 """
 FLAGS = {
     "run": """
@@ -37,23 +37,32 @@ FLAGS = {
         --outage-wait
         --cache-tag --dry-run --batch --ray --ray-actors --ray-gpus --fallback-model --fallback-base-url
         --early-stop --levels
+        --each-turn --sample --seed
     """,
     "replay": """
-        -o --output -r --rubric
+        -o --output -r --rubric --anonymous
     """,
     "report": """
         --by --cluster --bootstrap --macro --only --at-least --distribution --compact --charts --gate
         --format --levels
+        --where --system --baseline --pair --name --digits --percent
     """,
     "compare": """
         --system --baseline --pair --by --cluster --bootstrap --macro --best-of --format
+        --where --only --unpaired --fail-if-worse --margin
+    """,
+    "diff": """
+        -r --rubric --system --baseline --pair --where --label --join --format
     """,
     "rank": """
-        --system --pair --by --cluster --only --format
+        --system --pair --by --cluster --only --format --where
     """,
     "agree": """
         --label --join --map --encoding --by --cluster --correction --worst --format --sample -o --output --show --seed
-        --macro --join-on
+        --macro --join-on --where --gate --width --difference
+    """,
+    "cascade": """
+        -r --rubric --label --join --cluster --format
     """,
     "audit": """
         --sample --seed --votes --model --cluster --format --base-url --cache --offline --concurrency --rpm

@@ -1,10 +1,9 @@
 """report.html: what it holds, and how it behaves in Chromium."""
 
 import base64
-import contextlib
 import json
 import re
-import shutil
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -59,6 +58,17 @@ def test_long_records_in_many_groups_stay_under_ten_megabytes(cli):
     assert "of 1,500 groups" in html_of(run) and "of 1,500 records" in html_of(run)
 
 
+def test_records_that_find_no_room_are_tallied_by_their_fields(cli, monkeypatch):
+    monkeypatch.setattr("judge._report.page._MOST_BYTES", 2_600_000)
+    rows = [{"response": "x" * [900, 30_000][n % 2], "score": 1, "kind": n % 3} for n in range(60)]
+    run = cli.run(rows, *SCORE)
+    tally, kinds = held(run, "left-out"), Counter(entry["record"]["kind"] for entry in held(run))
+    assert 0 < kinds.total() < 60 and tally["facets"][-1]["name"] == "kind"
+    for count, *codes in tally["cells"]:
+        kinds[tally["facets"][-1]["values"][codes[-1]]] += count
+    assert kinds == {0: 20, 1: 20, 2: 20}
+
+
 def test_each_image_is_held_once_and_the_rest_are_explained(cli, picture):
     picture("one/a.png", 10, (900, 600)), picture("one/copy.png", 10, (900, 600)), picture("two/a.png", 200)
     inline = "data:image/png;base64," + base64.b64encode(Path("two/a.png").read_bytes()).decode()
@@ -86,36 +96,6 @@ def test_an_image_that_changed_is_not_shown_as_the_one_judged(cli, serve, pictur
     )
     picture("a.png", 99)
     assert "has changed since it was judged" in cli("report", "run", "--format", "html").out
-
-
-@pytest.fixture
-def visit():
-    """Opens a run's page. Afterwards it must have made no request and logged nothing.
-
-    Playwright takes over this thread's event loop, so a test starts its servers first.
-    """
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("no chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    noise = []
-
-    def start(run, width=1280):
-        playwright = stack.enter_context(sync_playwright())
-        browser = stack.enter_context(
-            playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-        )
-        page = browser.new_page(offline=True, viewport={"width": width, "height": 800})
-        address = (run.folder / "report.html").as_uri()
-        page.on("console", lambda message: noise.append(message.text))
-        page.on("pageerror", lambda error: noise.append(error))
-        page.on("request", lambda r: r.url.startswith((address, "data:")) or noise.append(r.url))
-        page.goto(address)
-        return page
-
-    with contextlib.ExitStack() as stack:
-        yield start
-    assert noise == []
 
 
 @pytest.fixture
@@ -208,7 +188,7 @@ def test_users_text_stays_text(visit, cli, serve):
     source = cli.write(rows, "a&b {{style}}.jsonl")
     page = visit(cli.run(source, "-r", "h-score", "--by", "system", "--by", "level", *server.flags))
     page.locator(".point").first.hover()
-    assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 4]
+    assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 6]
     assert page.inner_text("h1") == "a&b {{style}}.jsonl"
     assert MARKUP.replace("\x1b", r"\u001b").replace("\u202e", r"\u202e") in page.inner_text(".vote")
     with page.expect_download() as saved:

@@ -18,6 +18,11 @@ Account = tuple[str, str | None]
 PriceOf = Callable[[str, str | None], Price | None]
 
 
+def account_name(model: str, tier: str | None) -> str:
+    """As `run.json` lists prices."""
+    return f"{model} ({tier})" if tier else model
+
+
 class Ledger:
     """Replies and their tokens by account: those that this run asked for, and those it found cached."""
 
@@ -63,10 +68,7 @@ class Ledger:
             counts = {name: total[name] for name in ("replies", "prompt_tokens", "completion_tokens")}
             return {"usd": self.dollars(book), **counts}
 
-        prices = {
-            f"{model} ({tier})" if tier else model: self.price_of(model, tier)
-            for model, tier in (*paid, *saved)
-        }
+        prices = {account_name(model, tier): self.price_of(model, tier) for model, tier in (*paid, *saved)}
         return {
             "paid": side(paid) | ({"lost": self.lost} if self.lost else {}),
             "saved": side(saved),

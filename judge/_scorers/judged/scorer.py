@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from judge._core import (
     MEAN,
@@ -21,18 +22,21 @@ from judge._core import (
     log,
 )
 from judge._core.measure import digits_for
+from judge._core.spans import NO_CONTEXT
 from judge._json import Json
 from judge._models.config import JudgeConfig, Sampler
+from judge._records import turns
 from judge._rubric import Rubric, ScorerRef
 from judge._rubric.parsers.claims import SOURCES
 from judge._rubric.rubric import OPTIONS
-from judge._scorers.base import ScorerInfo, Setup
+from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup
 from judge._scorers.context import Context
-from judge._scorers.judged import claims, polls, samples, votes
+from judge._scorers.judged import claims, polls, samples, sentences, votes
 from judge._scorers.judged.polls import Poll
 from judge._scorers.judged.votes import Voting
 
 _EMPTY = "the response is empty"
+_LOOKED_AT = 200
 
 
 def refuse_unseen_images(rubric: Rubric, voting: Voting, records: Iterable[Record]) -> None:
@@ -44,11 +48,16 @@ def refuse_unseen_images(rubric: Rubric, voting: Voting, records: Iterable[Recor
         )
 
 
+def _has_unseen_history(record: Record) -> bool:
+    return not is_blank(record.get("history")) and record.get(turns.NUMBER) is None
+
+
 class JudgedScorer:
     def __init__(self, ref: ScorerRef, setup: Setup, rubric: Rubric) -> None:
         front, judges = rubric.front, setup.judges
         self.rubric, self._ref = rubric, ref
         self._over_samples = front.scorer == "samples"
+        self._by_sentence = front.scorer == "sentences"
         options = (*votes.OPTIONS, *OPTIONS, "self" if self._over_samples else "replies", *front.options)
         ref.allow(*options)
         self._column = None if "replies" in front.options else ref.options.get("replies")
@@ -88,14 +97,25 @@ class JudgedScorer:
         if self._column:
             values = {"response": record.get("response")} if record.get("response") is not None else {}
         else:
-            values = self.rubric.values(record, **{"sample": ""} if self._over_samples else {})
+            values = self.rubric.values(record, **self._given(record))
         by_rule = self._by_empty_rules() if "response" in values and is_blank(values["response"]) else {}
         if len(by_rule) == len(self.keys):
             return by_rule
         scores = await self._poll(record, values, context)
         if self.rubric.front.images == "optional" and not self._column and not record.seen_images:
             scores[0].warning = "had no image"
+        elif values.get("context") == "" and "reference" not in values:
+            scores[0].warning = NO_CONTEXT
         return dict(zip(self.keys.values(), scores, strict=True)) | by_rule
+
+    def _given(self, record: Record) -> Json:
+        """Values that the template needs, and that the record need not have."""
+        if self._over_samples:
+            return {"sample": ""}
+        is_all_in_turns = (
+            self._by_sentence and record.get("context") is None and turns.holds_conversation(record)
+        )
+        return {"context": ""} if is_all_in_turns else {}
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
         rubric = self.rubric
@@ -106,6 +126,12 @@ class JudgedScorer:
                 "that it extends. An empty block of that name leaves it out.",
             )
         refuse_unseen_images(rubric, self.voting, records)
+        could_show = rubric.options.get("history") is False and "history" not in self._ref.options
+        if could_show and not self._column and any(map(_has_unseen_history, islice(records, _LOOKED_AT))):
+            return [
+                f"{rubric.name} does not show the judge a conversation's earlier turns. "
+                f"To show them, use: {arg('rubrics', f'{self._ref.text},history=true')}"
+            ]
         return ()
 
     def samplers(self, judges: JudgeConfig, count: int) -> list[Sampler]:
@@ -136,7 +162,9 @@ class JudgedScorer:
             else polls.asking(rubric, voting)
         )
         if rubric.front.scorer == "claims":
-            poll = claims.of_claims(poll, first)
+            poll = claims.of_claims(poll, rubric, first)
+        if self._by_sentence:
+            poll = sentences.with_spans(poll, first, voting.share)
         if self._over_samples and rule:
             poll = samples.over_samples(poll, rule, self._ref.switch("self", True), voting.panel)
         return poll
@@ -175,6 +203,11 @@ class JudgedScorer:
                 needs.append(("image",))
             elif front.images != "never":
                 uses.append("image")
+        if self._by_sentence:
+            needs = [CONTEXT_OR_CONVERSATION if names == ("context",) else names for names in needs]
+        if self._by_sentence and self._column:  # the replies name its sentences and passages
+            needs.append(("response",))
+            uses.append("context")
         if front.scorer == "claims":
             needs.append(SOURCES)
             uses = [name for name in uses if name not in SOURCES]
@@ -192,9 +225,13 @@ class JudgedScorer:
         # The first release went by the name alone, so that is still the default.
         chooses = key.partition(",")[0].endswith("-accuracy") if front.best_of is None else front.best_of
         better = self.rubric.criteria[criterion].better
-        return Measure(
+        measure = Measure(
             key, tuple(metrics), better, bounds, digits_for(bounds), rule, role="best_of" if chooses else None
         )
+        about = self._ref.target if self._ref.is_question else front.description
+        if about and len(self.keys) > 1:
+            about = f"{about.removesuffix('.')}: {criterion}"
+        return replace(measure, about=about, words=self.rubric.scales[criterion].words_for(criterion))
 
     def _version(self, judges: JudgeConfig, count: int) -> str:
         parts = [f"{self._ref.name}#{self.rubric.version}"]
