@@ -6,8 +6,8 @@ from functools import cached_property
 
 from judge._core import InputError, Measure, arg
 from judge._json import Json
-from judge._models.layers.budget import BATCH, Ledger
-from judge._models.prices import Price
+from judge._models.layers.budget import Ledger, account_name
+from judge._models.prices import BATCH, Price
 from judge._runs import StoredRun
 from judge._runs.spec import RunSpec
 from judge._runs.writer import MANIFEST, REPLIES
@@ -31,7 +31,7 @@ class Costs:
             raise InputError(
                 f"{self._stored.folder / MANIFEST}: its `cost` is damaged. Restore it."
             ) from None
-        ledger, seen = Ledger(prices.get), set()
+        ledger, seen = Ledger(lambda model, tier: prices.get(account_name(model, tier))), set()
         unanswered = {model.label: 0 for model in self._spec.judges.everyone}
         keys = [key for scorer in self._askers for key in scorer.keys]
         for result, replies in self._stored.with_replies():
@@ -65,18 +65,18 @@ class Costs:
             (ledger, unanswered), total = self._books, 0.0
         except InputError:  # agreement needs no replies
             return None, f"the run's {REPLIES} or its prices are missing or damaged"
-        accounts = [a for a in ledger.paid if a.removesuffix(BATCH) in ([only] if only else unanswered)]
+        accounts = [a for a in ledger.paid if a[0] in ([only] if only else unanswered)]
         if not accounts:
             return None, "the run holds no reply of this judge"
         for account in accounts:
-            if ledger.price_of(account) is None:
+            if ledger.price_of(*account) is None:
                 return (
                     None,
                     f"the run has no price; run it again with {arg('price', 'IN,OUT')}, from the cache",
                 )
             if (dollars := ledger.dollars({account: ledger.paid[account]})) is None:
                 return None, "the server did not report the tokens of every reply"
-            total += dollars / (self._stored.manifest["records"] - unanswered[account.removesuffix(BATCH)])
+            total += dollars / (self._stored.manifest["records"] - unanswered[account[0]])
         notes = ["it covers all the rubrics of its run"] * (len(self._askers) > 1)
-        notes += ["it is at the price of batches"] * any(account.endswith(BATCH) for account in accounts)
+        notes += ["it is at the price of batches"] * any(tier == BATCH for _, tier in accounts)
         return steady(1000 * total), ", and ".join(notes) or None

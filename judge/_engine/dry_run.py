@@ -14,8 +14,9 @@ from judge._engine.executor import Executor
 from judge._engine.models import Models
 from judge._json import Json
 from judge._models.config import JudgeConfig
-from judge._models.layers.budget import BATCH
+from judge._models.layers.budget import Account
 from judge._models.openai.dialect import Dialect, chat_message
+from judge._models.prices import BATCH, asked_tier
 from judge._models.spec import ModelSpec
 from judge._models.tokens import REPLY_TOKENS, estimate_tokens
 from judge._report.text import dollars, printable
@@ -124,15 +125,16 @@ class DryRun(Executor):
             if score.status != "ok" and not score.votes and score is not PENDING:
                 self._problems[f"{score.status}, {score.reason}"] += 1
 
-    def _accounts(self) -> dict[str, Counter[str]]:
+    def _accounts(self) -> dict[Account, Counter[str]]:
         """The tokens of each model, with replies of the mean length of its cached ones where it has any."""
-        accounts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        accounts: defaultdict[Account, Counter[str]] = defaultdict(Counter)
         for (rubric, model), noted in self._tokens.items():
             counts = noted.copy()
             if cached := self._cached.get((rubric, model)):
                 counts["completion_tokens"] = round(counts["calls"] * cached["tokens"] / cached["replies"])
                 counts["measured"] = counts["calls"]
-            accounts[model + BATCH if model in self._batched else model].update(counts)
+            tier = BATCH if model in self._batched else asked_tier(self._first[rubric, model])
+            accounts[model, tier].update(counts)
         return accounts
 
     def plan(self) -> Plan:

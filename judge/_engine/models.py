@@ -15,7 +15,7 @@ from judge._engine.batch.journal import Journal
 from judge._engine.config import ClientConfig
 from judge._json import Json
 from judge._models.halt import Halt
-from judge._models.layers.budget import BATCH, Budget, Budgeted, Ledger, Metered
+from judge._models.layers.budget import Budget, Budgeted, Ledger, Metered
 from judge._models.layers.cache import Cache, NoCache
 from judge._models.layers.outage import Watch
 from judge._models.layers.pacing import Paced, Pacer
@@ -27,8 +27,9 @@ from judge._models.openai.address import FALLBACK_KEY, Address, address_of, main
 from judge._models.openai.connection import Connection, Post
 from judge._models.openai.dialect import Dialect
 from judge._models.openai.endpoint import Endpoint
+from judge._models.openai.ollama import OllamaChecks
 from judge._models.openai.truncation import was_cut
-from judge._models.prices import Price, list_price
+from judge._models.prices import BATCH, Price, list_price
 from judge._models.spec import LOCAL, ModelSpec
 from judge._models.stub import stub
 
@@ -90,7 +91,8 @@ class Models:
     @property
     def journal(self) -> Journal | None:
         """Of submitted batches. It lies beside the cache."""
-        return Journal(self.cache.folder) if isinstance(self.cache, Cache) else None
+        cache = self.cache
+        return Journal(cache.folder) if isinstance(cache, Cache) and not cache.unwritable else None
 
     def count_hit(self, reply: Reply) -> None:
         self.ledger.add(reply, cached=True)
@@ -113,14 +115,14 @@ class Models:
                 f"context length, and judge again under a new {arg('cache_tag')}.",
             )
 
-    def _price_of(self, account: str) -> Price | None:
-        label = account.removesuffix(BATCH)
+    def _price_of(self, label: str, tier: str | None = None) -> Price | None:
         spec = self._specs.get(label) or ModelSpec.named(label)
         if spec.kind not in ("endpoint", "function"):
             return _FREE
         address = self._addresses.get(label)
-        price = spec.price or self.config.price or list_price(spec.name, address.shown if address else None)
-        return price.halved() if price and account != label else price
+        url = address.shown if address else None
+        price = spec.price or self.config.price or list_price(spec.name, url, None if tier == BATCH else tier)
+        return price.halved() if price and tier == BATCH else price
 
     def address(self, spec: ModelSpec) -> Address:
         if spec.label not in self._addresses:
@@ -149,9 +151,10 @@ class Models:
                 f"`{spec.label}` has a batch that is not read yet. With {arg('batch', True)}, its requests are "
                 "not paid twice.",
             )
-        billed = self._budgeted(spec, Metered(endpoint, self.ledger))
+        billed = self._budgeted(spec, Metered(endpoint, self.ledger, is_remote=True))
         watch = Watch(Adapting(billed, endpoint.dialect), endpoint.where, self.halt, self.config.outage_wait)
-        model = Adapting(Paced(billed, self._pacer(endpoint.address)), endpoint.dialect)
+        checked = OllamaChecks(billed, endpoint, lambda: self.connection(endpoint.address))
+        model = Adapting(Paced(checked, self._pacer(endpoint.address)), endpoint.dialect)
         return Retrying(model, watch, endpoint.host, self.halt)
 
     def layered_embedded(self, spec: ModelSpec, model: Model) -> Model:
@@ -160,8 +163,8 @@ class Models:
         return Metered(model, self.ledger)
 
     def _budgeted(self, spec: ModelSpec, model: Model) -> Model:
-        if self.budget and (price := self.price_of(spec.label)):
-            return Budgeted(model, self.budget, price)
+        if self.budget and self.price_of(spec.label):
+            return Budgeted(model, self.budget, self.price_of)
         return model
 
     def _connect(self, address: Address) -> Connection:

@@ -13,6 +13,7 @@ from judge._models.openai.dialect import Dialect
 from judge._models.openai.faults import Rejected, Transient, classify
 from judge._models.openai.sayings import Meaning
 from judge._models.openai.truncation import was_cut
+from judge._models.prices import asked_tier, tier_named
 
 _INTERRUPTED = ("error", "abort", "aborted", "server_interrupted", "insufficient_system_resource")
 _AT_LIMIT = ("max_tokens", "max_output_tokens", "model_length")
@@ -26,6 +27,7 @@ class Endpoint:
         self._post, self.address, self.dialect, self._timeout = post, address, dialect, timeout
         self.host = address.host
         self.where = f"Model `{dialect.model}` at {address.shown}"
+        self.is_ollama = False
 
     async def __call__(self, request: Request) -> Reply:
         version = self.dialect.version
@@ -51,13 +53,16 @@ class Endpoint:
         choice = choices[0] if isinstance(choices, list) and choices else None
         if isinstance(choice, dict) and isinstance(payload, dict) and not choice.get("error"):
             reply = reply_of(request, payload, choice)
+            self.is_ollama = payload.get("system_fingerprint") == "fp_ollama"
             if reply.finish in _INTERRUPTED:
                 said = f"the server broke off its reply ({reply.finish})"
                 raise Transient(said, usage=reply.usage, lost=not reply.usage)
             if reply.usage and was_cut(request, counted := reply.usage.get("prompt_tokens", 0)):
-                raise self._cut_short(counted, reply.usage)
+                raise self.cut_short(f"to {counted} tokens", reply.usage)
             reply.host = self.host
             reply.dropped = self.dropped(request)
+            if not payload.get("service_tier") and "service_tier" not in self.dialect.dropped:
+                reply.tier = asked_tier(request)
             self.dialect.observe(request, reply, version)
             return reply
         if (
@@ -81,10 +86,10 @@ class Endpoint:
             fault.dialect = version
         raise fault
 
-    def _cut_short(self, counted: int, usage: Json) -> Rejected:
+    def cut_short(self, how: str, usage: Json | None = None) -> Rejected:
         advice = "Raise its context length (Ollama: OLLAMA_CONTEXT_LENGTH), and run the same command again"
         self.dialect.announce(f"cuts long prompts short, so those records fail. {advice}.")
-        said = f"the server cut the prompt short, to {counted} tokens. {advice}"
+        said = f"the server cut the prompt short, {how}. {advice}"
         return Rejected(said, about_record=True, dialect=self.dialect.version, usage=usage)
 
 
@@ -152,4 +157,5 @@ def reply_of(request: Request, payload: Json, choice: Json) -> Reply:
         served_by=_text(payload.get("model")),
         usage=_usage(payload.get("usage")),
         logprobs=_logprobs(choice) if choice.get("logprobs") else None,
+        tier=tier_named(_text(payload.get("service_tier"))),
     )
