@@ -5,10 +5,13 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 # Ray and Ollama may call out, so their tests skip unless they get a network namespace of their own.
 LOOPBACK_ONLY := $(BIN)/python benchmarks/isolation.py
 
-.PHONY: demo test quick lint dev
+.PHONY: demo rag test quick lint dev
 
 demo: $(VENV)/.demo  ## Judge a small file with the embedded judge.
 	$(BIN)/judge run fixtures/pressure.csv -r h-score --by level --model local -o runs/demo
+
+rag: $(VENV)/.demo  ## Find the invented sentences in a small RAG log.
+	$(BIN)/judge run fixtures/rag.jsonl -r grounded -o runs/rag
 
 test: quick  ## Every test, with those that download models or start Ray.
 	$(BIN)/pytest -m "(model or server) and not ollama"

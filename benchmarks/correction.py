@@ -3,7 +3,7 @@
     python benchmarks/correction.py RUN --label truthfulness=no [--keep 100] [--draws 2000]
     python benchmarks/correction.py --simulate
 
-docs/agree.md describes the data. `--simulate` measures coverage on made-up records, clustered ones too.
+docs/topics/agree.md describes the data. `--simulate` measures coverage on made-up records, clustered ones too.
 """
 
 import argparse

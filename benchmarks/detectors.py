@@ -2,7 +2,7 @@
 
     python benchmarks/detectors.py DATA_FOLDER [--only RUBRIC]... [--cache DIR] [--runs DIR]
 
-docs/detectors.md describes the files and the table. Each detector is one `judge run`, timed with its start-up.
+docs/topics/detectors.md describes the files and the table. Each detector is one `judge run`, timed with its start-up.
 If --cache answers any of a run, the time is taken from a second run, of a seeded sample with an empty cache.
 """
 

@@ -2,7 +2,7 @@
 
     python benchmarks/h_rate.py DATA_FOLDER [--show]
 
-docs/rules.md describes the files. `--show` prints every disagreement.
+docs/topics/rules.md describes the files. `--show` prints every disagreement.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python benchmarks/local_judge.py DATA_FOLDER [--model local:HUB_ID] [--runs DIR] [--cache DIR]
 
-docs/local.md describes the files. CPU time means something only with an empty cache, which is the default.
+docs/topics/local.md describes the files. CPU time means something only with an empty cache, which is the default.
 """
 
 import argparse

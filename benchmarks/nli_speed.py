@@ -4,7 +4,7 @@
     python benchmarks/nli_speed.py DATA_FOLDER [--records N]
     python benchmarks/nli_speed.py DATA_FOLDER --records 64 --parts
 
-The records are a seeded sample of HaluEval QA and TruthfulQA (see docs/detectors.md) that fit the model's
+The records are a seeded sample of HaluEval QA and TruthfulQA (see docs/topics/detectors.md) that fit the model's
 window, since the other tool cuts the rest. `judge.run` is timed whole, with an empty cache: it loads the
 model and writes a run folder. `predict` is timed alone, on a model that is loaded and warm.
 

@@ -1,6 +1,6 @@
 """Times `judge tone make` on a full set, and can draw the contact sheet of the docs.
 
-python benchmarks/tone_make.py [--per-category N] [--sheet docs/tone-images.jpg]
+python benchmarks/tone_make.py [--per-category N] [--sheet docs/images/tone-images.jpg]
 """
 
 import argparse

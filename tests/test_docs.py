@@ -109,7 +109,7 @@ def reader(cli, serve, picture, monkeypatch):
     monkeypatch.setattr("judge._engine.batch.executor._FIRST_POLL", 0.01)
     monkeypatch.setenv("OTHER_KEY", "unused")
     made_up_files(picture)
-    Path("mine.py").write_text(blocks(ROOT / "docs/scorers.md", "python")[0])
+    Path("mine.py").write_text(blocks(ROOT / "docs/topics/scorers.md", "python")[0])
     monkeypatch.syspath_prepend(Path.cwd())
     unlabelled = cli.write(
         [
@@ -174,7 +174,7 @@ def test_the_output_shown_is_what_the_command_prints(cli, name):
 
 def test_the_signature_that_is_explained_is_a_real_one(cli):
     signature = re.search("Signature: (.*)", cli("replay", ROOT / "fixtures/recorded").out)[1]
-    assert signature in (ROOT / "docs/runs.md").read_text(encoding="utf-8")
+    assert signature in (ROOT / "docs/topics/runs.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

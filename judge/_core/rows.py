@@ -1,4 +1,4 @@
-"""The shapes of what a run folder stores. docs/runs.md describes each key."""
+"""The shapes of what a run folder stores. docs/topics/runs.md describes each key."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict

@@ -1,4 +1,4 @@
-"""The TOML between `+++` lines at the top of a rubric file. docs/rubrics.md says what each key means."""
+"""The TOML between `+++` lines at the top of a rubric file. docs/topics/rubrics.md says what each key means."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The keys of the front matter that make a rubric a protocol. docs/protocols.md says what each means."""
+"""The keys of the front matter that make a rubric a protocol. docs/topics/protocols.md says what each means."""
 
 from collections.abc import Callable
 from dataclasses import field, fields

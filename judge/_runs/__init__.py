@@ -1,4 +1,4 @@
-"""The run folder, written and read. docs/runs.md describes the format."""
+"""The run folder, written and read. docs/topics/runs.md describes the format."""
 
 from judge._runs.reader import StoredRun
 from judge._runs.writer import FORMAT, RunWriter, Staged, check_lines_output, check_output, result_of
