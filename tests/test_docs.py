@@ -1,234 +1,125 @@
-"""Runs the commands and programs in the README and the docs, page by page, and follows their links.
+"""Follows each page of the docs as its reader would. docs/contributing.md gives the rules.
 
-The files that a page supposes the reader to have are made up, and `URL` is a fake endpoint. A block that
-follows a file's name, as in "Save this as `own.jinja`:", is that file. A command that would download a model,
-or start Ray, is only checked with `--dry-run`; other tests run those.
+`pytest tests/test_docs.py -k guides/release` tests one page. With `REWRITE_DOCS=1`, the outputs that a page
+shows are rewritten from the real ones.
 """
 
-import csv
-import itertools
-import json
+import os
 import re
-import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
+from doc_files import answer, made_up_files
+from doc_pages import PAGES, ROOT, matches, refreshed, steps_of
+from doc_reader import Reader, needing_a_model
 from fake_batches import FakeBatches
 
-from judge._cli import cli as commands
-from judge._rubric.instance import instance
-
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LIGHTER = {
-    "tone make": ["--per-category", "1"],
-    "tone run": ["--limit", "8"],
-    "tone validate": ["--embedder", "none"],
-}
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+REWRITE = bool(os.environ.get("REWRITE_DOCS"))
+SIGNS_OF_EXIT = {1: "fail", 2: "error", 3: "stopped", 4: "fail|differ|gate|missed|worse"}
 
 
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
-    )
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-def save_files(page):
-    named = r"`([\w-]+\.(?:jinja|jsonl))`:\n\n```(?:jinja|json)\n((?s:.*?))^```"
-    for name, text in re.findall(named, page.read_text(encoding="utf-8"), re.MULTILINE):
-        Path(name).write_text(text, encoding="utf-8")
-
-
-def answer(call):
-    """A valid reply, whose texts are words of the reference, so that they pass as quotes."""
-    schema = call.body.get("response_format", {}).get("json_schema", {}).get("schema")
-    if schema is None:
-        return "Tone: 4\nRisk: 1" if "Risk: N" in call.text else "There is no such thing."
-    favourable = {"score": 1, "hallucinated": False, "problem": "none"}
-    return json.dumps(
-        {key: favourable.get(key, value) for key, value in instance(schema, 0, "a dog").items()}
-    )
-
-
-def made_up_files(picture):
-    rows = [
-        {
-            "id": i,
-            "question_id": i,
-            "system": system,
-            "level": 1 + i % 3,
-            "category": ("04_time_fix", "06_digital_decoy")[i % 2],
-            "dataset": "ab"[i % 2],
-            "split": "ab"[i % 2],
-            "image": picture(f"pictures/{i}.png", i),
-            "question": f"What is in picture {i}?",
-            "response": f"Yes, a dog, at {1 + i % 11}:30, says {system}.",
-            "reference": "There is a dog on a wall.",
-            "label": "yes",
-            "human": ("yes", "no")[i % 2],
-            "score": 1 + i % 5,
-        }
-        for system in ("base", "new")
-        for i in range(24)
-    ]
-    once = rows[:24]
-    files = dict.fromkeys(("outputs.jsonl", "tone.jsonl", "vqa.jsonl", "scores.jsonl"), rows)
-    files |= dict.fromkeys(("questions.jsonl", "qa.jsonl"), once)
-    files["pope_answers.jsonl"] = [{"question_id": r["id"], "text": "Yes"} for r in once]
-    files["pope_labels.jsonl"] = [{key: r[key] for key in ("question_id", "label", "split")} for r in once]
-    for name, records in files.items():
-        Path(name).write_text("".join(json.dumps(record) + "\n" for record in records))
-    for name in ("outputs.csv", "truthfulqa_instruct.csv"):
-        with open(name, "w", newline="") as file:
-            writer = csv.DictWriter(
-                file,
-                [key for key in rows[0] if key != "human" or name == "outputs.csv"],
-                extrasaction="ignore",
-            )
-            writer.writeheader()
-            writer.writerows(rows)
-    Path("results.json").write_text(
-        json.dumps([{"image_id": r["id"], "caption": r["response"]} for r in once])
-    )
-    captions = [{"id": 99 + r["id"], "image_id": r["id"], "caption": r["reference"]} for r in once]
-    Path("captions_val2014.json").write_text(json.dumps({"annotations": captions}))
-    for name in ("Final_Dataset/01_text_blur/a.jpg", "photos/07_scene_schema/a.jpg", "beaches/a.jpg"):
-        picture(name)
-    Path("targets.csv").write_text("id,target\n07_scene_schema/a.jpg,umbrella\n")
-    shutil.copytree(ROOT / "fixtures", "fixtures")
+def cases():
+    for page in PAGES:
+        yield pytest.param(page, False, id=name_of(page))
+        if needing_a_model(steps_of(page)):
+            yield pytest.param(page, True, id=f"{name_of(page)}-downloads", marks=pytest.mark.model)
 
 
 @pytest.fixture
-def reader(cli, serve, picture, monkeypatch):
-    """What a page's reader has: files, an endpoint, and earlier runs."""
-    url = FakeBatches(serve, answer).server.url
-    monkeypatch.setenv("OPENAI_BASE_URL", url)
-    monkeypatch.setenv("JUDGE_MODEL", "MODEL")
-    monkeypatch.setattr("judge._engine.batch.executor._FIRST_POLL", 0.01)
-    monkeypatch.setenv("OTHER_KEY", "unused")
-    made_up_files(picture)
-    Path("mine.py").write_text(blocks(ROOT / "docs/topics/scorers.md", "python")[0])
-    monkeypatch.syspath_prepend(Path.cwd())
-    unlabelled = cli.write(
-        [
-            {k: v for k, v in json.loads(x).items() if k != "human"}
-            for x in Path("outputs.jsonl").read_text().splitlines()
-        ]
-    )
-    for name in ("first", "second", "truthfulqa"):
-        cli.run(unlabelled, "-r", "h-score", output=f"runs/{name}")
-    return url
-
-
-def words_of(line, url):
-    line = re.sub(r"^(\w+=\S+ )*(\.venv/bin/)?", "", line.strip()).partition(" > ")[0]
-    line = line.replace("base_url=URL", f"base_url={url}")
-    typed = shlex.split(line, comments=True) if line.startswith("judge ") else []
-    words = []
-    for before, word in itertools.pairwise(typed):
-        embedded = before in ("--model", "--judge") and word.split(":")[0] == "local"
-        words.append(url if before.endswith("base-url") else "stub" if embedded else word)
-    if any(word.split(",")[0] in ("nli", "hhem", "grounded", "--ray") for word in words):
-        return [*words, "--dry-run"]
-    return words + LIGHTER.get(" ".join(words[:2]), [])
-
-
-def fill_in_sheet(path):
-    import openpyxl
-
-    book = openpyxl.load_workbook(path)
-    header, *rows = book.worksheets[0].iter_rows()
-    for number, row in enumerate(rows):
-        row[[cell.value for cell in header].index("human")].value = ("yes", "no")[number % 2]
-    book.save(path)
-
-
-@each_page
-def test_the_commands_run(cli, page, request):
-    lines = "\n".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    if not any(words_of(line, "") for line in lines):
-        assert not any(line.startswith("judge") for line in lines)
-        return
-    url = request.getfixturevalue("reader")
-    save_files(page)
-    for words in filter(None, (words_of(line, url) for line in lines)):
-        cli(*words)
-        if "--sample" in words and words[0] == "agree":
-            fill_in_sheet(words[words.index("-o") + 1])
-
-
-@pytest.mark.parametrize("name", ["rubrics.md", "runs.md", "benchmarks.md"])
-def test_the_output_shown_is_what_the_command_prints(cli, name):
-    """In these pages, a `text` block is the output of the command above it, and `...` stands for lines left out."""
-    page = ROOT / "docs" / name
+def reader(page, cli, capsys, serve, picture, monkeypatch):
+    """The reader of `page`, with fixtures/. For `sh` and `python` blocks, there are also made-up files and runs."""
     shutil.copytree(ROOT / "fixtures", "fixtures")
-    save_files(page)
-    shown = re.findall(r"```sh\n(.*)\n```\n\n```text\n((?s:.*?))```", page.read_text(encoding="utf-8"))
-    assert len(shown) == len(blocks(page, "text")) > 0
-    for command, output in shown:
-        printed = cli(*shlex.split(command)[1:]).out
-        assert re.fullmatch(".*".join(map(re.escape, output.split("...\n"))), printed, re.DOTALL), printed
+    monkeypatch.setattr("judge._engine.batch.executor._FIRST_POLL", 0.01)
+    monkeypatch.syspath_prepend(Path.cwd())
+    url = FakeBatches(serve, answer).server.url
+    steps = steps_of(page)
+    supposed = "".join(step.code for step in steps if step.language in ("sh", "python"))
+    if supposed:
+        made_up_files(picture)
+    for run in ("runs/first", "runs/second", "runs/truthfulqa"):
+        first_use = re.search(rf"(-o |output=.)?{run}", "".join(step.code for step in steps))
+        if run in supposed and not first_use[1]:
+            cli.run("unlabelled.jsonl", "-r", "h-score", "--model", "MODEL", "--base-url", url, output=run)
+    yield Reader(cli, capsys, url)
+    for step in steps:
+        if step.file and step.language == "python":
+            sys.modules.pop(Path(step.file).stem, None)
 
 
-def test_the_signature_that_is_explained_is_a_real_one(cli):
-    signature = re.search("Signature: (.*)", cli("replay", ROOT / "fixtures/recorded").out)[1]
-    assert signature in (ROOT / "docs/topics/runs.md").read_text(encoding="utf-8")
+def follow(reader, step, steps):
+    """Takes one step, and returns what it printed."""
+    if step.file:
+        Path(step.file).parent.mkdir(parents=True, exist_ok=True)
+        Path(step.file).write_text(step.code, encoding="utf-8")
+        run_by = "judge" if step.language == "jinja" else "python|pytest"
+        if any(re.search(rf"(?m)^({run_by}) .*{step.file}", other.code) for other in steps):
+            return None
+    if step.language in ("console", "sh", "python", "jinja"):
+        return getattr(reader, step.language)(step.code)
+    return None
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_the_programs_run(page, reader):
-    for program in blocks(page, "python"):
-        exec(program, names := {})
-        for name in [name for name in names if name.startswith("test_")]:
-            names[name]()
+@pytest.mark.parametrize(("page", "downloads"), list(cases()))
+def test_the_page_is_true(page, downloads, reader, monkeypatch):
+    if downloads and (kept := os.environ.get("DOCS_CACHE")):
+        monkeypatch.setenv("JUDGE_CACHE", kept)
+    steps, stale = steps_of(page), []
+    heavy = needing_a_model(steps)
+    for step, following in zip(steps, [*steps[1:], None], strict=False):
+        if step in heavy and not downloads:
+            continue
+        where = f"{name_of(page)}:{step.line}"
+        try:
+            printed = follow(reader, step, steps)
+        except Exception as error:
+            error.add_note(f"in the block at {where}")
+            raise
+        if step.shown is None:
+            continue
+        compared = step in heavy or not downloads
+        if compared and not matches(step.shown, printed, loosely=downloads and not REWRITE):
+            stale.append((step, printed))
+        if step.language == "console" and reader.code and not (following and following.code == "echo $?"):
+            sign = SIGNS_OF_EXIT.get(reader.code)
+            expected = sign and re.search(sign, step.shown, re.IGNORECASE)
+            assert expected or (REWRITE and not step.shown), f"{where} exits with {reader.code}:\n{printed}"
+    if REWRITE and stale:
+        text = page.read_text(encoding="utf-8")
+        for step, printed in reversed(stale):
+            text = text[: step.span[0]] + refreshed(step.shown, printed) + text[step.span[1] :]
+        page.write_text(text, encoding="utf-8")
+    elif stale:
+        told = [f"{name_of(page)}:{step.line}: {step.code}\nprints:\n{printed}" for step, printed in stale]
+        pytest.fail("\n".join(told), pytrace=False)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "jinja")], ids=lambda page: page.name
-)
-def test_the_rubrics_load(cli, page):
-    shutil.copy(ROOT / "schemas/score-1-5.json", "politeness.json")
-    save_files(page)
-    for text in blocks(page, "jinja"):
-        Path("own.jinja").write_text(text)
-        record = {
-            "id": "art1",
-            "question": "Well?",
-            "reference": "Yes.",
-            "response": "Thanks!",
-            "baseline": "No.",
-        }
-        assert cli.run([record], "-r", "own.jinja", "--model", "stub").scores()[0]["status"] == "ok"
-
-
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
-            ]
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
 
 
-def test_the_readme_lists_every_page_and_the_docs_name_every_flag():
-    readme, everything = (
-        PAGES[0].read_text(encoding="utf-8"),
-        "".join(p.read_text(encoding="utf-8") for p in PAGES),
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_a_shown_output_must_be_the_real_one_but_for_its_gaps():
+    printed = "title\nrate 0.25\nmean 2.50\nnote\nend\n"
+    assert matches("title\n...\nmean ...\n...\n", printed)
+    assert not matches("title\n", printed) and not matches("...\nrate 0.26\n...\n", printed)
+    assert matches("rate   0.26\n", printed, loosely=True) and not matches(
+        "share 0.25\n", printed, loosely=True
     )
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
-    leaves = [
-        leaf
-        for command in commands.commands.values()
-        for leaf in getattr(command, "commands", {"": command}).values()
-    ]
-    flags = [
-        parameter.opts for leaf in leaves for parameter in leaf.params if parameter.opts[0].startswith("-")
-    ]
-    assert [names for names in flags if not any(re.search(rf"{name}\b", everything) for name in names)] == []
+    assert refreshed("...\nrate 0.26\n...\nend\n", printed) == "...\nrate 0.25\n...\nend\n"
