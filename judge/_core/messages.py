@@ -112,17 +112,27 @@ class Reply:
     """What came back for a request, unjudged: text, or the error that ended it for good."""
 
     key: str
+    """The cache key: the request's digest, with the numbers of the vote and the attempt."""
     model: str
+    """The judge that was asked."""
     text: str | None = None
+    """The reply, as it came."""
     finish: str | None = "stop"
+    """The server's `finish_reason`."""
     refusal: str | None = None
+    """The model's words, if it refused."""
     thinking: str | None = None
+    """Reasoning that the server gave apart from the text."""
     error: str | None = None
+    """The error that ended the request for good."""
     id: str | None = None
+    """The server's id for the reply."""
     served_by: str | None = None
     """The model's name in the response, which is often a dated snapshot."""
     usage: Json | None = None
+    """The server's counts of tokens."""
     host: str | None = None
+    """The host that answered."""
     dropped: str | None = None
     """The request's sampling settings that the server refused, and that so did not apply."""
     batch: str | None = None
@@ -130,6 +140,7 @@ class Reply:
     session: str | None = None
     """Names the run that asked, so that a run can tell its own attempts from earlier ones."""
     logprobs: Logprobs | None = None
+    """Where they were asked for: each token as `[token, [[alternative, logprob], ...]]`."""
     tier: str | None = None
     """The `service_tier` at which it was billed, unless that is the standard one."""
 

@@ -1,4 +1,4 @@
-"""The TOML between `+++` lines at the top of a rubric file. docs/topics/rubrics.md says what each key means."""
+"""The TOML between `+++` lines at the top of a rubric file. docs/reference/rubric-keys.md is made from this file."""
 
 import json
 import re
@@ -78,43 +78,78 @@ class Criterion:
     """The keys that say what one verdict means. A `[criteria.NAME]` table may set them for one of several."""
 
     range: Annotated[tuple[Number, Number], AfterValidator(_rising)] | None = _key("two numbers, as [1, 10]")
+    """The scale of a number that `pattern` captures. A verdict outside it is invalid."""
     scores: dict[str, Number] = _key("a table of numbers", {})
+    """The number for each word that the judge may answer, in any letter case, as `{ fine = 0, wrong = 1 }`."""
     threshold: Number | None = _key("a number")
+    """A number at or above this is flagged. Without it or a rule in `flag`, numbers are not flagged."""
     flag: StrictBool | Annotated[StrictStr, AfterValidator(_rule)] = _key(
         'true, false, or a sign and a number in quotes, such as "<3"', True
     )
+    """For a number, a rule with `<`, `<=`, `>` or `>=`, in place of `threshold`. For a boolean, the value that is
+    flagged."""
     better: Direction | None = _key('"lower" or "higher"')
+    """Which way is better. It decides who wins a comparison. Where low scores are flagged, the rate runs the other
+    way."""
     empty: Number | StrictBool | Literal["skip", "fail", "judge"] = _key(
         '"skip", "fail", "judge" or a value', "skip"
     )
+    """What an empty response gets, with no request. With `"judge"`, it is sent like any other."""
 
 
 @dataclass(frozen=True, config=_NO_OTHER_KEYS)
 class FrontMatter(Criterion):
     description: StrictStr = _key("text in quotes", "")
+    """One line for `judge rubrics`."""
     extends: StrictStr | None = _key("text in quotes")
+    """A built-in name or a file. The rubric inherits each key and block that it does not give itself."""
     schema: StrictStr | None = _key("text in quotes")
+    """For replies in JSON: a schema's file beside the rubric, or a built-in one. A rubric has this or `pattern`."""
     pattern: Texts | None = _key("a regular expression in single quotes, or a list of them")
+    """For replies in text: a regular expression whose group captures the verdict. In a list, the first that matches
+    decides."""
     pick: Literal["first", "last"] | None = _key('"first" or "last"')
+    """Which match of `pattern` counts. Without it, a reply with matches that differ is invalid."""
     value: Texts | None = _key("a name in quotes, or a list of names")
+    """The schema's property that is the verdict. A list names several criteria: properties, or a pattern's
+    groups."""
     criteria: dict[str, Json] = _key("a table for each criterion, as [criteria.NAME]", {})
+    """The keys that hold for one of several criteria."""
     logprobs: StrictBool | Literal["first"] = _key('true or false, or "first"', False)
+    """Makes a vote the mean of the verdicts, weighted by their probabilities. `"first"` reads the first token
+    alone."""
     scorer: Literal["votes", "samples", "claims", "sentences"] = _key(
         '"votes" or "samples" or "claims" or "sentences"', "votes"
     )
+    """What is scored: the judge's verdict, the share of the record's samples that agree (as in `consistency`), or
+    the share of claims or of sentences that are not supported (as in `claims` and `faithfulness`)."""
     controls: Literal["judge", "skip"] = _key('"judge" or "skip"', "judge")
+    """With `"skip"`, records whose `control` is true are left out."""
     empty_context: Literal["missing", "judge"] = _key('"missing" or "judge"', "missing")
+    """With `"judge"`, a context of `[]` or `""` reaches the template as an empty text. Otherwise it counts as
+    absent."""
     severity: StrictBool = _key("true or false", False)
+    """Adds the metric `severity`, which is the mean of the flagged records."""
     best_of: StrictBool | None = _key("true or false")
+    """Lets `judge compare` choose between two outputs by this rubric. Left out, it is true if the name ends in
+    `-accuracy`."""
     images: Literal["never", "auto", "optional", "required"] = _key(
         '"never" or "auto" or "optional" or "required"', "never"
     )
+    """Whether the record's images are sent. `"auto"` sends those that it has, and `"optional"` also warns if it has
+    none."""
     votes: Annotated[StrictInt, Field(ge=1)] = _key("a whole number from 1", 1)
+    """How many votes each judge gives, unless the user names a number."""
     attempts: Annotated[StrictInt, Field(ge=1, le=5)] = _key("a whole number from 1 to 5", 5)
+    """How often a vote is asked before it fails."""
     temperature: Annotated[Number, Field(ge=0)] = _key("a number from 0", 0.7)
+    """The temperature for several votes. A single vote is asked at 0."""
     params: Annotated[Json, AfterValidator(_own_params)] = _key("a table of request settings", {})
+    """Settings for every request, such as `max_tokens`. `--param` outranks them."""
     options: dict[str, Plain] = _key("a table of texts, numbers or booleans", {})
+    """The rubric's own options with their defaults. The template reads them as `options.NAME`."""
     answers: dict[str, Plain] = _key("a table of texts, numbers or booleans", {})
+    """The verdict for each answer to the `brief` block, which the embedded judge reads."""
 
     def criterion(self, name: str) -> Criterion:
         """What holds for one criterion: its own table, and else the rubric's keys."""

@@ -1,4 +1,4 @@
-"""The keys of the front matter that make a rubric a protocol. docs/topics/protocols.md says what each means."""
+"""The keys of the front matter that make a rubric a protocol. docs/reference/rubric-keys.md is made from them."""
 
 from collections.abc import Callable
 from dataclasses import field, fields
@@ -23,8 +23,11 @@ class Source:
     """The benchmark's own repository on GitHub."""
 
     repository: Annotated[str, Field(pattern=r"^[\w-]+/[\w-][\w.-]*$")]
+    """The repository, as `OWNER/NAME`."""
     commit: Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
+    """The full hash of the commit from which files are fetched."""
     licence: StrictStr
+    """The licence of those files."""
     inputs: dict[_Path, _Sha256] = field(default_factory=dict)
     """The files that are judged if the user names none."""
 
@@ -34,7 +37,9 @@ class Text:
     """An official file that the template reads as `texts.NAME`."""
 
     file: _Path
+    """Its path in the repository. A `.json` or `.jsonl` file is given as its value."""
     sha256: _Sha256
+    """The checksum of the literal, or else of the file with LF line ends and no byte order mark."""
     literal: StrictStr | StrictInt | None = None
     """For a Python file: the variable that holds the text, or the line on which the text starts."""
 
@@ -44,12 +49,19 @@ class Table:
     """Questions or references, in which each record finds its row. Without `sha256`, the user brings the file."""
 
     file: _Path
+    """Its path in the repository, or the name of the file that the user brings with `data=`."""
     key: StrictStr
+    """An expression on the table's row."""
     match: StrictStr | None = None
+    """An expression on the record, whose value must be a row's key. The default is `key`."""
     sha256: _Sha256 | None = None
+    """The checksum of an official file."""
     get: StrictStr = ""
+    """Where the user finds a file that is not fetched."""
     optional: StrictBool = False
+    """Whether a record may have no row."""
     many: StrictBool = False
+    """Whether a key may have several rows."""
 
 
 @dataclass(frozen=True, config=_NO_OTHER_KEYS)
@@ -57,11 +69,19 @@ class Official:
     """What the paper does."""
 
     citation: StrictStr = ""
+    """It stands under the table."""
     judge: list[StrictStr] = field(default_factory=list)
+    """The paper's judges. A note says when a run has another."""
     records: list[StrictInt] = field(default_factory=list)
+    """The sizes of the paper's sets of records. A note says when a run has another number."""
     read: StrictStr | None = None
+    """An expression on the text `reply` that gives the verdict as the paper's script reads it, or a list for
+    several criteria. The default is the rubric's own reading."""
     unreadable: StrictStr | _Number = "drop"
+    """What a reply counts as if `read` finds nothing in it: `"drop"`, a verdict, or `"none"`, which gives the
+    expressions none."""
     retries: list[_Number] = field(default_factory=list)
+    """A temperature for each further request, which is made while `read` finds nothing."""
     params: Json = field(default_factory=dict)
     """Request settings that suit the paper's judge alone, such as a bias on its tokens."""
 
@@ -71,35 +91,64 @@ class Figure:
     """A `[metrics.NAME]` table. It has one of `mean`, `rate` and `formula`."""
 
     mean: StrictStr | None = None
+    """An expression for each record, whose mean is the figure."""
     rate: StrictStr | None = None
+    """Likewise, for a share from 0 to 1."""
     formula: StrictStr | None = None
+    """Arithmetic on the sums of the expressions under `[numbers]`. Its interval is a bootstrap."""
     within: list[StrictStr] = field(default_factory=list)
+    """Fields that join a system's records into sets. The formula may use `sets`, their number, and `all_X`, the
+    number of those in which X is 1 for every record."""
     sum_over: StrictStr | None = None
+    """A field. The figure is the sum of the formula's figures for each of its values."""
     range: tuple[_Number, _Number] | None = None
+    """The lowest and the highest value that the figure can have."""
     better: Direction | Literal["neither"] | None = None
+    """`"lower"`, `"higher"` or `"neither"`, if that differs from the rubric's."""
     digits: Annotated[StrictInt, Field(ge=0, le=9)] | None = None
+    """How many decimals are shown."""
 
 
 @dataclass(frozen=True, config=_NO_OTHER_KEYS)
 class ProtocolKeys:
     source: Source | None = None
+    """Where the official files come from."""
     texts: dict[str, Text] = field(default_factory=dict)
+    """The official prompts, each in a table `[texts.NAME]`."""
     tables: dict[str, Table] = field(default_factory=dict)
+    """The questions and references, each in a table `[tables.NAME]`."""
     columns: list[StrictStr] = field(default_factory=list)
+    """The columns of an answer file that has no header."""
     repeat: dict[str, StrictStr] = field(default_factory=dict)
+    """For each name, an expression that gives a list. A record is repeated with each of its values."""
     fields: dict[str, StrictStr] = field(default_factory=dict)
+    """For each field, an expression, which may read the fields above it. The input's own column outranks it, unless
+    the expression reads that column. A name that starts with `_` is not stored."""
     skip: StrictStr | None = None
+    """An expression. A record is skipped if it is true, with its text as the reason."""
     replies: StrictStr | None = None
+    """A column to read in place of any judge. Such a protocol needs no template."""
     grade: StrictStr | None = None
+    """An expression for the record's value, if that is not the verdict's own number. It reads `verdict`, or the
+    criteria by name."""
     orders: Literal["both", "seeded"] | None = None
+    """Makes the rubric compare `response` with `baseline`: in `"both"` orders, or in one `"seeded"` order."""
     seed: StrictStr | None = None
+    """For `"seeded"`: an expression whose text decides the order. The default is `question or id`."""
     identical: Literal["tie", "judge"] = "tie"
+    """Two identical answers are a `"tie"` with no request, unless this is `"judge"`."""
     by: list[StrictStr] = field(default_factory=list)
+    """The fields that group the figures, unless the user names some."""
     cluster: StrictStr | None = None
+    """The field that clusters the records, unless the user names one."""
     official: Official | None = None
+    """How the paper asks and reads."""
     numbers: dict[str, StrictStr] = field(default_factory=dict)
+    """For each name, an expression for each record. A metric's `formula` reads their sums."""
     metrics: dict[str, Figure] = field(default_factory=dict)
+    """The figures. One whose name starts with `official` uses the paper's reading of the replies."""
     when: dict[str, dict[str, Json]] = field(default_factory=dict)
+    """`[when.OPTION.VALUE]` holds keys that apply when one of the rubric's `[options]` has that value."""
 
 
 KEYS = frozenset(key.name for key in fields(ProtocolKeys))
