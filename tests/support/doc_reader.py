@@ -31,7 +31,7 @@ def needing_a_model(steps):
     """The steps that download a model, and those that read what such a step wrote."""
     found, written = [], set()
     for step in steps:
-        if step.language in ("console", "python") and "--dry-run" not in step.code:
+        if step.language in ("console", "python") and not re.search("--dry-run|--offline", step.code):
             after = (
                 step.code == "echo $?" and found and found[-1].span[1] + len("$ echo $?\n") == step.span[0]
             )
