@@ -113,6 +113,12 @@ def test_a_record_is_flagged_exactly_if_a_sentence_is_marked_and_a_threshold_cos
     assert [score["flag"] for score in scores] == marked and 0 < sum(marked) < 30
 
 
+def test_a_band_is_proposed_for_it(cli, rubric):
+    records = [{"context": words(0, 30), "response": words(n, n + 5), "human": n > 25} for n in range(40)]
+    cli.run(records, "-r", rubric)
+    assert cli.rows("cascade", "run", "--label", "human")[-1]["accuracy"] == 1
+
+
 def test_a_score_does_not_depend_on_the_other_records(cli, rubric):
     if not arithmetic.has_int8():
         pytest.skip("without int8, batches are padded, which may change a probability's last digits")
