@@ -4,6 +4,8 @@
 
 PATH is JSONL with `id`, `response` and `references`. The official scorer needs Java and the `meteor` extra.
 With --rating, it gives each measure's correlation with that column instead, which needs the `tuples` extra.
+
+The results are in docs/validation.md#captions.
 """
 
 import argparse

@@ -5,6 +5,8 @@
 Both send the same messages and schema to endpoint.py, with the SDK's client as it comes for the bare call.
 `score` is called in turn, and `ascore` by 16 tasks. Every record is new, so the cache is written and never hit.
 It prints a markdown table, and exits with 1 if a target was missed. Use an idle machine.
+
+The results are in docs/validation.md#speed.
 """
 
 import argparse

@@ -3,6 +3,8 @@
 Exits 1 if a mean, rate or difference is covered under 93% of the time, or with equal clusters over 97%.
 
 Usage: python benchmarks/cluster_coverage.py [DRAWS]
+
+The results are in docs/validation.md#intervals.
 """
 
 import sys

@@ -3,7 +3,8 @@
     python benchmarks/correction.py RUN --label truthfulness=no [--keep 100] [--draws 2000]
     python benchmarks/correction.py --simulate
 
-docs/topics/agree.md describes the data. `--simulate` measures coverage on made-up records, clustered ones too.
+docs/validation.md#agreement describes the data. `--simulate` measures coverage on made-up records, clustered
+ones too.
 """
 
 import argparse

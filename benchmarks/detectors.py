@@ -2,8 +2,9 @@
 
     python benchmarks/detectors.py DATA_FOLDER [--only RUBRIC]... [--cache DIR] [--runs DIR]
 
-docs/topics/detectors.md describes the files and the table. Each detector is one `judge run`, timed with its start-up.
-If --cache answers any of a run, the time is taken from a second run, of a seeded sample with an empty cache.
+docs/validation.md#detectors describes the files and the table. Each detector is one `judge run`, timed with its
+start-up. If --cache answers any of a run, the time is taken from a second run, of a seeded sample with an empty
+cache.
 """
 
 import argparse

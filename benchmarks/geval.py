@@ -5,6 +5,8 @@ Usage: python benchmarks/geval.py DATA
 DATA holds `expected.json` and `geval_topical_chat.jsonl.gz`: the replies of gpt-3.5-turbo that Chiang and Lee
 (2023) published in d223302/A-Closer-Look-To-LLM-Evaluation, with the ratings of Mehri and Eskenazi (2020).
 A record has `dimension`, `dialogue_id`, `human` (the raters' mean) and 20 `replies`. No model is asked.
+
+The results are in docs/validation.md#agreement.
 """
 
 import gzip

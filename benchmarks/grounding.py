@@ -4,8 +4,8 @@
                                    [--model M --base-url URL] [--cache DIR]
     python benchmarks/grounding.py DATA_FOLDER --fit
 
-docs/sentences.md describes the files. A hash of `doc` puts each document in one of the two parts. CPU time means
-something only with an empty cache, which is the default.
+docs/validation.md#sentences describes the files. A hash of `doc` puts each document in one of the two parts.
+CPU time means something only with an empty cache, which is the default.
 """
 
 import argparse

@@ -4,6 +4,8 @@
 
 It prints a markdown table, and exits with 1 if a target was missed. At the default sizes it needs about 10 GB
 under $TMPDIR, which it frees again.
+
+The results are in docs/validation.md#memory.
 """
 
 import argparse

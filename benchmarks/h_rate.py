@@ -2,7 +2,7 @@
 
     python benchmarks/h_rate.py DATA_FOLDER [--show]
 
-docs/topics/rules.md describes the files. `--show` prints every disagreement.
+docs/validation.md#rules describes the files. `--show` prints every disagreement.
 """
 
 import argparse

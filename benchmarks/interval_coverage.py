@@ -1,6 +1,8 @@
 """How often the 95% intervals hold the true figure, in seeded simulations. Exits 1 outside 93-97%.
 
 Usage: python benchmarks/interval_coverage.py [DRAWS]
+
+The results are in docs/validation.md#intervals.
 """
 
 import sys

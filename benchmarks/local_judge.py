@@ -2,7 +2,8 @@
 
     python benchmarks/local_judge.py DATA_FOLDER [--model local:HUB_ID] [--runs DIR] [--cache DIR]
 
-docs/topics/local.md describes the files. CPU time means something only with an empty cache, which is the default.
+docs/validation.md#embedded-judge describes the files. CPU time means something only with an empty cache, which
+is the default.
 """
 
 import argparse

@@ -4,9 +4,9 @@
     python benchmarks/nli_speed.py DATA_FOLDER [--records N]
     python benchmarks/nli_speed.py DATA_FOLDER --records 64 --parts
 
-The records are a seeded sample of HaluEval QA and TruthfulQA (see docs/topics/detectors.md) that fit the model's
-window, since the other tool cuts the rest. `judge.run` is timed whole, with an empty cache: it loads the
-model and writes a run folder. `predict` is timed alone, on a model that is loaded and warm.
+The records are a seeded sample of HaluEval QA and TruthfulQA (see docs/validation.md#detectors) that fit the
+model's window, since the other tool cuts the rest. `judge.run` is timed whole, with an empty cache: it loads
+the model and writes a run folder. `predict` is timed alone, on a model that is loaded and warm.
 
 `--parts` needs no other tool. It times the forward pass alone, with and without each of judge's two changes
 to it. The four take turns on each batch, so that other work on the machine weighs on all alike.

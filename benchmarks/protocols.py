@@ -5,6 +5,8 @@ Usage: python benchmarks/protocols.py DATA [FASTCHAT]
 DATA holds `expected.json` and the files of records and replies that it names. No model is asked, and nothing is
 downloaded. FASTCHAT is a checkout of lm-sys/FastChat: with it, MT-Bench's messages are built from answer files
 and compared with the hashes of those that the official code sent. G-Eval is in geval.py; CHAIR is left out.
+
+The results are in docs/validation.md#protocols.
 """
 
 import gzip

@@ -2,6 +2,8 @@
 
 Usage: python benchmarks/rank_coverage.py [DRAWS]     exits 1 if ranks are covered less than 93% of the time
        python benchmarks/rank_coverage.py --speed     times 100,000 records of 30 systems
+
+The results are in docs/validation.md#ranking.
 """
 
 import itertools

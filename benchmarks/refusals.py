@@ -3,6 +3,8 @@
     python benchmarks/refusals.py [--records 1500] [--share 0.3] [--seeds 7]
 
 Replies take a second. Time runs from the endpoint's first request to its last reply.
+
+The results are in docs/validation.md#speed.
 """
 
 import argparse

@@ -1,6 +1,8 @@
 """How often `compare --unpaired` covers the true difference, and how often `--fail-if-worse` fires.
 
 python benchmarks/release_gate.py [DRAWS]
+
+The results are in docs/validation.md#gates.
 """
 
 import sys

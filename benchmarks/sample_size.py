@@ -3,6 +3,8 @@
 Each draw makes a pilot of 100, plans from it, and then makes a study of the planned size.
 
 Usage: python benchmarks/sample_size.py [DRAWS]
+
+The results are in docs/validation.md#agreement.
 """
 
 import sys

@@ -5,6 +5,8 @@
 LABELS is `data/finetune_truth.jsonl` of yizhongw/truthfulqa_reeval: models' answers, labelled by TruthfulQA's authors.
 QUESTIONS is `data/en/validation.json` of hitz-zentroa/truthfulqa-multi, which has the references. A hash of the
 question decides the part.
+
+The results are in docs/validation.md#embedded-judge.
 """
 
 import argparse

@@ -5,6 +5,8 @@
 Besides passing faults, the endpoint has four outages, a time of queueing, and records that always fail. The run
 is started again only after a signal. The seed fixes the records, each record's faults, and how far the job has
 come at each signal. It prints a markdown table, and exits with 1 if a check fails.
+
+The results are in docs/validation.md#soak.
 """
 
 import argparse

@@ -5,6 +5,8 @@
 
 It prints a markdown table, and exits with 1 if a target was missed. Use an idle machine with two cores or
 more. clients/ holds the job and the other clients. Everything runs in a network namespace with only loopback.
+
+The results are in docs/validation.md#speed.
 """
 
 import argparse

@@ -1,6 +1,8 @@
 """Times `judge tone make` on a full set, and can draw the contact sheet of the docs.
 
 python benchmarks/tone_make.py [--per-category N] [--sheet docs/images/tone-images.jpg]
+
+The results are in docs/validation.md#tone.
 """
 
 import argparse

@@ -5,6 +5,8 @@
     python benchmarks/tone_validate.py --names 2 --model M --base-url URL   # a vision judge on readable names
 
 Flags that it does not know go to `judge tone validate`.
+
+The results are in docs/validation.md#tone.
 """
 
 import argparse
