@@ -20,8 +20,9 @@ from judge._stats import bands, intervals
 from judge._stats.intervals import Design
 from judge._stats.table import Floats, Table
 
-TOLERANCE = 0.02
-"""The proposal is the cheapest band that loses no more accuracy than this against the judge alone."""
+TOLERANCE, WORST_CASE = 0.02, 0.05
+"""The proposal is the cheapest band that loses no more accuracy than the first against the judge alone, and whose
+interval rules out a loss of more than the second."""
 FEWEST = 30
 _STEPS = 10
 
@@ -53,11 +54,16 @@ def curve(stored: StoredRun, rubrics: Sequence[str], reading: Reading) -> list[J
     found = (_row(sample, first, step / _STEPS) for step in range(_STEPS + 1))
     distinct = {(row["band_low"], row["band_high"]): row for row in reversed(list(found))}
     rows = [about | row for row in sorted(distinct.values(), key=lambda row: row["asked"])]
-    proposed = next(row for row in rows if row["difference"] >= -TOLERANCE - 1e-9)
+    proposed = next(filter(_is_close_enough, rows))
     for row in rows:
         row["cost_per_1000"] = None if cost is None else cost * row["asked"]
         row["proposed"] = row is proposed
     return rows
+
+
+def _is_close_enough(row: Json) -> bool:
+    loss, at_worst = -row["difference"], -(row["difference_low"] or row["difference"])
+    return bool(loss <= TOLERANCE + 1e-9 and at_worst <= WORST_CASE)
 
 
 def _row(sample: _Sample, first: Measure, share: float) -> Json:

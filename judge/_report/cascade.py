@@ -55,6 +55,7 @@ def _proposal(row: Json) -> str:
     if not row["asked"]:
         return f"{row['rubric']} alone is within two points of the judge."
     if row["asked"] == 1:
-        return "No band stays within two points of the judge alone."
+        return "No band can be shown to stay within two points of the judge alone. More records may show one."
     second = f"{row['judge'] or 'RUBRIC'},cascade={row['rubric'].partition(',')[0]},band={_band(row)}"
-    return f"The cheapest band within two points of the judge: -r {shlex.quote(row['rubric'])} -r {shlex.quote(second)}"
+    flags = shlex.join(["-r", row["rubric"], "-r", second])
+    return f"The cheapest band that is safely within two points of the judge: {flags}"
