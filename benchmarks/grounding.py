@@ -48,8 +48,7 @@ def is_marked(row, start, end):
     return any(first < end and start < last for first, last in row["spans"])
 
 
-def read_by_model(checks):
-    model = EntailmentModel(DEFAULT_MODEL)
+def read_by_model(model, checks):
     pieces = [model.pieces(check.premise, check.claim.text)[0] for check in checks]
     found = {}
     for places in batches([piece.length for piece in pieces], model.batch_tokens, model.may_pad):
@@ -64,7 +63,7 @@ def fit(rows):
         (n, check) for n, row in enumerate(rows) for check in checks_of(Record("", row), row["response"])
     ]
     owners, checks = zip(*owned, strict=True)
-    readings = zip(checks, read_by_model(checks), strict=True)
+    readings = zip(checks, read_by_model(EntailmentModel(DEFAULT_MODEL), checks), strict=True)
     signals = [calibration.with_reading(check.signals, *read) for check, read in readings]
     inputs = np.array([list(own.values()) for own in signals], float)
     marked = [is_marked(rows[n], check.claim.start, check.claim.end) for n, check in owned]
