@@ -6,6 +6,8 @@ import io
 import re
 import stat
 import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -25,6 +27,9 @@ _DATA_URL = re.compile(r"\s*data:([\w.+-]+/[\w.+-]+|(?=;))(;[\w=.-]+)*,", re.IGN
 _BASE64_PICTURE = re.compile(r"\s*(iVBORw0K|/9j/|R0lGOD|UklGR|Qk.{6}AAAA|SUkqA|TU0AK)[\w+/=-]{24}", re.ASCII)
 _LONG_BASE64 = re.compile(r"[\w+/=\r\n-]{512}", re.ASCII)
 _INLINE = "the inline image"
+
+FILES_ELSEWHERE: ContextVar[Callable[[str, Path], Image] | None] = ContextVar("files", default=None)
+"""On a machine that lacks the input's files: gives the image for a path as written, and its folder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +92,25 @@ def _find(item: Any, folder: Path) -> Image:
     if item.lower().startswith(("http://", "https://")):
         return Image(item, partial(str, item))
     if _is_inline(item):
-        data = _decode(item)
-        checked = _check(data, _INLINE)
-        return Image(checked.digest, partial(_url, data, checked), checked.size)
+        return image_of(_decode(item), _INLINE)
+    if elsewhere := FILES_ELSEWHERE.get():
+        return elsewhere(item, folder)
+    return _from_file(*_file(item, folder))
+
+
+def image_of(data: bytes, what: str) -> Image:
+    """Checks an image that is in memory. Raises RecordError, which calls it `what`."""
+    checked = _check(data, what)
+    return Image(checked.digest, partial(_url, data, checked), checked.size)
+
+
+def unchecked_file(item: str, folder: Path) -> tuple[bytes, str]:
+    """The arguments of `image_of`, for a path as written. Raises RecordError."""
+    path, what, _ = _file(item, folder)
+    return _read(path, what), what
+
+
+def _file(item: str, folder: Path) -> tuple[Path, str, tuple[int, ...]]:
     what = f"image {item:.300}"
     try:
         path = _locate(item, folder)
@@ -98,7 +119,7 @@ def _find(item: Any, folder: Path) -> Image:
         raise RecordError(f"{what} was not found (paths are relative to the file that names them)") from None
     if not stat.S_ISREG(status.st_mode):
         raise RecordError(f"{what} is not a file")
-    return _from_file(path, what, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+    return path, what, (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
 
 
 def _locate(written: str, folder: Path) -> Path:
