@@ -21,7 +21,7 @@ class Expression:
             key: Where it stands, as in `fields.turn`.
             source: The rubric, for the InputError that a bad expression raises.
         """
-        self.key = key
+        self.key, self._arguments = key, (text, key, source)
         try:
             self._evaluate = ENVIRONMENT.compile_expression(text)
             tree = ENVIRONMENT.parse("{{ " + text + " }}")
@@ -32,6 +32,10 @@ class Expression:
         self._functions = {name: FUNCTIONS[name] for name in called & FUNCTIONS.keys()}
         self.names = meta.find_undeclared_variables(tree) - self._functions.keys()
         self.required = self.names - optional_names(tree)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Compiled Jinja cannot be pickled."""
+        return Expression, self._arguments
 
     def __call__(self, find: Callable[[str], Any]) -> Any:
         """Its value, or None if it lacks something that it reads. Raises RecordError.

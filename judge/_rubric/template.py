@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jinja2
 from jinja2 import meta, nodes
@@ -65,6 +66,7 @@ class Template:
         """
         bodies: dict[str, blocks.Body] = {}
         self._exact, file = exact, ""
+        self._arguments = layers, given, exact
         self.layers: list[str] = []
         """The templates that have a part in the messages."""
         self.inherited: list[str] = []
@@ -87,6 +89,10 @@ class Template:
         self.names = sorted(set[str]().union(*(part.names for part in parts)))
         self.required = sorted(set[str]().union(*(part.names - part.optional for part in parts)))
         self.loops_over_fields = any(part.loops_over_fields for part in parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Compiled Jinja cannot be pickled."""
+        return Template, self._arguments
 
     def has(self, block: str) -> bool:
         return block in self._blocks

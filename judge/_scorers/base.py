@@ -54,8 +54,6 @@ class ScorerInfo:
     """True if it cannot score one record without having seen them all."""
     skips_controls: bool = False
     """True if control items, whose target is there, must stay out of its figures."""
-    stays_local: bool = False
-    """True if it cannot be pickled for another process."""
     is_users_code: bool = False
     """True if a run folder cannot rebuild it."""
 

@@ -183,7 +183,6 @@ class ProtocolScorer:
             makes_pairs=self._pairing is not None,
             asks_judge=self._asks,
             copies_scores="replies" in ref.options,
-            stays_local=True,
             skips_controls=front.controls == "skip",
         )
 
