@@ -11,7 +11,7 @@ import numpy as np
 
 from judge._core import Record, Score, arg, as_text
 from judge._scorers.rules.degenerate import diagnose
-from judge._stats.table import Grouping
+from judge._stats.table import Grouping, hashed
 
 _TOLERATED = 0.05
 _SHOWN = 3
@@ -29,6 +29,10 @@ class Degeneracy:
         response = record.fields.get("response")
         if isinstance(response, str):
             self._counts[tuple(as_text(record.get(name)) for name in self._fields)][diagnose(response)] += 1
+
+    def extend(self, later: Degeneracy) -> None:
+        for group, counts in later._counts.items():
+            self._counts[group].update(counts)
 
     def warnings(self) -> Iterator[str]:
         shares = {group: 1 - counts[None] / counts.total() for group, counts in self._counts.items()}
@@ -60,7 +64,10 @@ class Repeats:
     def add(self, record: Record) -> None:
         get = record.fields.get
         if self._wanted and not get("image"):  # an image is a cluster already
-            self._keys.append(hash((record.id, str(get("system")), str(get("level")), str(get("question")))))
+            self._keys.append(hashed(f"{record.id}\0{get('system')}\0{get('level')}\0{get('question')}"))
+
+    def extend(self, later: Repeats) -> None:
+        self._keys += later._keys
 
     def warnings(self) -> Iterator[str]:
         keys = np.sort(np.frombuffer(self._keys, np.int64))
@@ -82,8 +89,17 @@ class ScoreWarnings:
     def add(self, key: str, score: Score) -> None:
         if score.votes or score.status == "ok" or score.warning:
             self._judged[key] += 1
-        if score.warning and ((key, score.warning) in self._counts or len(self._counts) < _KINDS_KEPT):
-            self._counts[key, score.warning] += 1
+        if score.warning:
+            self._count((key, score.warning), 1)
+
+    def extend(self, later: ScoreWarnings) -> None:
+        self._judged.update(later._judged)
+        for kind, count in later._counts.items():
+            self._count(kind, count)
+
+    def _count(self, kind: tuple[str, str], count: int) -> None:
+        if kind in self._counts or len(self._counts) < _KINDS_KEPT:
+            self._counts[kind] += count
 
     def warnings(self) -> Iterator[str]:
         for (key, words), count in self._counts.items():
@@ -99,9 +115,16 @@ class Failures:
 
     def add(self, what: str, record: Record, reason: str) -> None:
         kind = what, re.sub(r"\d+|'.*|\".*|\S*[./\\]\S+", "", reason)[:60]
+        self._count(kind, 1, f"record {record.id}: {reason}")
+
+    def extend(self, later: Failures) -> None:
+        for kind, count in later._counts.items():
+            self._count(kind, count, later._examples[kind])
+
+    def _count(self, kind: tuple[str, str], count: int, example: str) -> None:
         if kind in self._counts or len(self._counts) < _KINDS_KEPT:
-            self._counts[kind] += 1
-            self._examples.setdefault(kind, f"record {record.id}: {reason}")
+            self._counts[kind] += count
+            self._examples.setdefault(kind, example)
 
     def warnings(self) -> Iterator[str]:
         for kind, count in self._counts.most_common(_SHOWN):

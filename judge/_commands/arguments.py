@@ -184,7 +184,7 @@ def config_of(options: Mapping[str, Any], dry_run: bool = False) -> ClientConfig
 
 
 def _ray(options: Mapping[str, Any]) -> RayConfig | None:
-    actors, gpus = options.get("ray_actors"), options.get("ray_gpus") or 0.0
+    actors, gpus = options.get("ray_actors"), options.get("ray_gpus")
     if not options.get("ray"):
         if actors or gpus:
             raise InputError(f"{arg('ray_actors')} and {arg('ray_gpus')} need {arg('ray', 'ADDRESS')}.")
@@ -193,6 +193,6 @@ def _ray(options: Mapping[str, Any]) -> RayConfig | None:
         raise InputError(
             f"{arg('batch')} leaves the work to the provider, so there is none for {arg('ray')}. Choose one."
         )
-    if gpus > 1 and gpus != int(gpus):
+    if gpus and gpus > 1 and gpus != int(gpus):
         raise InputError(f"{arg('ray_gpus')} must be a fraction of one GPU or a whole number, not {gpus}.")
     return RayConfig(options["ray"], actors, gpus)

@@ -4,33 +4,38 @@ from __future__ import annotations
 
 import platform
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import cast
+from functools import partial
+from typing import Generic, TypeVar, cast
 
 from judge._analysis.health import Degeneracy, Failures, Repeats, ScoreWarnings
 from judge._analysis.summary import ReportOptions, analyse, new_table
 from judge._commands.corrections import CORRECTIONS
-from judge._core import Record, log
+from judge._core import Measure, Record, log
 from judge._core.rows import Manifest
 from judge._json import Json, dumps, pretty
 from judge._report.page import page
 from judge._runs import FORMAT, RunWriter, result_of
 from judge._runs.spec import RunSpec
+from judge._runs.writer import Lines
 from judge._scorers.suite import Scored
 from judge._stats.summary import method
+from judge._stats.table import Grouping
 from judge._version import __version__
 
+W = TypeVar("W", Lines, RunWriter)
 
-class RunRecorder:
-    def __init__(self, spec: RunSpec, writer: RunWriter, warnings: Sequence[str]) -> None:
-        """`warnings` are those that the user has heard before the run."""
-        self._spec, self._writer, self._earlier_warnings = spec, writer, warnings
-        self._table = new_table(spec.measures, spec.grouping)
-        self._started, self._clock = datetime.now(UTC), time.monotonic()
+
+class _Tally(Generic[W]):
+    """Writes each record, and keeps what the figures and the warnings need of it."""
+
+    def __init__(self, measures: Sequence[Measure], grouping: Grouping, writer: W) -> None:
+        self._writer: W = writer
+        self._table = new_table(measures, grouping)
         self._failures, self._warnings = Failures(), ScoreWarnings()
-        self._degeneracy = Degeneracy(spec.grouping.by)
-        self._repeats = Repeats(spec.grouping)
+        self._degeneracy = Degeneracy(grouping.by)
+        self._repeats = Repeats(grouping)
 
     def add(self, record: Record, scored: Scored) -> None:
         result = result_of(record, scored.scores)
@@ -42,6 +47,32 @@ class RunRecorder:
             self._warnings.add(key, score)
             if score.status == "failed":
                 self._failures.add(key, record, score.reason or "")
+
+
+def _new_part(measures: Sequence[Measure], grouping: Grouping, before: int) -> _Tally[Lines]:
+    return _Tally(measures, grouping, Lines(before))
+
+
+class RunRecorder(_Tally[RunWriter]):
+    def __init__(self, spec: RunSpec, writer: RunWriter, warnings: Sequence[str]) -> None:
+        """`warnings` are those that the user has heard before the run."""
+        super().__init__(spec.measures, spec.grouping, writer)
+        self._spec, self._earlier_warnings = spec, warnings
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+
+    @property
+    def new_part(self) -> Callable[[int], _Tally[Lines]]:
+        """Makes what records a block on another machine, given how many records come before it."""
+        return partial(_new_part, self._spec.measures, self._spec.grouping)
+
+    def extend(self, part: _Tally[Lines]) -> None:
+        """Adds the next block."""
+        self._writer.extend(part._writer)
+        self._table.extend(part._table)
+        self._failures.extend(part._failures)
+        self._warnings.extend(part._warnings)
+        self._degeneracy.extend(part._degeneracy)
+        self._repeats.extend(part._repeats)
 
     def finish(self, facts: Json) -> None:
         """Writes the folder. `facts` go into `run.json`: inputs, cost and the like."""

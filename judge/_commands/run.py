@@ -18,7 +18,7 @@ from judge._commands.model import no_model
 from judge._commands.recorder import RunRecorder
 from judge._commands.results import Destination, Run
 from judge._commands.waiting import wait_for
-from judge._core import InputError, Record, arg, log
+from judge._core import InputError, arg, log
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
@@ -36,7 +36,7 @@ from judge._runs.writer import FILES
 from judge._scorers.base import Setup
 from judge._scorers.registry import Named, build, build_all
 from judge._scorers.rules.control import is_control
-from judge._scorers.suite import Scored, Suite
+from judge._scorers.suite import Suite
 from judge._stats.table import Grouping
 
 Rubrics = SkipValidation[Named | Sequence[Named]]
@@ -164,14 +164,8 @@ async def _write(records: Any, rubrics: Any, options: RunOptions, folder: Path) 
     with writer.writing(), _job(records, rubrics, options, config) as job:
         job.dataset.protect(folder / name for name in FILES)
         recorder = RunRecorder(job.spec, writer, job.warnings)
-        async with Engine(job.spec.judges, config, job.suite) as engine:
-
-            async def work(record: Record) -> Scored:
-                scored = await engine.score(record, job.suite)
-                record.drop_images()
-                return scored
-
-            await engine.map(lambda: job.dataset, work, recorder.add, Progress("Judging", len(job.dataset)))
+        async with Engine(job.spec.judges, config) as engine:
+            await engine.score_all(job.dataset, job.suite, recorder, Progress("Judging", len(job.dataset)))
         facts = _about_input(job, folder) | engine.models.to_json()
         # A resumed run may ask a model nothing, and so learn nothing of its dialect.
         labels = [model.label for model in job.spec.judges.everyone]

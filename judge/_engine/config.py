@@ -15,8 +15,8 @@ from judge._rubric.official import Downloads
 class RayConfig:
     address: str
     actors: int | None = None
-    gpus: float = 0.0
-    """For each actor."""
+    gpus: float | None = None
+    """For each actor. None is one GPU for a local model, if the cluster has any, and else none."""
 
 
 @dataclass(frozen=True)

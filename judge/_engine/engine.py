@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Awaitable, Callable, Iterable
+from importlib.util import find_spec
 from typing import Protocol, Self, TypeVar
 
-from judge._core import Prompt, Record, Reply, log
+from judge._core import Prompt, Record, Reply, arg, log, missing_extra
 from judge._engine.attempts import Attempts
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import DryRun
-from judge._engine.executor import Executor
+from judge._engine.executor import Executor, Recorder
 from judge._engine.models import Models
 from judge._engine.stream import in_order
 from judge._models.config import JudgeConfig, Sampler
 from judge._models.halt import Halt
+from judge._records import Dataset
 from judge._report.progress import Progress
 from judge._report.text import cost_line
 from judge._scorers.context import Answer
@@ -35,13 +37,10 @@ def new_session() -> str:
 
 
 class Engine:
-    def __init__(
-        self, judges: JudgeConfig, config: ClientConfig, suite: Suite | None = None, halt: Halt | None = None
-    ) -> None:
-        """`suite` holds the scorers that Ray's workers may be given."""
+    def __init__(self, judges: JudgeConfig, config: ClientConfig, halt: Halt | None = None) -> None:
         self.models = Models(judges.everyone, config, halt or Halt())
         self._judges, session = judges, new_session()
-        self.executor = _executor(self.models, judges, session, suite)
+        self.executor = _executor(self.models, judges, session)
         self._attempts = self.attempts(session)
 
     async def __aenter__(self) -> Self:
@@ -82,7 +81,18 @@ class Engine:
         return await self._attempts.ask(prompt, parse, sampler=sampler, vote=vote)
 
     async def score(self, record: Record, suite: Suite) -> Scored:
-        return await suite.score(record, self._attempts, await self.executor.score_elsewhere(record))
+        return await suite.score(record, self._attempts)
+
+    async def score_all(self, records: Dataset, suite: Suite, recorder: Recorder, progress: Progress) -> None:
+        """Gives the recorder every record with its scores, in input order."""
+
+        async def work(record: Record) -> Scored:
+            scored = await suite.score(record, self._attempts)
+            record.drop_images()
+            return scored
+
+        if not await self.executor.score_elsewhere(records, suite, recorder, progress):
+            await self.map(lambda: records, work, recorder.add, progress)
 
     async def map(
         self,
@@ -115,7 +125,7 @@ class Engine:
             await in_order(items(), counted, emit, workers, halt)
 
 
-def _executor(models: Models, judges: JudgeConfig, session: str, suite: Suite | None) -> Executor:
+def _executor(models: Models, judges: JudgeConfig, session: str) -> Executor:
     config = models.config
     if config.dry_run:
         return DryRun(models, judges)
@@ -124,7 +134,9 @@ def _executor(models: Models, judges: JudgeConfig, session: str, suite: Suite | 
 
         return BatchExecutor(models, judges, session)
     if config.ray:
+        if not all(map(find_spec, ("ray", "cloudpickle"))):
+            raise missing_extra("ray", arg("ray"))
         from judge._engine.ray.executor import RayExecutor
 
-        return RayExecutor(models, config.ray, suite)
+        return RayExecutor(models, config.ray, judges, session)
     return Executor(models)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
 
 from judge._core import Model, Record, Reply, Request
 from judge._engine.models import Models, embedded_model
@@ -10,7 +11,23 @@ from judge._models.layers.cache import Cached
 from judge._models.openai.address import Address
 from judge._models.openai.connection import Post
 from judge._models.spec import ModelSpec, is_cached
-from judge._scorers.suite import Scored
+from judge._records import Dataset
+from judge._report.progress import Progress
+from judge._scorers.suite import Scored, Suite
+
+
+class Part(Protocol):
+    def add(self, record: Record, scored: Scored) -> None: ...
+
+
+class Recorder(Part, Protocol):
+    """Takes a run's records in order: one at a time, or in parts that were filled on other machines."""
+
+    @property
+    def new_part(self) -> Callable[[int], Part]:
+        """Makes a part, given how many records come before it. It can be pickled, and so can the part."""
+
+    def extend(self, part: Any) -> None: ...
 
 
 class Executor:
@@ -56,6 +73,8 @@ class Executor:
     async def prepare(self, one_pass: Callable[[], Awaitable[None]]) -> None:
         """May go through all the work beforehand, to fill the cache."""
 
-    async def score_elsewhere(self, record: Record) -> Scored | None:
-        """May have some of the record's scores made on another machine."""
-        return None
+    async def score_elsewhere(
+        self, records: Dataset, suite: Suite, recorder: Recorder, progress: Progress
+    ) -> bool:
+        """May have all of a run's records scored on other machines. True if it did."""
+        return False

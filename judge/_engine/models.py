@@ -6,7 +6,7 @@ Everything is made when it is first needed, so a cached run needs no key, URL or
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import cache, cached_property
 
@@ -44,10 +44,23 @@ def embedded_model(spec: ModelSpec) -> Model:
     return Classifier(spec.name) if spec.kind == "classifier" else LocalModel(spec.name.removeprefix(LOCAL))
 
 
+def _addresses(specs: Sequence[ModelSpec], config: ClientConfig) -> dict[str, Address]:
+    remote = [spec for spec in specs if spec.kind == "endpoint"]
+    main = main_address(config.base_url, config.api_key) if remote else None
+    return {spec.label: address for spec in remote if (address := address_of(spec, main))}
+
+
 class Models:
     """The cache, the accounts, and each endpoint's connection and pace."""
 
-    def __init__(self, specs: Sequence[ModelSpec], config: ClientConfig, halt: Halt) -> None:
+    def __init__(
+        self,
+        specs: Sequence[ModelSpec],
+        config: ClientConfig,
+        halt: Halt,
+        addresses: dict[str, Address] | None = None,
+    ) -> None:
+        """A Ray worker is given the `addresses` that its driver has found and checked."""
         self.config, self.halt, self.exit = config, halt, AsyncExitStack()
         self._specs = {spec.label: spec for spec in specs}
         self.price_of = cache(self._price_of)
@@ -57,15 +70,15 @@ class Models:
         self.budget = Budget(config.max_cost, halt) if sends and config.max_cost is not None else None
         self._cut_seen = False
         self._dialects: dict[str, Dialect] = {}
+        self.dialects_elsewhere: dict[str, Json] = {}
+        """Those that Ray's workers have learnt."""
         self._pacer = cache(
             lambda address: Pacer(config.concurrency, config.rpm, config.tpm, halt, config.timeout)
         )
 
-        remote = [spec for spec in specs if spec.kind == "endpoint"]
-        main = main_address(config.base_url, config.api_key) if remote else None
-        self._addresses = {spec.label: address for spec in remote if (address := address_of(spec, main))}
-        self._unwarned = {label: address.host for label, address in self._addresses.items()}
-        for spec in specs if sends else ():
+        self.addresses = _addresses(specs, config) if addresses is None else addresses
+        self._unwarned = {label: address.host for label, address in self.addresses.items()}
+        for spec in specs if sends and addresses is None else ():
             self._check(spec)
 
     def _check(self, spec: ModelSpec) -> None:
@@ -118,22 +131,22 @@ class Models:
         spec = self._specs.get(label) or ModelSpec.named(label)
         if spec.kind not in ("endpoint", "function"):
             return _FREE
-        address = self._addresses.get(label)
+        address = self.addresses.get(label)
         price = spec.price or self.config.price or list_price(spec.name, address.shown if address else None)
         return price.halved() if price and account != label else price
 
     def address(self, spec: ModelSpec) -> Address:
-        if spec.label not in self._addresses:
+        if spec.label not in self.addresses:
             raise InputError(
                 f"Where is `{spec.label}`? Give {arg('base_url', 'URL')} for your own or another provider's "
                 "endpoint, or set OPENAI_API_KEY for OpenAI's. To use cached replies alone, add "
                 f"{arg('offline', True)}."
             )
-        return self._addresses[spec.label]
+        return self.addresses[spec.label]
 
     def host(self, spec: ModelSpec) -> str:
         """Empty for a model without an endpoint."""
-        return self._addresses[spec.label].host if spec.label in self._addresses else ""
+        return self.addresses[spec.label].host if spec.label in self.addresses else ""
 
     def endpoint(self, spec: ModelSpec, post: Post) -> Endpoint:
         address = self.address(spec)
@@ -141,17 +154,23 @@ class Models:
         return Endpoint(post, address, dialect, self.config.timeout)
 
     def layered_endpoint(self, spec: ModelSpec, post: Post) -> Model:
-        """Everything below the cache, innermost first."""
-        endpoint, journal = self.endpoint(spec, post), self.journal
+        endpoint = self.endpoint(spec, post)
+        return self.layers_over(spec, endpoint, endpoint, lambda inner: Adapting(inner, endpoint.dialect))
+
+    def layers_over(
+        self, spec: ModelSpec, endpoint: Endpoint, send: Model, adapting: Callable[[Model], Model]
+    ) -> Model:
+        """Everything below the cache, innermost first. `send` makes one call to the endpoint."""
+        journal = self.journal
         if journal and not self.config.batch and any(journal.entries(endpoint.host, spec.label)):
             log.warning(
                 "%s",
                 f"`{spec.label}` has a batch that is not read yet. With {arg('batch', True)}, its requests are "
                 "not paid twice.",
             )
-        billed = self._budgeted(spec, Metered(endpoint, self.ledger))
-        watch = Watch(Adapting(billed, endpoint.dialect), endpoint.where, self.halt, self.config.outage_wait)
-        model = Adapting(Paced(billed, self._pacer(endpoint.address)), endpoint.dialect)
+        billed = self._budgeted(spec, Metered(send, self.ledger))
+        watch = Watch(adapting(billed), endpoint.where, self.halt, self.config.outage_wait)
+        model = adapting(Paced(billed, self._pacer(endpoint.address)))
         return Retrying(model, watch, endpoint.host, self.halt)
 
     def layered_embedded(self, spec: ModelSpec, model: Model) -> Model:
@@ -173,7 +192,8 @@ class Models:
         """What a run folder records of this. It holds no key."""
         return {
             "service": self.config.to_json(),
-            "endpoints": {label: address.shown for label, address in self._addresses.items()},
-            "dialects": {label: dialect.to_json() for label, dialect in self._dialects.items()},
+            "endpoints": {label: address.shown for label, address in self.addresses.items()},
+            "dialects": {label: dialect.to_json() for label, dialect in self._dialects.items()}
+            | self.dialects_elsewhere,
             "cost": self.ledger.to_json(),
         }

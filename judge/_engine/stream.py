@@ -58,7 +58,11 @@ async def in_order(
         except Exception as error:
             halt.set(error)
 
-    everyone = asyncio.gather(*(worker() for _ in range(workers)))
+    await until_halted(asyncio.gather(*(worker() for _ in range(workers))), halt)
+
+
+async def until_halted(everyone: asyncio.Future[Any], halt: Halt) -> None:
+    """Waits for work that reports its errors to `halt`. After a halt or Ctrl-C, it gets a while to end."""
     halted = asyncio.ensure_future(halt.wait())
     try:
         try:

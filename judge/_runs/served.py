@@ -15,6 +15,10 @@ class ServedModels:
         if reply.error is None:
             self._seen[reply.model].add((reply.served_by, reply.dropped))
 
+    def extend(self, other: ServedModels) -> None:
+        for model, seen in other._seen.items():
+            self._seen[model] |= seen
+
     def notes(self) -> dict[str, list[str]]:
         """For each model: the names under which it answered, and the settings that it refused."""
         return {

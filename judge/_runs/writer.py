@@ -110,6 +110,27 @@ class Staged:
                     file.close()
 
 
+class Lines:
+    """Some records' lines of `results.jsonl` and `replies.jsonl`. `before` records come before them."""
+
+    def __init__(self, before: int) -> None:
+        self.count = before
+        """The number of the last record."""
+        self.results, self.replies = bytearray(), bytearray()
+        self.served = ServedModels()
+
+    def add(self, result: ResultRow, replies: Sequence[Reply]) -> None:
+        self.count += 1
+        self.results += dumps(result) + b"\n"
+        for reply in replies:
+            self.replies += _reply_line(self.count, reply)
+            self.served.add(reply)
+
+
+def _reply_line(number: int, reply: Reply) -> bytes:
+    return dumps({"line": number, **reply.to_json()}) + b"\n"
+
+
 class RunWriter(Staged):
     def __init__(self, folder: Path) -> None:
         self.earlier = check_output(folder)
@@ -125,8 +146,16 @@ class RunWriter(Staged):
         self._results.write(line)
         self._hash.update(line)
         for reply in replies:
-            self._replies.write(dumps({"line": self.count, **reply.to_json()}) + b"\n")
+            self._replies.write(_reply_line(self.count, reply))
             self.served.add(reply)
+
+    def extend(self, lines: Lines) -> None:
+        """Adds the next records, which were encoded elsewhere."""
+        self.count = lines.count
+        self._results.write(lines.results)
+        self._hash.update(lines.results)
+        self._replies.write(lines.replies)
+        self.served.extend(lines.served)
 
     @property
     def results_sha256(self) -> str:

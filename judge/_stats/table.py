@@ -137,6 +137,16 @@ class Columns:
         for name, column in self._numbers.items():
             column.append(score.get("stats", {}).get(name, math.nan))
 
+    def extend(self, later: Columns) -> None:
+        self._outcomes += later._outcomes
+        self._split += later._split
+        self._values += later._values
+        self._flags += later._flags
+        for fields, keys in self._sets.items():
+            keys += later._sets[fields]
+        for name, column in self._numbers.items():
+            column += later._numbers[name]
+
     @property
     def outcomes(self) -> Ints:
         return np.frombuffer(self._outcomes, np.int8)
@@ -212,6 +222,17 @@ class Table:
         if self.cluster_field:
             text = field_text(result, self.cluster_field)
             self._clusters.append(hashed(text) if text else -self.size)  # a blank is a cluster of its own
+
+    def extend(self, later: Table) -> None:
+        """As if the rows of a table of the same shape had been added to this one."""
+        for columns, more in zip(self.columns, later.columns, strict=True):
+            columns.extend(more)
+        for name, labels in self._labels.items():
+            codes = [labels.setdefault(label, len(labels)) for label in later._labels[name]]
+            self._codes[name].extend(codes[code] for code in later._codes[name])
+        self._keys += later._keys
+        self._clusters.extend(key if key >= 0 else key - self.size for key in later._clusters)
+        self.size += later.size
 
     @property
     def everything(self) -> Ints:

@@ -1,87 +1,186 @@
-"""An executor whose innermost models, and whose rule scorers, are Ray actors."""
+"""The driver: its models are the usual layers, over calls that its workers make."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import math
 import pickle
-from functools import cached_property
-from importlib.util import find_spec
+import time
+from collections import Counter
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
 
-from judge._core import Model, Record, Reply, Request, arg, missing_extra
+import cloudpickle
+
+from judge._core import Model, Reply, Request, arg, log
 from judge._engine.config import RayConfig
-from judge._engine.executor import Executor
+from judge._engine.executor import Executor, Recorder
 from judge._engine.models import Models
-from judge._engine.ray.pool import Pool, WorkerDied
-from judge._models.openai.address import Address
-from judge._models.openai.connection import Post, Response
+from judge._engine.ray import cluster
+from judge._engine.ray.asking import from_outline
+from judge._engine.ray.blocks import Blocks, spread
+from judge._engine.ray.images import may_show_images, with_images_inside
+from judge._engine.ray.job import Job
+from judge._engine.ray.link import Link, WorkerDied
+from judge._engine.ray.packing import CannotTravel, pack
+from judge._engine.ray.pool import DEATHS, Pool, keeps_dying
+from judge._engine.ray.sending import Placed, Resending
+from judge._json import Json
+from judge._models.config import JudgeConfig
+from judge._models.halt import Halted
 from judge._models.openai.faults import Transient
 from judge._models.spec import ModelSpec
-from judge._scorers.base import ScorerInfo
-from judge._scorers.suite import Scored, Suite
+from judge._records import Dataset
+from judge._records.images import unchecked_file
+from judge._report.progress import Progress
+from judge._scorers.suite import Suite
 
-_CHUNK = 64
-"""Records in one call to a worker's rule scorers. A call costs far more than most rules do."""
-_WORKERS = 1024
-
-
-def _travels(info: ScorerInfo) -> bool:
-    """Whether a pickled copy of a scorer can do its work from the record's fields alone."""
-    needs_driver = info.asks_judge or info.model or info.after
-    return not (needs_driver or info.is_users_code or info.copies_scores or info.stays_local)
+_FOR_BATCHES = 128
+"""Records in flight on a worker with a local model, which sorts them into batches."""
 
 
 class RayExecutor(Executor):
-    def __init__(self, models: Models, config: RayConfig, suite: Suite | None) -> None:
+    def __init__(self, models: Models, config: RayConfig, judges: JudgeConfig, session: str) -> None:
         super().__init__(models)
-        if not find_spec("ray"):
-            raise missing_extra("ray", arg("ray"))
-        self._config = config
-        self._suite = Suite([scorer for scorer in (suite.scorers if suite else ()) if _travels(scorer.info)])
-        if self._suite.scorers:
-            self.workers = max(self.workers, _WORKERS)
-        self._chunk: list[Record] = []
-        self._chunk_scored: asyncio.Task[list[Scored]] | None = None
+        self._config, self.judges = config, {spec.label: spec for spec in judges.everyone}
+        self._job = Job(models.config, models.addresses, session, in_shell=arg("ray").startswith("-"))
+        self._has_local_model = any(spec.kind in ("local", "classifier") for spec in judges.everyone)
+        self._starting: asyncio.Task[Pool] | None = None
+        self._actors = 0
+        self.pool: Pool
+        self.said: set[str] = set()
 
-    @cached_property
-    def _pool(self) -> Pool:
-        pool = Pool(self._config, pickle.dumps(self._suite), self.models.config.concurrency)
-        self.models.exit.callback(pool.close)
-        return pool
+    async def score_elsewhere(
+        self, records: Dataset, suite: Suite, recorder: Recorder, progress: Progress
+    ) -> bool:
+        self._has_local_model |= any(info.model for info in suite.infos)
+        try:
+            packed = pack(suite, self.judges.values())
+        except CannotTravel as problem:
+            log.warning(
+                "%s",
+                f"A scorer cannot be sent to Ray's workers ({problem}), so the records are scored here, and "
+                "only the models' calls are spread. Make that object inside the scorer, or at the top of a module.",
+            )
+            return False
+        self._job = replace(self._job, suite=packed, new_part=recorder.new_part)
+        pool = await self._started()
+        blocks = Blocks(records, self._actors, self._job.window, any(map(may_show_images, suite.infos)))
+        with progress:
+            await spread(blocks, pool, recorder, progress, self.models.halt)
+        return True
+
+    async def _started(self) -> Pool:
+        if self._starting is None:
+            self._starting = asyncio.create_task(self._start())
+        return await asyncio.shield(self._starting)
+
+    async def _start(self) -> Pool:
+        models, began = self.models, time.monotonic()
+        loads_model = self._has_local_model and not models.config.offline
+        joined = cluster.Cluster(self._config, loads_model, models.exit)
+        await joined.wait_for_room()
+        each = f", each with {joined.gpus:g} GPU" if joined.gpus else ""
+        log.info("Starting %d Ray actors%s.", joined.size, each)
+        window = max(math.ceil(self.workers / joined.size), _FOR_BATCHES if loads_model else 2)
+        self._job = replace(self._job, window=window)
+        self.pool = Pool(joined.actors(self._job), lambda: _Service(self).link, models.halt)
+        models.exit.push_async_callback(self.pool.close)
+        try:
+            self._actors = await self.pool.started()
+        except Halted as halted:
+            raise models.halt.cause or halted from None
+        log.info("%d are ready, after %.1f s.", self._actors, time.monotonic() - began)
+        return self.pool
+
+    def below_cache(self, spec: ModelSpec) -> Model:
+        if spec.kind != "endpoint":
+            return super().below_cache(spec)
+        endpoint = self.models.endpoint(spec, _no_post)
+        send = partial(self._send_to_endpoint, spec)
+        return self.models.layers_over(spec, endpoint, send, lambda inner: Resending(inner, self._place))
 
     def embedded(self, spec: ModelSpec) -> Model:
         async def answer(request: Request) -> Reply:
-            reply: Reply = await self._pool.call("answer", spec.name, request)
-            return reply
+            if isinstance(request, Placed):
+                return await _send(spec, request)
+            for _ in range(DEATHS):
+                with contextlib.suppress(WorkerDied):
+                    return await _send(spec, await self._place(request, 0))
+            raise keeps_dying()
 
         return spec.function or answer
 
-    def post(self, address: Address) -> Post:
-        async def post(body: bytes, timeout: float) -> Response:
-            try:
-                outcome: Response = await self._pool.call_once("post", address, body, timeout)
-            except WorkerDied:  # like a timeout, it may have been answered and billed
-                raise Transient("its Ray worker died", "timeout") from None
-            if isinstance(outcome, dict):
-                raise Transient(**outcome)
-            return outcome
+    async def _place(self, request: Request, ticket: int) -> Placed:
+        link = await (await self._started()).any_link()
+        own = {each.name: getattr(request, each.name) for each in fields(Request)}
+        return Placed(**own, link=link, ticket=ticket, is_held=False)
 
-        return post
+    async def _send_to_endpoint(self, spec: ModelSpec, request: Request) -> Reply:
+        assert isinstance(request, Placed)
+        answer = _send(spec, request)
+        try:
+            return await answer
+        except WorkerDied:  # it may have been answered and billed
+            raise Transient("its Ray worker died", lost=True) from None
 
-    async def score_elsewhere(self, record: Record) -> Scored | None:
-        """Records that arrive in the same turn of the loop travel together."""
-        if not self._suite.scorers:
-            return None
-        if self._chunk_scored is None or len(self._chunk) >= _CHUNK:
-            self._chunk = []
-            self._chunk_scored = asyncio.create_task(self._score(self._chunk))
-        place = len(self._chunk)
-        self._chunk.append(record)
-        return (await self._chunk_scored)[place]
 
-    async def _score(self, records: list[Record]) -> list[Scored]:
-        if records is self._chunk:
-            self._chunk_scored = None
-        scored: list[Scored] = await self._pool.call(
-            "score", [(record.id, record.fields) for record in records]
-        )
-        return scored
+def _send(spec: ModelSpec, request: Placed) -> asyncio.Future[Reply]:
+    assert request.link is not None
+    whole = None if request.is_held else cloudpickle.dumps(with_images_inside(replace(request, link=None)))
+    return request.link.call("send", spec, request.ticket, whole)
+
+
+async def _no_post(body: bytes, timeout: float) -> Any:
+    raise AssertionError("only workers call the endpoint")
+
+
+class _Service:
+    """What one worker may ask of the driver."""
+
+    def __init__(self, executor: RayExecutor) -> None:
+        self._executor, self._models = executor, executor.models
+        self.link = Link(self)
+
+    def stored(self, first_keys: list[str]) -> dict[str, Reply]:
+        """All the stored attempts at some votes."""
+        found: dict[str, Reply] = {}
+        for key in first_keys:
+            vote, attempt = key.removesuffix("0"), 0
+            while reply := self._models.cache.get(f"{vote}{attempt}"):
+                found[reply.key] = reply
+                attempt += 1
+        return found
+
+    async def ask(self, spec: ModelSpec, ticket: int, outline: tuple[Any, ...]) -> Reply:
+        return await self._model(spec)(from_outline(outline, self.link, ticket))
+
+    async def ask_function(self, label: str, request: bytes) -> Reply:
+        return await self._model(self._executor.judges[label])(pickle.loads(request))
+
+    def _model(self, spec: ModelSpec) -> Model:
+        model = self._executor.model(spec)
+        assert model is not None, "an offline worker asks for nothing"
+        return model
+
+    image_file = staticmethod(unchecked_file)
+
+    def has_room(self) -> None:
+        self._executor.pool.has_room(self.link)
+
+    def count_hits(self, saved: dict[str, Counter[str]]) -> None:
+        for account, counts in saved.items():
+            self._models.ledger.saved[account].update(counts)
+
+    def note_dialect(self, label: str, dialect: Json) -> None:
+        known = self._models.dialects_elsewhere.setdefault(label, dialect)
+        if len(dialect["notes"]) > len(known["notes"]):
+            self._models.dialects_elsewhere[label] = dialect
+
+    def say(self, level: int, text: str) -> None:
+        """Once, however many workers say it."""
+        if text not in self._executor.said:
+            self._executor.said.add(text)
+            log.log(level, "%s", text)

@@ -1,156 +1,137 @@
-"""A pool of Ray actors that replaces those that die."""
+"""Keeps a link to each actor that runs. Ray restarts those that die, and they then get a new one."""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import logging
-import os
-import socket
-from typing import Any
+import itertools
+from collections import deque
+from collections.abc import Callable, Sequence
 
-from judge._core import JudgeError, Stopped, arg, log
-from judge._engine.config import RayConfig
-from judge._engine.ray.worker import Worker
-from judge._version import __version__
+from judge._core import Stopped, arg, log
+from judge._engine.ray.cluster import Actor, Unfit
+from judge._engine.ray.link import Link, WorkerDied
+from judge._models.halt import Halt
 
+DEATHS = 4
+"""How often the same work may be lost with its worker."""
+_BLOCKS_AHEAD = 2
+"""Blocks that a worker may hold without having begun their last record."""
 _PATIENCE = 120.0
-"""Seconds that work waits while the pool has no worker."""
+"""Seconds that work waits while no actor runs."""
+_LATECOMERS = 5.0
+"""Seconds that the start waits for the other actors, once the first runs."""
 
 
-class WorkerDied(Exception):
-    """The call was lost with its worker, perhaps half done."""
-
-
-def _connect(address: str) -> bool:
-    """True if this started Ray, which is then ours to shut down."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
-    if address == "local":
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # listens on loopback alone
-    import ray
-
-    if ray.is_initialized():
-        return False
-    host, colon, port = address.rpartition("://")[2].rpartition(":")
-    try:
-        if colon:  # Ray itself would try a dead address for many minutes
-            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        own: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise Stopped(
-            f"Cannot join Ray at {address}: {str(error).strip().splitlines()[0]}. Give the address that "
-            f"`ray start --head` printed, or {arg('ray', 'local')}."
-        ) from None
-    return True
+def keeps_dying() -> Stopped:
+    return Stopped(
+        f"Ray workers keep dying on the same work. They may be out of memory: lower {arg('ray_actors')}."
+    )
 
 
 class Pool:
-    def __init__(self, cluster: RayConfig, scorers: bytes, connections: int) -> None:
-        self._cluster = cluster
-        self._arguments: tuple[Any, int] = scorers, connections
-        self._load: dict[Any, int] = {}
-        """Calls in flight, for each worker that is ready."""
-        self._actors: set[Any] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+    def __init__(self, actors: Sequence[Actor], new_link: Callable[[], Link], halt: Halt) -> None:
+        self._new_link, self._halt = new_link, halt
+        # The driver makes some 500 calls a second at most, unless that would keep requests waiting long.
+        self._interval = min(0.05, max(0.01, len(actors) / 500))
+        self._running: list[Link] = []
+        self._links: list[Link] = []
+        """Also those of dead workers, whose requests may still be under way."""
+        self._rooms: deque[Link] = deque()
+        self._turns = itertools.count()
         self._changed = asyncio.Event()
-        self._trouble: Stopped | None = None
-        self._started = self._owns_ray = False
+        self._fit, self._problems = len(actors), list[str]()
+        self._tasks = [asyncio.create_task(self._keep(actor)) for actor in actors]
+        halt.on_set(self._changed.set)
 
-    def _start(self) -> None:
-        self._started, self._owns_ray = True, _connect(self._cluster.address)
-        import ray
-
-        resources, gpus = ray.cluster_resources(), self._cluster.gpus
-        room = int(min(resources.get("CPU", 0), resources.get("GPU", 0) / gpus if gpus else float("inf")))
-        if not room:
-            wanted = f"one CPU and {gpus:g} GPU" if gpus else "one CPU"
-            self._trouble = Stopped(f"The Ray cluster has no room for an actor with {wanted}. Add a node.")
-            return
-        count = min(room, self._cluster.actors or room)
-        log.info("Starting %d Ray actors.", count)
-        self._arguments = ray.put(self._arguments[0]), self._arguments[1]
-        for _ in range(count):
-            self._hire()
-
-    def _hire(self) -> None:
-        import ray
-
-        options = {"num_cpus": 1, "num_gpus": self._cluster.gpus, "scheduling_strategy": "SPREAD"}
-        actor = ray.remote(Worker).options(max_concurrency=20_000, **options).remote(*self._arguments)
-        self._actors.add(actor)
-        self._tasks.add(asyncio.create_task(self._admit(actor)))
-
-    async def _admit(self, actor: Any) -> None:
-        """An actor gets work only once it runs, since one may wait for ever for a node that has gone."""
-        import ray
-
+    async def _keep(self, actor: Actor) -> None:
         try:
-            found = await actor.version.remote()
-        except ray.exceptions.RayError as error:
-            found = f"none that starts ({str(error).strip().splitlines()[-1]})"
-        if found == __version__:
-            self._load[actor] = 0
-        else:
-            self._actors.discard(actor)
-            log.warning("A Ray node is left out: it needs judge %s, and has %s.", __version__, found)
+            while True:
+                await actor.start()
+                await self._serve(actor)
+                log.warning("A Ray worker died. Its work in flight is done again.")
+        except Unfit as problem:
+            self._fit -= 1
+            if not self._fit:
+                self._halt.set(Stopped(f"No Ray actor could start. {problem}"))
+            elif str(problem) not in self._problems:
+                self._problems.append(str(problem))
+                if self._running:
+                    self._say_left_out(str(problem))
+            self._changed.set()
+        except Exception as error:
+            self._halt.set(error)
+
+    @staticmethod
+    def _say_left_out(problem: str) -> None:
+        log.warning("%s", f"A Ray node is left out. {problem}")
+
+    async def _serve(self, actor: Actor) -> None:
+        """Until it dies."""
+        if not self._links:
+            for problem in self._problems:
+                self._say_left_out(problem)
+        link = self._new_link()
+        self._links.append(link)
+        self._running.append(link)
+        for _ in range(_BLOCKS_AHEAD):
+            self.has_room(link)
+        try:
+            await link.drive(actor.exchange, self._interval)
+        except WorkerDied:
+            pass
+        finally:
+            self._running.remove(link)
+            link.close()
+            self._changed.set()
+
+    async def started(self) -> int:
+        """Waits for the actors, and gives how many run."""
+        await self.any_link()
+        try:
+            async with asyncio.timeout(_LATECOMERS):
+                while len(self._running) < self._fit:
+                    await self._change()
+        except TimeoutError:
+            pass
+        return len(self._running)
+
+    def has_room(self, link: Link) -> None:
+        self._rooms.insert(len(self._rooms) if link in self._rooms else 0, link)
         self._changed.set()
 
-    async def _least_busy(self) -> Any:
-        if not self._started:
-            self._start()
-        while not self._load:
-            if self._trouble or not self._actors:
-                raise self._trouble or Stopped("No Ray actor could start. Install judge on every node.")
-            self._changed.clear()
-            try:
-                await asyncio.wait_for(self._changed.wait(), _PATIENCE)
-            except TimeoutError:
-                raise Stopped(f"No Ray actor has started in {_PATIENCE:.0f} s. Check `ray status`.") from None
-        return min(self._load, key=self._load.__getitem__)
+    async def link_with_room(self) -> Link:
+        """To a worker that wants another block."""
+        while True:
+            self._halt.check()
+            while self._rooms:
+                if not (link := self._rooms.popleft()).closed:
+                    return link
+            await self._change()
 
-    async def call_once(self, method: str, *arguments: Any) -> Any:
-        actor = await self._least_busy()
-        import ray
+    async def any_link(self) -> Link:
+        while not self._running:
+            await self._change()
+        return self._running[next(self._turns) % len(self._running)]
 
-        self._load[actor] += 1
+    async def _change(self) -> None:
+        self._halt.check()
+        self._changed.clear()
         try:
-            outcome = await getattr(actor, method).remote(*arguments)
-        except (
-            ray.exceptions.RayActorError,
-            ray.exceptions.ObjectLostError,
-            ray.exceptions.OutOfMemoryError,
-        ):
-            if self._load.pop(actor, None) is not None:
-                log.warning("A Ray worker died. Its work in flight is done again.")
-                self._actors.discard(actor)
-                ray.kill(actor)
-                self._hire()
-            raise WorkerDied from None
-        finally:
-            if actor in self._load:
-                self._load[actor] -= 1
-        if isinstance(outcome, JudgeError):
-            raise outcome
-        return outcome
+            async with asyncio.timeout(None if self._running else _PATIENCE):
+                await self._changed.wait()
+        except TimeoutError:
+            raise Stopped(f"No Ray actor has started in {_PATIENCE:.0f} s. Check `ray status`.") from None
 
-    async def call(self, method: str, *arguments: Any) -> Any:
-        """For work that costs nothing but time to do again."""
-        for _ in range(4):
-            with contextlib.suppress(WorkerDied):
-                return await self.call_once(method, *arguments)
-        raise Stopped(
-            f"Ray workers keep dying on the same work. They may be out of memory: lower {arg('ray_actors')}."
-        )
+    def _answering(self) -> list[asyncio.Task[None]]:
+        return [task for link in self._links for task in link.tasks]
 
-    def close(self) -> None:
-        for task in self._tasks:
+    async def last_replies(self) -> None:
+        """Waits for the requests that workers have asked for so far."""
+        if tasks := self._answering():
+            await asyncio.wait(tasks)
+
+    async def close(self) -> None:
+        tasks = [*self._answering(), *self._tasks]
+        for task in tasks:
             task.cancel()
-        if self._actors or self._owns_ray:
-            import ray
-
-            for actor in self._actors:
-                ray.kill(actor)
-            if self._owns_ray:
-                ray.shutdown()
+        await asyncio.gather(*tasks, return_exceptions=True)

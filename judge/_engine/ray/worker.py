@@ -1,55 +1,152 @@
-"""What runs in each actor. It reads no input file and no cache: all that it needs comes with each call."""
+"""What runs in each actor. It reads no input file and no cache: all that it needs comes from the driver."""
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
+import logging
 import pickle
+import time
+from collections import deque
+from collections.abc import Iterator
 from functools import cache
-from typing import Any
 
-from judge._core import JudgeError, Record, Reply, Request
-from judge._engine.attempts import Attempts
-from judge._engine.models import embedded_model
-from judge._json import Json
-from judge._models.openai.address import Address
-from judge._models.openai.connection import Connection, Response
-from judge._models.openai.faults import Transient
+from judge._core import InputError, Record, Reply, Request, Stopped, log
+from judge._core.arguments import spelt_as_flags
+from judge._engine.executor import Part
+from judge._engine.models import Models, embedded_model
+from judge._engine.ray.asking import DriverAsker
+from judge._engine.ray.images import ImageFiles, not_sent
+from judge._engine.ray.job import Block, Job
+from judge._engine.ray.link import Link
+from judge._engine.ray.sending import Sender
+from judge._models.halt import Halt
 from judge._models.spec import ModelSpec
 from judge._scorers.suite import Scored, Suite
-from judge._version import __version__
+
+_SLICE = 0.01
+"""Seconds for which records that never wait may keep the link from being served."""
+
+
+class _Scoring:
+    """A block that is being scored."""
+
+    def __init__(self, block: Block) -> None:
+        self.unstarted = deque(enumerate(block.records))
+        self.outcomes: dict[int, tuple[Record, Scored]] = {}
+        self.size = len(block.records)
+        self.done = asyncio.get_running_loop().create_future()
 
 
 class Worker:
-    """Errors that the driver acts on are returned, not raised, since Ray would wrap and log them."""
+    """The driver calls `score` and `send` through the link."""
 
-    def __init__(self, scorers: bytes, connections: int) -> None:
-        self._pickled = scorers
-        self._suite: Suite | None = None
-        self._model = cache(lambda name: embedded_model(ModelSpec.named(name)))
-        self._connection = cache(lambda address: Connection(address, connections))
+    def __init__(self, job: Job, host: str) -> None:
+        self._job, self._host = job, host
+        self.link = Link(self)
+        self._suite: Suite = job.suite.unpack() if job.suite else Suite([])
+        self._models = Models((), job.config, Halt(), job.addresses)
+        self._asker = DriverAsker(self._models, self.link, job.session)
+        self._images = ImageFiles(self.link)
+        self._senders: dict[str, Sender] = {}
+        self._dialects_told: dict[str, tuple[int, int]] = {}
+        self._embedded = cache(lambda name: embedded_model(ModelSpec.named(name)))
+        self._blocks: deque[_Scoring] = deque()
+        self._runners: set[asyncio.Task[None]] = set()
+        self._has_spare = False
 
-    async def version(self) -> str:
-        return __version__
+    def own_process(self) -> None:
+        """Sends this process's notes and warnings to the driver, spelt as its user would read them."""
+        handler = logging.Handler()
+        handler.emit = lambda record: self.link.tell("say", record.levelno, record.getMessage())  # type: ignore[method-assign]
+        log.handlers, log.propagate = [handler], False
+        log.setLevel(logging.INFO)
+        if self._job.in_shell:
+            self._models.exit.enter_context(spelt_as_flags())
 
-    async def answer(self, name: str, request: Request) -> Reply | JudgeError:
-        """By a model that this actor loads once."""
+    async def close(self) -> None:
+        tasks = [*self._runners, *self.link.tasks]
+        self._blocks.clear()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self.link.close()
+        await self._models.exit.aclose()
+
+    async def score(self, block: Block) -> tuple[Part, list[bool]]:
+        """Gives the block's part of the run, and whether each record failed."""
+        assert self._job.new_part is not None
+        scoring = _Scoring(block)
+        self._blocks.append(scoring)
+        self._add_runner()
+        with self._naming_the_node():
+            await scoring.done
+        part, outcomes = self._job.new_part(block.before), [scoring.outcomes[n] for n in range(scoring.size)]
+        for record, scored in outcomes:
+            part.add(record, scored)
+        if saved := self._models.ledger.saved:
+            self.link.tell("count_hits", dict(saved))
+            saved.clear()
+        return part, [scored.failed for _, scored in outcomes]
+
+    def _add_runner(self) -> None:
+        """One is kept ready, and starts as soon as the others all wait. So no record needs a task of its own."""
+        if self._blocks and not self._has_spare and len(self._runners) < self._job.window:
+            self._has_spare = True
+            self._runners.add(runner := asyncio.create_task(self._run()))
+            runner.add_done_callback(self._replace_runner)
+
+    def _replace_runner(self, runner: asyncio.Task[None]) -> None:
+        self._runners.discard(runner)
+        self._add_runner()
+
+    async def _run(self) -> None:
+        self._has_spare, until = False, time.monotonic() + _SLICE
+        while self._blocks and time.monotonic() < until:
+            scoring = self._blocks[0]
+            place, pickled = scoring.unstarted.popleft()
+            if not scoring.unstarted:
+                self._blocks.popleft()
+                self.link.tell("has_room")
+            self._add_runner()
+            try:
+                scoring.outcomes[place] = await self._score_one(Record(*pickle.loads(pickled)))
+            except Exception as error:
+                if not scoring.done.done():
+                    scoring.done.set_exception(error)
+            if len(scoring.outcomes) == scoring.size and not scoring.done.done():
+                scoring.done.set_result(None)
+
+    async def _score_one(self, record: Record) -> tuple[Record, Scored]:
+        if record.find_images not in (tuple, not_sent):
+            await self._images.provide(record)
+        scored = await self._suite.score(record, self._asker)
+        record.drop_images()
+        return record, scored
+
+    async def send(self, spec: ModelSpec, ticket: int, pickled: bytes | None) -> Reply:
+        """Makes one call: for a request that this worker holds, or for one that the driver made."""
+        request: Request = pickle.loads(pickled) if pickled else self._asker.held[ticket]
+        with self._naming_the_node():
+            if spec.kind != "endpoint":
+                return await self._embedded(spec.name)(request)
+            sender = self._senders.get(spec.label) or self._new_sender(spec)
         try:
-            return await self._model(name)(request)
-        except JudgeError as error:
-            return error
+            return await sender.send(ticket, request)
+        finally:
+            learnt = sender.dialect.version, len(sender.dialect.notes)
+            if self._dialects_told.get(spec.label) != learnt:
+                self._dialects_told[spec.label] = learnt
+                self.link.tell("note_dialect", spec.label, sender.dialect.to_json())
 
-    async def post(self, address: Address, body: bytes, timeout: float) -> Response | dict[str, Any]:
-        """A response, or the fields of a Transient."""
-        try:
-            status, headers, content = await self._connection(address).post(body, timeout)
-        except Transient as fault:
-            return vars(fault)
-        return status, dict(headers) if status != 200 else {}, content
+    def _new_sender(self, spec: ModelSpec) -> Sender:
+        post = self._asker.post(self._models.address(spec))
+        return self._senders.setdefault(spec.label, Sender(self._models.endpoint(spec, post)))
 
-    async def score(self, records: list[tuple[str, Json]]) -> list[Scored] | JudgeError:
-        if self._suite is None:
-            self._suite = pickle.loads(self._pickled)  # the driver's own fitted scorers
-        nobody = Attempts(lambda key: None)
+    @contextlib.contextmanager
+    def _naming_the_node(self) -> Iterator[None]:
+        """What a node lacks shows only once the run has begun."""
         try:
-            return [await self._suite.score(Record(*row), nobody) for row in records]
-        except JudgeError as error:
-            return error
+            yield
+        except InputError as error:
+            raise Stopped(f"On the Ray node {self._host}: {error}") from None
