@@ -1,89 +1,141 @@
-"""Wall time with `--ray local` against one process, for a rule, a local model and an endpoint.
+"""`--ray` against one process: the speed-up on this machine's cores, and the driver's CPU time and memory.
 
-Usage: python benchmarks/ray_speed.py
+    python benchmarks/ray_speed.py [--scale SHARE] [--only speed|driver]
+
+The speed-ups are wall times, and need a quiet machine. The driver's figures do not.
 """
 
+import argparse
+import contextlib
 import json
 import os
 import random
+import re
+import secrets
+import signal
 import subprocess
 import sys
-import time
+from pathlib import Path
 
-from harness import JUDGE, WORDS, Endpoint, conclude, digest, judge_run, scratch, write_job
+from harness import HERE, JUDGE, WORDS, Child, Endpoint, conclude, digest, judge_run, note, scratch, write_job
 from isolation import isolate
 
-LOCAL = "google/flan-t5-small"
+HEAD = "127.0.0.1:6379"
+TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+OWN_SCORER = """\
+from difflib import SequenceMatcher
+
+def likeness(record):
+    return SequenceMatcher(None, record["response"], record["reference"][0]).ratio()
+"""
+JOBS = [
+    ("`bleu` and `rouge-l`", ["bleu", "rouge-l"], 16_000),
+    ("`h-rate` and `degenerate`", ["h-rate", "degenerate"], 30_000),
+    ("A user's scorer (difflib's ratio)", ["mine.py:likeness"], 12_000),
+]
+FEW = 2_000
+"""The records of the smaller run against the endpoint. The larger has ten times as many."""
 
 
-def write_texts(folder, count, length, references):
+@contextlib.contextmanager
+def cluster():
+    """One node with all the cores. It is no child of a driver, so its CPU time is not counted as one's."""
+    with scratch() as folder:
+        command = [
+            Path(sys.executable).with_name("ray"),
+            "start",
+            "--head",
+            "--block",
+            "--disable-usage-stats",
+        ]
+        command += ["--node-ip-address=127.0.0.1", "--include-dashboard=false", f"--temp-dir={folder}"]
+        environment = os.environ | TOKEN | {"PYTHONPATH": str(HERE.parent), "PYTHONUNBUFFERED": "1"}
+        options = {"env": environment, "cwd": folder, "start_new_session": True, "text": True}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as node:
+            try:
+                if not any("Ray runtime started" in line for line in node.stdout):
+                    sys.exit("Ray did not start.")
+                yield
+            finally:
+                node.send_signal(signal.SIGTERM)
+
+
+def write_texts(folder, count):
     dice = random.Random(0)
 
     def text():
-        return " ".join(dice.choices(WORDS, k=length))
+        return " ".join(dice.choices(WORDS, k=60))
 
+    (folder / "mine.py").write_text(OWN_SCORER)
     with (folder / "texts.jsonl").open("w") as file:
         for _ in range(count):
-            record = {
-                "question": text(),
-                "response": text(),
-                "reference": [text() for _ in range(references)],
-            }
-            print(json.dumps(record), file=file)
+            record = {"question": text(), "response": text(), "reference": [text() for _ in range(5)]}
+            print(json.dumps(record | {"category": "04_time_fix"}), file=file)
 
 
-def race(name, records, command, folder):
-    """Each side has an empty cache. The time includes starting Ray."""
-    seconds = []
-    for side, flags in (("plain", []), ("spread", ["--ray", "local"])):
-        started = time.monotonic()
-        full = [*command, "--cache", f"{side}-cache", "-o", side, *flags]
-        subprocess.run(
-            full, cwd=folder, check=True, capture_output=True, env=os.environ | {"HF_HUB_OFFLINE": "1"}
-        )
-        seconds.append(time.monotonic() - started)
-    same = all(
-        digest(folder / "plain" / n) == digest(folder / "spread" / n)
-        for n in ("results.jsonl", "summary.json")
-    )
+def both(command, folder):
+    """What a plain run and Ray's driver use, each with an empty cache. The driver's wall time lacks Ray's start."""
+    plain = Child([*command, "--cache", "plain-cache", "-o", "plain"], folder).wait()
+    with_token = ["env", *(f"{name}={value}" for name, value in TOKEN.items()), *command]
+    child = Child([*with_token, "--cache", "spread-cache", "-o", "spread", "--ray", HEAD], folder)
+    driver = child.wait()
+    driver.wall -= float(re.search(r"ready after ([\d.]+) s", child.log.read_text())[1])
+    for name in ("results.jsonl", "summary.json"):
+        if digest(folder / "plain" / name) != digest(folder / "spread" / name):
+            sys.exit(f"{name} differs with --ray.")
+    return plain, driver
+
+
+def speed_up(name, rubrics, count):
+    note(name)
+    with scratch() as folder:
+        write_texts(folder, count)
+        plain, driver = both([*JUDGE, "run", "texts.jsonl", "-r", *rubrics], folder)
+    ratio = plain.wall / driver.wall
+    figures = f"{plain.wall:.1f} s", f"{driver.wall:.1f} s", f"{ratio:.2f} times as fast"
+    return [f"{name}, {count:,} records", *figures, "at least 1.5", ratio >= 1.5]
+
+
+def driver_rows(few):
+    """CPU time a record is the difference between two sizes, which leaves out every start."""
+    used = []
+    for count in (few, 10 * few):
+        note(f"A rubric, {count:,} records")
+        with scratch() as folder, Endpoint() as endpoint:
+            write_job(folder, count)
+            used.append(both(judge_run("--base-url", endpoint.url), folder))
+    plain, driver = (1000 * (large.cpu - small.cpu) / (9 * few) for small, large in zip(*used, strict=True))
+    share = f"{driver / plain:.2f} times; {1000 / driver:,.0f} records a second at most"
+    sizes = [
+        f"{small.megabytes:.0f} MB to {large.megabytes:.0f} MB" for small, large in zip(*used, strict=True)
+    ]
+    growth = used[1][1].megabytes / used[0][1].megabytes
     return [
-        name,
-        f"{records:,}",
-        *(f"{s:.1f}" for s in seconds),
-        f"{seconds[0] / seconds[1]:.2f}",
-        "the same bytes",
-        same,
+        ["CPU a record", f"{plain:.2f} ms", f"{driver:.2f} ms", share, "at most 0.5", driver <= plain / 2],
+        [
+            f"Memory, {few:,} to {10 * few:,} records",
+            *sizes,
+            f"{growth:.2f} times",
+            "at most 1.5",
+            growth <= 1.5,
+        ],
     ]
 
 
 def main():
-    if not os.environ.get("JUDGE_BENCHMARK_UNSHARED"):
-        from huggingface_hub import snapshot_download
-
-        snapshot_download(LOCAL, allow_patterns=["*.json", "*.safetensors", "*.model"])
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of records")
+    parser.add_argument("--only", choices=["speed", "driver"])
+    asked = parser.parse_args()
     if not isolate():
         sys.exit("Ray runs only in a network namespace, and `unshare -n` cannot make one here.")
     rows = []
-    with scratch() as folder:
-        write_texts(folder, 20_000, 60, 5)
-        rows.append(
-            race(
-                "`bleu` and `rouge-l`",
-                20_000,
-                [*JUDGE, "run", "texts.jsonl", "-r", "bleu", "rouge-l"],
-                folder,
-            )
-        )
-    with scratch() as folder:
-        write_texts(folder, 800, 60, 1)
-        command = [*JUDGE, "run", "texts.jsonl", "-r", "cot-flag", "--model", f"local:{LOCAL}"]
-        rows.append(race(f"`cot-flag` with `local:{LOCAL}`", 800, command, folder))
-    with scratch() as folder, Endpoint() as endpoint:
-        write_job(folder, 10_000)
-        rows.append(
-            race("a rubric, at an instant endpoint", 10_000, judge_run("--base-url", endpoint.url), folder)
-        )
-    conclude(["job", "records", "one process, s", "`--ray local`, s", "speed-up", "target"], rows)
+    with cluster():
+        if asked.only != "driver":
+            rows += [speed_up(name, rubrics, round(count * asked.scale)) for name, rubrics, count in JOBS]
+        if asked.only != "speed":
+            rows += driver_rows(round(FEW * asked.scale))
+    conclude(["", "one process", "`--ray`", "which is", "target"], rows)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """`--ray`, on a real cluster of two nodes. Ray may probe cloud addresses, so only loopback may exist."""
 
 import asyncio
+import json
 import os
 import secrets
 import signal
@@ -8,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import zlib
 from pathlib import Path
 
@@ -103,6 +105,48 @@ def test_a_cluster_gives_the_same_bytes_and_fills_the_drivers_cache(cli, serve, 
     cli("run", *flags, "--offline", "-o", "offline")
     assert stable("plain") == stable("spread") == stable("offline")
     assert len(server.calls) == 300
+
+
+@isolated
+@pytest.mark.ray
+def test_a_users_scorer_runs_on_the_actors_and_only_a_local_model_gets_the_gpu(cli, cluster):
+    """The GPU is only claimed, and `nli` loads no model for an empty response."""
+    Path("mine.py").write_text(
+        "import os, judge\n"
+        "def gpus(record):\n"
+        "    return judge.Score('ok', 0, reason='sees ' + os.environ.get('CUDA_VISIBLE_DEVICES', 'all'))\n"
+    )
+
+    def seen(*rubrics):
+        said = run(cli, cli.write([""] * 20), "-r", "mine.py:gpus", *rubrics, "--ray", HEAD, "-o", "run")
+        results = map(json.loads, Path("run/results.jsonl").read_text().splitlines())
+        return said, {result["scores"]["gpus"]["reason"] for result in results}
+
+    assert seen()[1] == {"sees "}
+    said, reasons = seen("nli")
+    assert "Starting 1 Ray actors, each with 1 GPU" in said and reasons == {"sees 0"}
+
+
+@isolated
+@pytest.mark.ray
+def test_a_full_cluster_is_reported_and_a_killed_driver_resumes(cli, serve, cluster):
+    async def answer(call):
+        await asyncio.sleep(600 if len(server.calls) > 50 else 0)
+        return 2
+
+    server = serve(answer)
+    flags = [cli.write([f"answer {i}" for i in range(100)]), *H, *server.flags, "--ray", HEAD]
+    first = cli.spawn("run", *flags, "--concurrency", 4, "-o", "run")
+    try:
+        while len(server.calls) < 54 and first.poll() is None:
+            time.sleep(0.05)
+        assert "other work has taken it" in run(cli, *flags, "-o", "second", code=3)
+    finally:
+        first.kill()
+        first.communicate()
+    server.answer = 2
+    run(cli, *flags, "-o", "run")
+    assert len(server.calls) == 100 + 4
 
 
 @isolated

@@ -21,7 +21,7 @@ from judge._engine.ray.link import WorkerDied
 from judge._json import Json
 
 _START_RETRIES = 3
-_BUSY_FOR = 15
+_BUSY_FOR = 10
 """Seconds that an earlier job's actors get to leave."""
 
 

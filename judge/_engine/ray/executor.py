@@ -92,7 +92,7 @@ class RayExecutor(Executor):
             self._actors = await self.pool.started()
         except Halted as halted:
             raise models.halt.cause or halted from None
-        log.info("%d are ready, after %.1f s.", self._actors, time.monotonic() - began)
+        log.info("Ray is ready after %.1f s, with %d actors.", time.monotonic() - began, self._actors)
         return self.pool
 
     def below_cache(self, spec: ModelSpec) -> Model:

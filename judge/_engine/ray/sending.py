@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from judge._core import Model, Reply, Request
+from judge._core import Model, Reply, Request, Stopped
 from judge._engine.ray.link import Link, WorkerDied
 from judge._models.openai.adapting import Adapting
 from judge._models.openai.endpoint import Endpoint
@@ -78,6 +78,8 @@ class Sender:
         self._endpoint, self._adapting = endpoint, Adapting(self._in_turn, endpoint.dialect)
         self.dialect = endpoint.dialect
         self._paused: dict[int, _Call] = {}
+        self._stop: Stopped | None = None
+        """Also ends the requests that have their turn, and wait for the first one's answer."""
 
     async def send(self, ticket: int, request: Request) -> Reply:
         """Raises Again, or any fault."""
@@ -98,6 +100,8 @@ class Sender:
         try:
             reply = await self._adapting(request)
         except Exception as fault:
+            if type(fault) is Stopped:
+                self._stop = fault
             if not call.outcome.cancelled():
                 call.outcome.set_exception(fault)
         else:
@@ -110,6 +114,8 @@ class Sender:
             call.turn.clear()
             call.outcome.set_exception(Again(call.refusal.message, usage=call.refusal.usage))
             await call.turn.wait()
+        if self._stop:
+            raise self._stop
         try:
             return await self._endpoint(request)
         except Rejected as refusal:
