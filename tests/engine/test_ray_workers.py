@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 import zlib
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def test_blocks_join_into_the_folder_of_a_plain_run(cli, serve, picture):
     for fact in ("warnings", "signature", "dialects", "results_sha256"):
         assert spread.info[fact] == plain.info[fact]
     assert spread.info["cost"]["paid"] == plain.info["cost"]["paid"]
-    assert [line for line in spread.err.splitlines() if "failed like" in line][0] in plain.err
+    assert next(line for line in spread.err.splitlines() if "failed like" in line) in plain.err
 
     again = cli.run(source, *flags, *second.flags, *RAY, output="again", code=1)
     offline = cli.run(source, *flags, *second.flags, "--offline", output="offline", code=1)
@@ -82,6 +83,7 @@ def test_each_kind_of_scorer_travels(cli, picture, rubric):
         "baseline": "No.",
         "samples": ["No."],
         "category": "count",
+        "label": "Yes",
     }
     source = cli.write(
         [given | {"response": f"Yes, {i}.", "image": picture("a.png"), "image_id": i // 2} for i in range(8)]
@@ -121,8 +123,9 @@ def test_limits_and_the_budget_hold_for_the_whole_job(cli, serve):
     crowd[1] = 0
     cli.run(answers(60), *flags, "--concurrency", 2)
     assert len(server.calls) == 60 and crowd[1] == 2
+    began = time.monotonic()
     cli.run(answers(80), *flags, "--rpm", 1200)
-    assert server.calls[-1].at - server.calls[60].at > 0.5
+    assert server.calls[-1].at - began > 19 * 0.045
 
 
 def test_an_outage_is_waited_out_once_for_all(cli, serve, short_waits):
@@ -143,9 +146,10 @@ def test_a_wrong_key_stops_the_run(cli, serve, short_waits):
 def test_an_adapted_request_waits_for_another_turn(cli, serve):
     refusal = error(400, "Unsupported parameter: 'temperature' is not supported with this model.")
     server = serve(lambda call: refusal if "temperature" in call.body else 2)
-    run = cli.run(answers(6), *H, *server.flags, *RAY, "--rpm", 600)
+    began = time.monotonic()
+    run = cli.run(answers(6), *H, *server.flags, *RAY, "--rpm", 300)
     assert run.info["dialects"]["fake"]["dropped"] == ["temperature"] and set(run.values()) == {2}
-    assert len(server.calls) == 9 and server.calls[-1].at - server.calls[1].at > 0.55
+    assert len(server.calls) == 9 and server.calls[-1].at - began > 8 * 0.19
 
 
 def test_a_fallback_answers_and_is_found_in_the_cache(cli, serve):

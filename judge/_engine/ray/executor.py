@@ -26,7 +26,7 @@ from judge._engine.ray.job import Job
 from judge._engine.ray.link import Link, WorkerDied
 from judge._engine.ray.packing import CannotTravel, pack
 from judge._engine.ray.pool import DEATHS, Pool, keeps_dying
-from judge._engine.ray.sending import Placed, Resending
+from judge._engine.ray.sending import Placed, Resending, Turn, reply_or_raise
 from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._models.halt import Halted
@@ -104,11 +104,14 @@ class RayExecutor(Executor):
 
     def embedded(self, spec: ModelSpec) -> Model:
         async def answer(request: Request) -> Reply:
+            reply: Reply
             if isinstance(request, Placed):
-                return await _send(spec, request)
+                reply = await _call("answer", spec, request)
+                return reply
             for _ in range(DEATHS):
                 with contextlib.suppress(WorkerDied):
-                    return await _send(spec, await self._place(request, 0))
+                    reply = await _call("answer", spec, await self._place(request, 0))
+                    return reply
             raise keeps_dying()
 
         return spec.function or answer
@@ -120,17 +123,18 @@ class RayExecutor(Executor):
 
     async def _send_to_endpoint(self, spec: ModelSpec, request: Request) -> Reply:
         assert isinstance(request, Placed)
-        answer = _send(spec, request)
+        answer: asyncio.Future[Turn] = _call("send", spec, request)
         try:
-            return await answer
+            request.turn = turn = await answer
         except WorkerDied:  # it may have been answered and billed
             raise Transient("its Ray worker died", lost=True) from None
+        return reply_or_raise(turn[0])
 
 
-def _send(spec: ModelSpec, request: Placed) -> asyncio.Future[Reply]:
+def _call(method: str, spec: ModelSpec, request: Placed) -> asyncio.Future[Any]:
     assert request.link is not None
     whole = None if request.is_held else cloudpickle.dumps(with_images_inside(replace(request, link=None)))
-    return request.link.call("send", spec, request.ticket, whole)
+    return request.link.call(method, spec, request.ticket, whole)
 
 
 async def _no_post(body: bytes, timeout: float) -> Any:

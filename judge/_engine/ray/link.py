@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import pickle
+import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from types import CoroutineType
@@ -14,12 +15,17 @@ from judge._core import JudgeError, RecordError
 from judge._models.halt import Halted
 from judge._models.openai.faults import Rejected, Transient
 
+_GLANCE, _LONGEST_WAIT = 0.002, 0.06
+"""Seconds after which a worker looks again whether it is busy, and for which it holds a message back at most."""
+_SETTLING = 3
+"""Turns of the loop in which the driver's layers answer a bundle."""
+
 
 class WorkerDied(Exception):
     """The call was lost with its worker, perhaps half done."""
 
 
-class _Raised(NamedTuple):
+class Raised(NamedTuple):
     """An exception, in a form that can be unpickled whatever its constructor takes."""
 
     kind: type[Exception]
@@ -27,7 +33,7 @@ class _Raised(NamedTuple):
     attributes: dict[str, Any]
 
     @classmethod
-    def of(cls, error: Exception) -> _Raised:
+    def of(cls, error: Exception) -> Raised:
         if isinstance(error, JudgeError | RecordError | Halted | Transient | Rejected):
             return cls(type(error), error.args, vars(error))
         return cls(RuntimeError, ("".join(traceback.format_exception(error)),), {})
@@ -41,8 +47,12 @@ class _Raised(NamedTuple):
 class Link:
     """One end. The other end calls the methods of `served`, and may get the answers in any order."""
 
-    def __init__(self, served: object) -> None:
-        self._served = served
+    def __init__(self, served: object, full: int = 0) -> None:
+        """A worker's bundle goes at once when it has `full` messages."""
+        self._served, self._full = served, full
+        self.linger = 0.0
+        """Seconds that a worker's messages wait for others, even if it is idle."""
+        self._first_posted = 0.0
         self._outbox: list[tuple[int, str | None, Any]] = []
         """A call's number, method and arguments; or its number, None and its outcome."""
         self._numbers = itertools.count(1)
@@ -91,6 +101,8 @@ class Link:
                     while self._exchanges and not self._outbox:
                         self._changed.clear()
                         await self._changed.wait()
+                    for _ in range(_SETTLING):
+                        await asyncio.sleep(0)
                     self._exchanges += 1
                     group.create_task(once(self._take()))
                     await asyncio.sleep(interval)
@@ -105,19 +117,33 @@ class Link:
         while mine == self._exchanges and not (self._outbox or self.closed):
             self._changed.clear()
             await self._changed.wait()
-        return self._take()
+        await self._fill(mine)
+        return self._take() if mine == self._exchanges else b""
+
+    async def _fill(self, exchange: int) -> None:
+        """A busy worker loses nothing by waiting for a larger bundle."""
+        is_busy = True
+        while exchange == self._exchanges and 0 < len(self._outbox) < self._full:
+            waited = time.monotonic() - self._first_posted
+            if waited >= _LONGEST_WAIT or not (is_busy or waited < self.linger):
+                return
+            worked = time.thread_time()
+            await asyncio.sleep(_GLANCE)
+            is_busy = time.thread_time() - worked > _GLANCE / 4
 
     def _post(self, number: int, method: str | None, content: Any) -> None:
         if not self.closed:
+            if not self._outbox:
+                self._first_posted = time.monotonic()
+                self._changed.set()
             self._outbox.append((number, method, content))
-            self._changed.set()
 
     def _take(self) -> bytes:
         messages, self._outbox = self._outbox, []
         return pickle.dumps(messages, pickle.HIGHEST_PROTOCOL)
 
     def _receive(self, bundle: bytes) -> None:
-        for number, method, content in pickle.loads(bundle):
+        for number, method, content in pickle.loads(bundle) if bundle else ():
             if method is None:
                 self._resolve(number, content)
             elif number:
@@ -129,7 +155,7 @@ class Link:
         answer = self._waiting.pop(number, None)
         if answer is None or answer.cancelled():
             return
-        if isinstance(outcome, _Raised):
+        if isinstance(outcome, Raised):
             answer.set_exception(outcome.error())
         else:
             answer.set_result(outcome)
@@ -138,7 +164,7 @@ class Link:
         try:
             outcome = method(*arguments)
         except Exception as error:
-            outcome = _Raised.of(error)
+            outcome = Raised.of(error)
         if isinstance(outcome, CoroutineType):
             task = asyncio.create_task(self._answer_later(number, outcome))
             self.tasks.add(task)
@@ -150,5 +176,5 @@ class Link:
         try:
             outcome = await work
         except Exception as error:
-            outcome = _Raised.of(error)
+            outcome = Raised.of(error)
         self._post(number, None, outcome)

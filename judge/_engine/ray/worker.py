@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import importlib
 import logging
 import pickle
 import time
@@ -19,13 +20,15 @@ from judge._engine.ray.asking import DriverAsker
 from judge._engine.ray.images import ImageFiles, not_sent
 from judge._engine.ray.job import Block, Job
 from judge._engine.ray.link import Link
-from judge._engine.ray.sending import Sender
+from judge._engine.ray.sending import Sender, Turn
 from judge._models.halt import Halt
 from judge._models.spec import ModelSpec
 from judge._scorers.suite import Scored, Suite
 
 _SLICE = 0.01
 """Seconds for which records that never wait may keep the link from being served."""
+_LINGER = 0.04
+"""The share of a call's time for which its reply may wait for others to travel with."""
 
 
 class _Scoring:
@@ -39,11 +42,12 @@ class _Scoring:
 
 
 class Worker:
-    """The driver calls `score` and `send` through the link."""
+    """The driver calls `score`, `answer` and `send` through the link."""
 
     def __init__(self, job: Job, host: str) -> None:
         self._job, self._host = job, host
-        self.link = Link(self)
+        # A request takes three messages, so this many hold about half of the worker's turns, and the rest keep it busy.
+        self.link = Link(self, full=job.window * 3 // 4)
         self._suite: Suite = job.suite.unpack() if job.suite else Suite([])
         self._models = Models((), job.config, Halt(), job.addresses)
         self._asker = DriverAsker(self._models, self.link, job.session)
@@ -54,6 +58,9 @@ class Worker:
         self._blocks: deque[_Scoring] = deque()
         self._runners: set[asyncio.Task[None]] = set()
         self._has_spare = False
+        if job.addresses and not job.config.offline:
+            # Loading it at the first call would hold back calls that have had their turn, and then send them at once.
+            importlib.import_module("openai")
 
     def own_process(self) -> None:
         """Sends this process's notes and warnings to the driver, spelt as its user would read them."""
@@ -124,20 +131,28 @@ class Worker:
         record.drop_images()
         return record, scored
 
-    async def send(self, spec: ModelSpec, ticket: int, pickled: bytes | None) -> Reply:
-        """Makes one call: for a request that this worker holds, or for one that the driver made."""
-        request: Request = pickle.loads(pickled) if pickled else self._asker.held[ticket]
+    async def answer(self, spec: ModelSpec, ticket: int, pickled: bytes | None) -> Reply:
+        """By a model that this worker loads once."""
         with self._naming_the_node():
-            if spec.kind != "endpoint":
-                return await self._embedded(spec.name)(request)
+            return await self._embedded(spec.name)(self._request(ticket, pickled))
+
+    async def send(self, spec: ModelSpec, ticket: int, pickled: bytes | None) -> Turn:
+        """Makes one call to an endpoint."""
+        with self._naming_the_node():
             sender = self._senders.get(spec.label) or self._new_sender(spec)
-        try:
-            return await sender.send(ticket, request)
-        finally:
-            learnt = sender.dialect.version, len(sender.dialect.notes)
-            if self._dialects_told.get(spec.label) != learnt:
-                self._dialects_told[spec.label] = learnt
-                self.link.tell("note_dialect", spec.label, sender.dialect.to_json())
+        began = time.monotonic()
+        turn = await sender.send(ticket, self._request(ticket, pickled))
+        self.link.linger = _LINGER * (time.monotonic() - began)
+        learnt = sender.dialect.version, len(sender.dialect.notes)
+        if self._dialects_told.get(spec.label) != learnt:
+            self._dialects_told[spec.label] = learnt
+            self.link.tell("note_dialect", spec.label, sender.dialect.to_json())
+        return turn
+
+    def _request(self, ticket: int, pickled: bytes | None) -> Request:
+        """One that the driver made, or else one that this worker holds."""
+        request: Request = pickle.loads(pickled) if pickled else self._asker.held[ticket]
+        return request
 
     def _new_sender(self, spec: ModelSpec) -> Sender:
         post = self._asker.post(self._models.address(spec))
