@@ -84,6 +84,7 @@ def test_each_kind_of_scorer_travels(cli, picture, rubric):
         "samples": ["No."],
         "category": "count",
         "label": "Yes",
+        "task": "count",
     }
     source = cli.write(
         [given | {"response": f"Yes, {i}.", "image": picture("a.png"), "image_id": i // 2} for i in range(8)]
