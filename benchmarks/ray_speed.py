@@ -31,7 +31,7 @@ def likeness(record):
 JOBS = [
     ("`bleu` and `rouge-l`", ["bleu", "rouge-l"], 16_000),
     ("`h-rate` and `degenerate`", ["h-rate", "degenerate"], 30_000),
-    ("A user's scorer (difflib's ratio)", ["mine.py:likeness"], 12_000),
+    ("A user's scorer (difflib's ratio)", ["mine.py:likeness"], 20_000),
 ]
 FEW = 2_000
 """The records of the smaller run against the endpoint. The larger has ten times as many."""

@@ -240,13 +240,14 @@ def test_a_users_file_needs_no_shared_disk(top, monkeypatch):
         "mine.py": f"""
 import functools, threading
 from pathlib import Path
-import beside
+import beside, judge
 {top}
 GUARD = threading.Lock() if {"threading" in top} else None
 
 @functools.cache
 def bonus(): return BONUS
 
+@judge.scorer(better="lower")
 def total(record):
     import later
     return GUARD is not later and bonus() + beside.ten() + later.one

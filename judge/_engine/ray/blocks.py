@@ -20,22 +20,22 @@ from judge._models.halt import Halt, Halted
 from judge._records import Dataset
 from judge._report.progress import Progress
 
-_SECONDS = 0.2
-"""Of a worker's time, in a block. Shorter ones cost more, and longer ones leave workers idle at the end."""
+_SECONDS = 0.4
+"""Of a worker's time, in a block. Shorter ones cost more, and longer ones lose more with their worker."""
 _MOST_RECORDS, _MOST_BYTES = 500, 2_000_000
 _BLOCKS_EACH = 8
-"""Each actor has room for so many blocks between handing out and joining, and a small job makes so many for it."""
+"""Each actor has room for so many blocks between handing out and joining, and gets so many of what is left."""
 _BACKLOG = 64
 """Further blocks that may wait for a slow earlier one."""
 
 
 class Blocks:
-    """Cuts records into blocks, whose size follows the workers' speed."""
+    """Cuts records into blocks, whose size follows the workers' speed. They shrink at the end, so that none idles."""
 
     def __init__(self, records: Dataset, actors: int, window: int, with_images: bool) -> None:
         self._records, self._actors, self._with_images = iter(records), actors, with_images
         self._least = math.ceil(min(window / 4, len(records) / actors / _BLOCKS_EACH))
-        self._most = math.ceil(min(max(_MOST_RECORDS, self._least), len(records) / actors / _BLOCKS_EACH))
+        self._left = len(records)
         self.backlog = _BACKLOG + _BLOCKS_EACH * actors
         self._began, self._finished = time.monotonic(), 0
 
@@ -44,13 +44,16 @@ class Blocks:
         while records := self._cut():
             yield Block(before, records)
             before += len(records)
+            self._left -= len(records)
 
     def finished(self, block: Block) -> None:
         self._finished += len(block.records)
 
     def _cut(self) -> list[bytes]:
         speed = self._finished / self._actors / max(_SECONDS, time.monotonic() - self._began)
-        size = min(self._most, max(self._least, speed * _SECONDS))
+        size = max(
+            self._least, min(speed * _SECONDS, _MOST_RECORDS, self._left / self._actors / _BLOCKS_EACH)
+        )
         records, weight = [], 0
         for record in self._records:
             records.append(self._pickled(record))

@@ -75,6 +75,7 @@ class RayExecutor(Executor):
     async def _started(self) -> Pool:
         if self._starting is None:
             self._starting = asyncio.create_task(self._start())
+            self.models.exit.callback(self._starting.cancel)
         return await asyncio.shield(self._starting)
 
     async def _start(self) -> Pool:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib
+import inspect
 import io
 import pickle
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-from judge._core import Reply, Request
+from judge._core import Reply, Request, log
 from judge._core.errors import described
 from judge._engine.ray.modules import Sources, own_modules
 from judge._models.spec import ModelSpec
+
+_Place = tuple[str, str, int]
+"""A module, a name in it, and how many decorators lie around the value."""
 
 
 class CannotTravel(Exception):
@@ -47,26 +53,59 @@ def _same(value: Any) -> Any:
     return value
 
 
+def _top_level(module: str, name: str, depth: int) -> Any:
+    value = getattr(importlib.import_module(module), name)
+    for _ in range(depth):
+        value = value.__wrapped__
+    return value
+
+
+def _places(modules: Mapping[str, ModuleType]) -> dict[int, _Place]:
+    """By id, what these modules have made at their top level, and the functions beneath their decorators."""
+    places: dict[int, _Place] = {}
+    for module in modules.keys() - {"__main__"}:
+        for name, value in vars(modules[module]).items():
+            is_imported = isinstance(value, ModuleType | type) or (
+                isinstance(value, FunctionType | BuiltinFunctionType) and value.__module__ != module
+            )
+            depth = 0
+            while not is_imported and value is not None and id(value) not in places:
+                places[id(value)] = module, name, depth
+                value, depth = inspect.getattr_static(value, "__wrapped__", None), depth + 1
+    return places
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, staying: set[int], copied: set[str]) -> None:
+    def __init__(
+        self, file: io.BytesIO, staying: Set[int], copied: Set[str], places: dict[int, _Place]
+    ) -> None:
+        """
+        Args:
+            file: Where it writes.
+            staying: The ids of the judges that are functions.
+            copied: The modules whose code is pickled by value.
+            places: What a worker makes again, by importing its module.
+        """
         super().__init__(file)
-        self._staying, self._copied = staying, copied
+        self._staying, self._copied, self._places = staying, copied, places
         self.modules: set[str] = set()
         """Those whose code it has met."""
 
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self._staying:
             return _same, (_on_the_driver,)
+        if place := self._places.get(id(value)):
+            self.modules.add(place[0])
+            return _top_level, place
         if type(value) is ThreadPoolExecutor:
             return ThreadPoolExecutor, (value._max_workers, value._thread_name_prefix)
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)
         elif isinstance(value, FunctionType | type):
             self.modules.add(value.__module__)
-        elif isinstance(value, functools._lru_cache_wrapper):
-            self.modules.add(value.__module__)
-            is_global = getattr(sys.modules.get(value.__module__), value.__qualname__, None) is value  # type: ignore[attr-defined]
-            if value.__module__ in self._copied or not is_global:
+        elif isinstance(value, functools._lru_cache_wrapper):  # which pickle knows only by its name
+            module, name = value.__module__, getattr(value, "__qualname__", "")
+            if module in self._copied or getattr(sys.modules.get(module), name, None) is not value:
                 return _lru_cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
@@ -78,19 +117,23 @@ def pack(value: Any, judges: Iterable[ModelSpec]) -> Packed:
     workers run its modules' source themselves.
     """
     own, staying = own_modules(), {id(spec.function) for spec in judges if spec.function}
-    registered = cloudpickle.list_registry_pickle_by_value()
-    copyable = [module for name, module in own.items() if name not in registered]
-    for copied in (copyable, []):
+
+    def packed(copied: Set[str], places: dict[int, _Place]) -> Packed:
         file = io.BytesIO()
-        pickler = _Pickler(file, staying, {"__main__", *(module.__name__ for module in copied)})
-        for module in copied:
-            cloudpickle.register_pickle_by_value(module)
+        pickler = _Pickler(file, staying, {"__main__", *copied}, places)
         try:
             pickler.dump(value)
-            return Packed(file.getvalue(), Sources(own[name] for name in pickler.modules & own.keys()))
         except Exception as error:  # the user's objects raise what they like
-            problem = described(error)
-        finally:
-            for module in copied:
-                cloudpickle.unregister_pickle_by_value(module)
-    raise CannotTravel(problem)
+            raise CannotTravel(described(error)) from None
+        return Packed(file.getvalue(), Sources(own[name] for name in pickler.modules & own.keys()))
+
+    try:
+        with contextlib.ExitStack() as registered:
+            for name in own.keys() - cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(own[name])
+                registered.callback(cloudpickle.unregister_pickle_by_value, own[name])
+            return packed(own.keys(), {})
+    except CannotTravel as problem:
+        by_source = packed(set(), _places(own))
+        log.info("A scorer cannot be copied as it is (%s), so each Ray actor runs its file anew.", problem)
+        return by_source

@@ -31,6 +31,15 @@ _LINGER = 0.04
 """The share of a call's time for which its reply may wait for others to travel with."""
 
 
+class _ToDriver(logging.Handler):
+    def __init__(self, link: Link) -> None:
+        super().__init__()
+        self._link, self._loop = link, asyncio.get_running_loop()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._loop.call_soon_threadsafe(self._link.tell, "say", record.levelno, record.getMessage())
+
+
 class _Scoring:
     """A block that is being scored."""
 
@@ -64,9 +73,7 @@ class Worker:
 
     def own_process(self) -> None:
         """Sends this process's notes and warnings to the driver, spelt as its user would read them."""
-        handler = logging.Handler()
-        handler.emit = lambda record: self.link.tell("say", record.levelno, record.getMessage())  # type: ignore[method-assign]
-        log.handlers, log.propagate = [handler], False
+        log.handlers, log.propagate = [_ToDriver(self.link)], False
         log.setLevel(logging.INFO)
         if self._job.in_shell:
             self._models.exit.enter_context(spelt_as_flags())
