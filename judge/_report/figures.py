@@ -6,44 +6,66 @@ import itertools
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
-from judge._core import Measure
+from judge._core import Measure, Metric
 from judge._core.rows import Row, SummaryRow
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.grid import Grid, render
-from judge._report.text import figure_alone, group_label, interval, number, within
+from judge._report.style import Style
+from judge._report.text import excerpt, group_label, number
 from judge._stats.table import Grouping, in_order
 
 STUB_LABEL = "STUB judge: made-up scores, not results"
 _WIDEST = 3
 """Metrics that fit side by side. More than that go one to a line."""
 _MOST_ACROSS = 16
+_NAMED_GROUPS = 4
 
 
 def figure(row: Row, measure: Measure, compact: bool = False) -> str:
-    metric = measure.metric(row["metric"])
-    digits = measure.digits_of(metric)
-    return (
-        figure_alone(row["value"], digits)
-        if compact
-        else interval(within(row, measure.scale_of(metric)), digits)
-    )
+    return Style().figure(row, measure, compact)
 
 
 def group_cells(group: dict[str, str], by: Sequence[str]) -> list[str]:
     return [group_label(group[name]) for name in by] if group else ["all"] * max(1, len(by))
 
 
-def title(measure: Measure, stubbed: Set[str]) -> str:
-    notes = [f"{measure.better} is better"] if measure.better else []
+def groups_named(rows: Sequence[Row]) -> str:
+    """The groups that a note is about: the first few, and how many more."""
+    names = [
+        ", ".join(f"{field} {excerpt(group_label(value))}" for field, value in row["group"].items())
+        or "the whole"
+        for row in rows
+    ]
+    first, rest = (names := list(dict.fromkeys(names)))[:_NAMED_GROUPS], len(names) - _NAMED_GROUPS
+    return " and ".join(first) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def title(
+    measure: Measure, stubbed: Set[str], name: str | None = None, *, metric: Metric | None = None
+) -> str:
+    """With `metric`, for a table of that one alone."""
+    name = name or measure.name
+    better = measure.better_of(metric) if metric else measure.better
+    others = [] if metric else [x.name for x in measure.metrics if measure.better_of(x) != better]
+    notes = []
+    if better and len(others) < len(measure.metrics):
+        notes.append(f"{better} is better" + (f", except for {', '.join(others)}" if others else ""))
     if measure.name in stubbed:
         notes.append(STUB_LABEL)
-    return f"{measure.name} ({'; '.join(notes)})" if notes else measure.name
+    return f"{name} ({'; '.join(notes)})" if notes else name
 
 
 def gaps(rows: Sequence[Row]) -> list[str]:
     """A note on why some figures or intervals are missing, if any are."""
-    missing = dict.fromkeys(f"{row['metric']}: {row['note']}" for row in rows if "note" in row)
+    noted: dict[tuple[str, str], list[Row]] = {}
+    for row in (row for row in rows if "note" in row):
+        noted.setdefault((row["metric"], row["note"]), []).append(row)
+    missing = []
+    for (metric, note), own in noted.items():
+        everywhere = len(own) == sum(row["metric"] == metric for row in rows)
+        named = "" if everywhere or not any(row["group"] for row in rows) else f" ({groups_named(own)})"
+        missing.append(f"{metric}{named}: {note}")
     return [f"Note: {'; '.join(missing)}."] if missing else []
 
 
@@ -71,6 +93,7 @@ class Figures:
     """More lists of rows: `levels` and `reversals` behind the findings, `margins`, and `distribution`."""
     compact: bool = False
     """Leaves the intervals out of tables."""
+    style: Style = field(default_factory=Style)
 
     @property
     def failed(self) -> int:
@@ -90,8 +113,8 @@ class Figures:
 
     def grids(self) -> list[Grid]:
         grids: list[Grid] = []
-        for measure in self.measures:
-            own = [row for row in self.rows if row["rubric"] == measure.name]
+        for measure in sorted(self.measures, key=lambda measure: self.style.place(measure.name)):
+            own = self._of(measure, self.rows)
             means, rates = (
                 [row["value"] for row in own if row["metric"] == name] for name in ("mean", "rate")
             )
@@ -101,46 +124,69 @@ class Figures:
                 own = [row for row in own if row["metric"] != "mean"]
             across = {row["group"][self.grouping.by[-1]] for row in own if row["group"]}
             if "margins" in self.details and len(across) <= _MOST_ACROSS:
-                grids += self._crossed(
-                    measure, own, in_order(across, self.grouping.order_of(self.grouping.by[-1]))
-                )
+                labels = in_order(across, self.grouping.order_of(self.grouping.by[-1]))
+                grids += self._crossed(measure, own, sorted(labels, key=self.style.place))
             else:
                 grids.append(self._listed(measure, sorted(own, key=lambda row: not row["group"])))
             grids[-1].notes += remarks(own, measure)
-            if spread := [
-                row for row in self.details.get("distribution", ()) if row["rubric"] == measure.name
-            ]:
+            if spread := self._of(measure, self.details.get("distribution", ())):
                 grids.append(self._spread(measure, spread))
         return grids
 
+    def _of(self, measure: Measure, rows: Sequence[Row]) -> list[Row]:
+        """The measure's rows, with the groups that the user has named first."""
+        own = [row for row in rows if row["rubric"] == measure.name]
+        if not self.style.names:
+            return own
+        labels = [list(row["group"].values()) for row in own]
+        ranks: dict[tuple[str, ...], int] = {}  # a group that is not named keeps its place
+        places = [
+            [
+                (self.style.place(x), ranks.setdefault(tuple(group[: n + 1]), len(ranks)))
+                for n, x in enumerate(group)
+            ]
+            for group in labels
+        ]
+        return [own[n] for n in sorted(range(len(own)), key=places.__getitem__)]
+
+    def _title(self, measure: Measure, metric: Metric | None = None) -> str:
+        return title(measure, self.stubbed, self.style.name(measure.name), metric=metric)
+
+    def _heading(self, measure: Measure, metric: str) -> str:
+        return self.style.heading(measure, measure.metric(metric), self.style.name(metric))
+
+    def _cells(self, group: dict[str, str], by: Sequence[str]) -> list[str]:
+        return group_cells({name: self.style.name(label) for name, label in group.items()}, by)
+
     def _labels(self, group: dict[str, str], by: Sequence[str]) -> list[str]:
-        return ["macro"] * max(1, len(by)) if self.grouping.macro and not group else group_cells(group, by)
+        return ["macro"] * max(1, len(by)) if self.grouping.macro and not group else self._cells(group, by)
 
     def _listed(self, measure: Measure, rows: Sequence[Row]) -> Grid:
         """A line for each group."""
         cells = [list(own) for _, own in itertools.groupby(rows, key=lambda row: row["group"])]
         counts = ["n", "failed", *(name for name in ("skipped", "fallback") if cells[-1][0][name])]
-        by, suffix = list(self.grouping.by) or [""], "" if self.compact else " [95% CI]"
+        by, suffix = list(map(self.style.name, self.grouping.by)) or [""], "" if self.compact else " [95% CI]"
 
         def line(own: Sequence[Row], *named: str) -> list[str]:
             counted = (f"{own[0][name]:,}" for name in counts)
-            shown = (figure(row, measure, self.compact) for row in own)
+            shown = (self.style.figure(row, measure, self.compact) for row in own)
             return [*self._labels(own[0]["group"], self.grouping.by), *named, *counted, *shown]
 
         if len(cells[0]) <= _WIDEST or self.compact:
             header, lines = (
-                [*by, *counts, *(row["metric"] + suffix for row in cells[0])],
+                [*by, *counts, *(self._heading(measure, row["metric"]) + suffix for row in cells[0])],
                 [line(c) for c in cells],
             )
         else:
             by.append("metric")
-            header, lines = [*by, *counts, f"value{suffix}"], [line([row], row["metric"]) for row in rows]
-        return Grid(title(measure, self.stubbed), header, lines, len(by), _bounds(rows, measure) + gaps(rows))
+            header = [*by, *counts, f"value{suffix}"]
+            lines = [line([row], self._heading(measure, row["metric"])) for row in rows]
+        return Grid(self._title(measure), header, lines, len(by), _bounds(rows, measure) + gaps(rows))
 
     def _crossed(self, measure: Measure, rows: Sequence[Row], across: list[str]) -> Iterator[Grid]:
         """The papers' layout, a table for each metric: the last field across, and the others down."""
         *down, last = self.grouping.by
-        margins = [row for row in self.details["margins"] if row["rubric"] == measure.name and row["group"]]
+        margins = [row for row in self._of(measure, self.details["margins"]) if row["group"]]
         whole = "macro" if self.grouping.macro else "all"
         for metric in map(measure.metric, dict.fromkeys(row["metric"] for row in rows)):
             cells = {tuple(row["group"].values()): row for row in rows if row["metric"] == metric.name}
@@ -148,9 +194,12 @@ class Figures:
             for margin in (row for row in margins if row["metric"] == metric.name):
                 found = [*(cells.get((*margin["group"].values(), label)) for label in across), margin]
                 shown = (self._counted(row, measure) if row else "" for row in found)
-                lines.append([*group_cells(margin["group"], down), *shown, f"{margin['n']:,}"])
-            header = [*down, *(f"{last} {x}" if x.isdigit() else group_label(x) for x in across), whole, "n"]
-            heading = f"{title(measure, self.stubbed)}: {metric.name}{'' if self.compact else ' [95% CI]'}"
+                lines.append([*self._cells(margin["group"], down), *shown, f"{margin['n']:,}"])
+            named = map(self.style.name, across)
+            labels = (f"{self.style.name(last)} {x}" if x.isdigit() else group_label(x) for x in named)
+            header = [*map(self.style.name, down), *labels, whole, "n"]
+            heading = f"{self._title(measure, metric)}: {self._heading(measure, metric.name)}"
+            heading += "" if self.compact else " [95% CI]"
             own = list(cells.values())
             yield Grid(heading, header, lines, len(down), _bounds(own, measure) + gaps(own))
 
@@ -158,16 +207,16 @@ class Figures:
         missing = ", ".join(
             f"{row[name]:,} {name}" for name in ("failed", "skipped", "fallback") if row[name]
         )
-        return figure(row, measure, self.compact) + (f" ({missing})" if missing else "")
+        return self.style.figure(row, measure, self.compact) + (f" ({missing})" if missing else "")
 
     def _spread(self, measure: Measure, rows: Sequence[Row]) -> Grid:
         by = self.grouping.by
         lines = [
-            [*group_cells(row["group"], by), *(f"{count:,}" for count in (*row["counts"], row["failed"]))]
+            [*self._cells(row["group"], by), *(f"{count:,}" for count in (*row["counts"], row["failed"]))]
             for row in sorted(rows, key=lambda row: not row["group"])
         ]
-        header = [*(by or [""]), *rows[0]["bins"], "failed"]
-        return Grid(f"{title(measure, self.stubbed)}: records at each score", header, lines, max(1, len(by)))
+        header = [*map(self.style.name, by or [""]), *rows[0]["bins"], "failed"]
+        return Grid(f"{self._title(measure)}: records at each score", header, lines, max(1, len(by)))
 
 
 def _bounds(rows: Sequence[Row], measure: Measure) -> list[str]:
