@@ -12,7 +12,6 @@ import os
 import random
 import re
 import secrets
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -51,13 +50,14 @@ def cluster():
         command += ["--node-ip-address=127.0.0.1", "--include-dashboard=false", f"--temp-dir={folder}"]
         environment = os.environ | TOKEN | {"PYTHONPATH": str(HERE.parent), "PYTHONUNBUFFERED": "1"}
         options = {"env": environment, "cwd": folder, "start_new_session": True, "text": True}
-        with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as node:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as node:
             try:
                 if not any("Ray runtime started" in line for line in node.stdout):
                     sys.exit("Ray did not start.")
                 yield
             finally:
-                node.send_signal(signal.SIGTERM)
+                node.terminate()
+                node.communicate()
 
 
 def write_texts(folder, count):
@@ -90,7 +90,7 @@ def speed_up(name, rubrics, count):
     note(name)
     with scratch() as folder:
         write_texts(folder, count)
-        plain, driver = both([*JUDGE, "run", "texts.jsonl", "-r", *rubrics], folder)
+        plain, driver = both([*JUDGE, "run", "texts.jsonl", *(f"-r{each}" for each in rubrics)], folder)
     ratio = plain.wall / driver.wall
     figures = f"{plain.wall:.1f} s", f"{driver.wall:.1f} s", f"{ratio:.2f} times as fast"
     return [f"{name}, {count:,} records", *figures, "at least 1.5", ratio >= 1.5]

@@ -194,7 +194,9 @@ scale_flags = Flags(
         "--ray", metavar="ADDRESS", help="Spread the work over this Ray cluster; `local` starts one."
     ),
     click.option("--ray-actors", type=int, metavar="N", help="Most Ray actors. [default: one a CPU]"),
-    click.option("--ray-gpus", type=float, metavar="G", help="GPUs for each Ray actor, such as 1 or 0.5."),
+    click.option(
+        "--ray-gpus", type=float, metavar="G", help="GPUs for each Ray actor. [default: 1 for a local model]"
+    ),
 )
 asking_flags = Flags(
     click.option(

@@ -108,7 +108,7 @@ def run(
         batch: Uses the provider's Batch API: half the price, within 24 hours.
         ray: Spreads the work over this Ray cluster. `local` starts one.
         ray_actors: The most Ray actors. The default is one a CPU.
-        ray_gpus: GPUs for each Ray actor.
+        ray_gpus: GPUs for each Ray actor. The default is 1 for a local model, if the cluster has any, and else 0.
 
     Raises:
         InputError: For bad arguments, rubrics or input, before any request.

@@ -99,7 +99,8 @@ def test_a_cluster_gives_the_same_bytes_and_fills_the_drivers_cache(cli, serve, 
             for i in range(150)
         ]
     )
-    flags = [source, "-r", "vqa-accuracy", "h-rate", "cider", "degenerate", "any", *server.flags]
+    rubrics = [f"-r{name}" for name in ("vqa-accuracy", "h-rate", "cider", "degenerate", "any")]
+    flags = [source, *rubrics, *server.flags]
     cli("run", *flags, "--cache", "plain-cache", "-o", "plain")
     assert "Starting 2 Ray actors" in run(cli, *flags, "--ray", HEAD, "-o", "spread")
     cli("run", *flags, "--offline", "-o", "offline")
@@ -123,7 +124,7 @@ def test_a_users_scorer_runs_on_the_actors_and_only_a_local_model_gets_the_gpu(c
         return said, {result["scores"]["gpus"]["reason"] for result in results}
 
     assert seen()[1] == {"sees "}
-    said, reasons = seen("nli")
+    said, reasons = seen("-r", "nli")
     assert "Starting 1 Ray actors, each with 1 GPU" in said and reasons == {"sees 0"}
 
 

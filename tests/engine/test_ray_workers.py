@@ -58,7 +58,8 @@ def test_blocks_join_into_the_folder_of_a_plain_run(cli, serve, picture):
         return asked | {"response": response, "image": image, "level": 5 - i // 40}
 
     source = cli.write([record(i) for i in range(200)])
-    flags = ["-r", "vqa-accuracy", "h-rate", "cider", "degenerate", "any", "--by", "level", "--price", "1,1"]
+    flags = [f"-r{name}" for name in ("vqa-accuracy", "h-rate", "cider", "degenerate", "any")]
+    flags += ["--by", "level", "--price", "1,1"]
     first, second = serve(answer), serve(answer)
     plain = cli.run(source, *flags, *first.flags, "--cache", "plain-cache", output="plain", code=1)
     spread = cli.run(source, *flags, *second.flags, *RAY, code=1)
@@ -75,13 +76,24 @@ def test_blocks_join_into_the_folder_of_a_plain_run(cli, serve, picture):
     assert again.info["cost"] == offline.info["cost"]
 
 
-@pytest.mark.parametrize("rubric", ["pairwise", "claims", "consistency", "h-score,votes=3", "mme", "bleu"])
+@pytest.mark.parametrize(
+    "rubric",
+    [
+        "pairwise",
+        "claims",
+        "consistency",
+        "faithfulness",
+        "mme",
+        "h-score,votes=3,cascade=degenerate,band=0:0",
+    ],
+)
 def test_each_kind_of_scorer_travels(cli, picture, rubric):
     given = {
         "question": "Is it?",
         "reference": "Yes",
         "baseline": "No.",
         "samples": ["No."],
+        "context": "It is.",
         "category": "count",
         "label": "Yes",
         "task": "count",
@@ -89,7 +101,7 @@ def test_each_kind_of_scorer_travels(cli, picture, rubric):
     source = cli.write(
         [given | {"response": f"Yes, {i}.", "image": picture("a.png"), "image_id": i // 2} for i in range(8)]
     )
-    flags = ["-r", rubric, "--model", "stub"]
+    flags = ["-r", "degenerate", "-r", rubric, "--model", "stub"]
     spread = cli.run(source, *flags, *RAY)
     assert "scored here" not in spread.err
     assert spread.stable() == cli.run(source, *flags, "--cache", "plain-cache", output="plain").stable()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any, TypeVar, cast
 
 import cloudpickle
 
@@ -23,6 +24,8 @@ from judge._scorers.context import Answer
 T = TypeVar("T")
 
 _NO_PROMPT = Prompt(())
+_all_but_prompt = attrgetter(*(each.name for each in fields(Request) if each.name != "prompt"))
+"""As a tuple, which is far quicker to unpickle."""
 
 
 class DriverAsker(Executor):
@@ -52,15 +55,13 @@ class DriverAsker(Executor):
         return None if self.models.config.offline and not is_scripted else partial(self._ask, spec)
 
     async def _ask(self, spec: ModelSpec, request: Request) -> Reply:
-        reply: Reply
         if spec.function:
-            reply = await self._link.call("ask_function", spec.label, cloudpickle.dumps(request))
-            return reply
+            return cast(Reply, await self._link.call("ask_function", spec.label, cloudpickle.dumps(request)))
         ticket, config = next(self._tickets), self.models.config
         is_weighed = spec.kind == "endpoint" and (config.tpm or config.max_cost is not None)
         self.held[ticket] = request
         try:
-            reply = await self._link.call("ask", spec, ticket, _outline(request, bool(is_weighed)))
+            reply: Reply = await self._link.call("ask", spec, ticket, _outline(request, bool(is_weighed)))
             return reply
         finally:
             del self.held[ticket]
@@ -75,10 +76,9 @@ def _outline(request: Request, with_text: bool) -> tuple[Any, ...]:
             for message in request.prompt.messages
         )
         prompt = Prompt(messages, request.prompt.schema)
-    r = request
-    return r.model, prompt, r.params, r.digest, r.max_tokens, r.vote, r.attempt, r.rejected, r.session
+    return prompt, _all_but_prompt(request)
 
 
 def from_outline(outline: tuple[Any, ...], link: Link, ticket: int) -> Placed:
-    model, prompt, *rest = outline
+    prompt, (model, *rest) = outline
     return Placed(model, prompt or _NO_PROMPT, *rest, link=link, ticket=ticket)  # type: ignore[misc]

@@ -8,6 +8,7 @@ import math
 import pickle
 import time
 from collections.abc import Iterator
+from typing import cast
 
 from judge._core import Record
 from judge._engine.executor import Part, Recorder
@@ -75,12 +76,11 @@ async def spread(blocks: Blocks, pool: Pool, recorder: Recorder, progress: Progr
     async def score(block: Block, link: Link) -> Part:
         for _ in range(DEATHS):
             with contextlib.suppress(WorkerDied):
-                part: Part
                 part, failures = await link.call("score", block)
                 blocks.finished(block)
                 for failed in failures:
                     progress.advance(failed)
-                return part
+                return cast(Part, part)
             link = await pool.any_link()
         raise keeps_dying()
 

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 
@@ -105,14 +105,11 @@ class RayExecutor(Executor):
 
     def embedded(self, spec: ModelSpec) -> Model:
         async def answer(request: Request) -> Reply:
-            reply: Reply
             if isinstance(request, Placed):
-                reply = await _call("answer", spec, request)
-                return reply
+                return cast(Reply, await _call("answer", spec, request))
             for _ in range(DEATHS):
                 with contextlib.suppress(WorkerDied):
-                    reply = await _call("answer", spec, await self._place(request, 0))
-                    return reply
+                    return cast(Reply, await _call("answer", spec, await self._place(request, 0)))
             raise keeps_dying()
 
         return spec.function or answer

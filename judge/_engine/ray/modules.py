@@ -18,8 +18,8 @@ from types import ModuleType
 
 @cache
 def _installed() -> tuple[str, ...]:
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return tuple(os.path.join(folder, "") for folder in (*folders, Path(__file__).parents[2]))
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parents[2])]
+    return tuple(os.path.join(folder, "") for folder in folders)
 
 
 def _is_own(file: object) -> bool:
@@ -37,7 +37,7 @@ def own_modules() -> dict[str, ModuleType]:
     }
 
 
-class Sources(MetaPathFinder, SourceLoader):
+class Sources(MetaPathFinder, SourceLoader):  # type: ignore[misc]
     """Some modules' source, with that of the user's modules which they import. On `sys.meta_path`, it imports them."""
 
     def __init__(self, modules: Iterable[ModuleType]) -> None:
