@@ -5,12 +5,14 @@ from __future__ import annotations
 from judge._core import MEAN, RATE, FlagRule, Measure, Record, RecordError, Score, is_blank
 from judge._core.rows import Span
 from judge._core.spans import CONTRADICTED, NO_CONTEXT, SUPPORTED, UNSUPPORTED, quote_worst
+from judge._records.turns import holds_conversation
 from judge._rubric import ScorerRef
-from judge._scorers.base import ScorerInfo, Setup, response_of
+from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup, response_of
 from judge._scorers.context import Context, together
 from judge._scorers.detectors.classifiers import pair_prompt, read_probabilities, sampler_of, threshold_of
 from judge._scorers.detectors.grounded import calibration, words
 from judge._scorers.detectors.grounded.checks import Check, checks_of
+from judge._scorers.detectors.grounded.claims import is_yes_or_no
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 _NOT_ENGLISH = "do not look like English, the one language that this detector was measured on"
@@ -19,7 +21,7 @@ _NOT_ENGLISH = "do not look like English, the one language that this detector wa
 class Grounded:
     info = ScorerInfo(
         "A local model's probability that the context does not support some sentence of the response",
-        needs=(("response",), ("context",)),
+        needs=(("response",), CONTEXT_OR_CONVERSATION),
         uses=("question", "history"),
         options=("model", "threshold"),
     )
@@ -34,8 +36,10 @@ class Grounded:
         response = response_of(record)
         if is_blank(response):
             return Score.skipped("the response is empty")
-        if record.get("context") is None:
+        if record.get("context") is None and not holds_conversation(record):
             raise RecordError("the record has no `context`")
+        if is_yes_or_no(response):
+            return Score.skipped("a bare yes or no states nothing that could be looked up; it needs a judge")
         checks = checks_of(record, response)
         spans = await together([self._span(check, context) for check in checks])
         value = calibration.of_record(max((span["probability"] for span in spans), default=0.0))
@@ -55,7 +59,7 @@ class Grounded:
                 raise RecordError(answer.reason)
             entailment, contradiction = answer.verdict["probability"], answer.verdict.get("contradiction")
             probability = calibration.of_sentence(
-                check.signals | calibration.model_signals(entailment, contradiction)
+                calibration.with_reading(check.signals, entailment, contradiction)
             )
         label = SUPPORTED
         if self._rule.flags(calibration.of_record(probability)):  # it would flag the record by itself
