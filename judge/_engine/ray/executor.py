@@ -93,7 +93,12 @@ class RayExecutor(Executor):
             self._actors = await self.pool.started()
         except Halted as halted:
             raise models.halt.cause or halted from None
-        log.info("Ray is ready after %.1f s, with %d actors.", time.monotonic() - began, self._actors)
+        log.info(
+            "Ray is ready after %.1f s (%d of %d actors).",
+            time.monotonic() - began,
+            self._actors,
+            joined.size,
+        )
         return self.pool
 
     def below_cache(self, spec: ModelSpec) -> Model:
