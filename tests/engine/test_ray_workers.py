@@ -196,6 +196,16 @@ def test_a_record_that_kills_every_worker_stops_the_run(cli, serve, cluster):
     assert "keep dying" in cli.run(answers(1), *H, *serve(answer).flags, *RAY, code=3).err
 
 
+def test_an_unfit_node_is_left_out_and_a_cluster_of_them_stops_the_run(cli, cluster):
+    cluster.unfit = 2
+    said = cli.run(answers(9), "-r", "degenerate", *RAY).err
+    assert said.count("left out. The node old has no judge.") == 1 and "(1 of 3 actors)" in said
+    cluster.unfit = 3
+    assert (
+        "could start. The node old has no judge." in cli.run(answers(9), "-r", "degenerate", *RAY, code=3).err
+    )
+
+
 def test_a_node_without_an_extra_is_named(cli, cluster, monkeypatch):
     monkeypatch.setattr(hub, "find_spec", lambda name: None)
     said = cli.run(answers(9), "-r", "nli", *RAY, code=3).err

@@ -3,15 +3,19 @@
 import asyncio
 import pickle
 
+from judge._engine.ray.cluster import Unfit
 from judge._engine.ray.link import WorkerDied
 from judge._engine.ray.worker import Worker
 
 
 class FakeActor:
-    def __init__(self, job, exit):
+    def __init__(self, job, exit, is_fit):
+        self._is_fit = is_fit
         self._job, self._exit, self.starts = pickle.dumps(job), exit, 0
 
     async def start(self):
+        if not self._is_fit:
+            raise Unfit("The node old has no judge.")
         self._worker, self._loop = Worker(pickle.loads(self._job), "here"), asyncio.get_running_loop()
         self._exit.push_async_callback(self._worker.close)
         self._dying = None
@@ -31,7 +35,7 @@ class FakeActor:
 class FakeCluster:
     """In the place of the class `Cluster`."""
 
-    size, gpus = 3, 0
+    size, gpus, unfit = 3, 0, 0
 
     def __call__(self, config, loads_model, exit):
         self._exit, self.loads_model = exit, loads_model
@@ -41,5 +45,5 @@ class FakeCluster:
         pass
 
     def actors(self, job):
-        self.hired = [FakeActor(job, self._exit) for _ in range(self.size)]
+        self.hired = [FakeActor(job, self._exit, number >= self.unfit) for number in range(self.size)]
         return self.hired
