@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from fake_cluster import FakeCluster
-from fake_endpoint import error
+from fake_endpoint import error, verdict
 
 import judge
 from judge._engine.config import RayConfig
@@ -163,6 +163,14 @@ def test_an_adapted_request_waits_for_another_turn(cli, serve):
     run = cli.run(answers(6), *H, *server.flags, *RAY, "--rpm", 300)
     assert run.info["dialects"]["fake"]["dropped"] == ["temperature"] and set(run.values()) == {2}
     assert len(server.calls) == 9 and server.calls[-1].at - began > 8 * 0.19
+
+
+def test_a_prompt_that_ollama_has_cut_fails_and_both_calls_are_counted(cli, serve):
+    usage = {"prompt_tokens": 2050, "completion_tokens": 5}
+    server = serve(verdict(4, usage=usage) | {"system_fingerprint": "fp_ollama"})
+    run = cli.run(answers(1), *H, *server.flags, *RAY, code=1)
+    assert "cut the prompt short" in run.scores()[0]["reason"]
+    assert run.info["cost"]["paid"]["replies"] == len(server.calls) == 2
 
 
 def test_a_fallback_answers_and_is_found_in_the_cache(cli, serve):

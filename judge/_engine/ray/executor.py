@@ -30,6 +30,7 @@ from judge._engine.ray.sending import Placed, Resending, Turn, reply_or_raise
 from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._models.halt import Halted
+from judge._models.layers.budget import Account
 from judge._models.openai.faults import Transient
 from judge._models.spec import ModelSpec
 from judge._records import Dataset
@@ -177,7 +178,7 @@ class _Service:
     def has_room(self) -> None:
         self._executor.pool.has_room(self.link)
 
-    def count_hits(self, saved: dict[str, Counter[str]]) -> None:
+    def count_hits(self, saved: dict[Account, Counter[str]]) -> None:
         for account, counts in saved.items():
             self._models.ledger.saved[account].update(counts)
 

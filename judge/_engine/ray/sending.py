@@ -1,6 +1,6 @@
 """One call to an endpoint, made by a worker when the driver says so.
 
-The layers that adapt a request need its prompt and images, so they run on the worker. Each further call that they
+The layers that adapt and check a request need its prompt, so they run on the worker. Each further call that they
 want has to be paced and paid for too, so they pause there, and `Resending` takes their place on the driver.
 """
 
@@ -85,9 +85,9 @@ _sending: ContextVar[_Sending] = ContextVar("sending")
 class Sender:
     """On a worker, for one model."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, checked: Callable[[Model, Endpoint], Model]) -> None:
         self._endpoint, self.dialect = endpoint, endpoint.dialect
-        self._model = Adapting(self._in_turn, endpoint.dialect)
+        self._model = Adapting(checked(self._in_turn, endpoint), endpoint.dialect)
         self._paused: dict[int, _Sending] = {}
         self._stop: Stopped | None = None
         """Also ends the requests that have their turn, and wait for the first one's answer."""

@@ -163,7 +163,8 @@ class Worker:
 
     def _new_sender(self, spec: ModelSpec) -> Sender:
         post = self._asker.post(self._models.address(spec))
-        return self._senders.setdefault(spec.label, Sender(self._models.endpoint(spec, post)))
+        sender = self._senders[spec.label] = Sender(self._models.endpoint(spec, post), self._models.checked)
+        return sender
 
     @contextlib.contextmanager
     def _naming_the_node(self) -> Iterator[None]:
