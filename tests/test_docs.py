@@ -32,7 +32,7 @@ def cases():
 
 
 @pytest.fixture
-def reader(page, cli, capsys, serve, picture, monkeypatch):
+def reader(page, cli, request, serve, picture, monkeypatch):
     """The reader of `page`, with fixtures/. For `sh` and `python` blocks, there are also made-up files and runs."""
     shutil.copytree(ROOT / "fixtures", "fixtures")
     monkeypatch.setattr("judge._engine.batch.executor._FIRST_POLL", 0.01)
@@ -46,7 +46,7 @@ def reader(page, cli, capsys, serve, picture, monkeypatch):
         first_use = re.search(rf"(-o |output=.)?{run}", "".join(step.code for step in steps))
         if run in supposed and not first_use[1]:
             cli.run("unlabelled.jsonl", "-r", "h-score", "--model", "MODEL", "--base-url", url, output=run)
-    yield Reader(cli, capsys, url)
+    yield Reader(request.getfixturevalue, url)
     for step in steps:
         if step.file and step.language == "python":
             sys.modules.pop(Path(step.file).stem, None)

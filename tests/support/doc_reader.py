@@ -1,6 +1,7 @@
 """Does what a page says, block by block, in one folder. docs/contributing.md gives the rules for each kind of block."""
 
 import contextlib
+import inspect
 import io
 import itertools
 import os
@@ -47,8 +48,10 @@ def needing_a_model(steps):
 class Reader:
     """Each of `console`, `sh`, `python` and `jinja` takes a block of that language."""
 
-    def __init__(self, cli, capsys, url):
-        self._cli, self._capsys, self._url = cli, capsys, url
+    def __init__(self, fixture, url):
+        """`fixture` gives pytest's fixture of a name."""
+        self._fixture, self._url = fixture, url
+        self._cli, self._capsys = fixture("cli"), fixture("capsys")
         self._names = {}
         self.code = 0
 
@@ -80,10 +83,12 @@ class Reader:
 
     def python(self, program):
         """Returns what the program printed. It sees the names of the page's earlier programs."""
-        with self._with_a_judge(), contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(program.replace('"URL"', repr(self._url)), self._names)
+        with self._with_a_judge():
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                exec(program.replace('"URL"', repr(self._url)), self._names)
             for name in [name for name in self._names if name.startswith("test_")]:
-                self._names.pop(name)()
+                test = self._names.pop(name)
+                test(*map(self._fixture, inspect.signature(test).parameters))
         return printed.getvalue()
 
     def jinja(self, text):
