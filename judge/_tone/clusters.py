@@ -20,7 +20,7 @@ _LOOKS = {
 }
 """Sibling categories differ in one detail by design, so they may share a cluster."""
 
-# docs/topics/tone.md has the measurements behind these.
+# docs/validation.md has the measurements behind these.
 MIN_IMAGES = 4
 """Of one look. Fewer cannot form a cluster of their own."""
 NEIGHBOURS = 5

@@ -15,7 +15,7 @@ from judge._scorers.rules.control import is_control
 from judge._tone.items import Item
 from judge._tone.outcomes import Outcome
 
-# docs/topics/tone.md has the measurements behind these.
+# docs/validation.md has the measurements behind these.
 MIN_SIDE = 64
 MIN_CONTRAST = 16
 """Of 255, between the lightest and darkest parts of a thumbnail, in which noise has averaged out."""
