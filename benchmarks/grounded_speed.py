@@ -33,7 +33,9 @@ def theirs(dtype):
 
     model = CrossEncoder(DEFAULT_MODEL, device="cpu", model_kwargs={"dtype": dtype})
     column = model.model.config.label2id["entailment"]
-    return lambda checks: model.predict([(c.premise, c.claim.text) for c in checks], apply_softmax=True)[:, column]
+    return lambda checks: model.predict([(c.premise, c.claim.text) for c in checks], apply_softmax=True)[
+        :, column
+    ]
 
 
 def main():
@@ -48,9 +50,14 @@ def main():
     ways = {"judge, float32": lambda: ours(False)}
     if arithmetic.has_int8():
         ways["judge, int8"] = lambda: ours(True)
-    ways |= {f"sentence-transformers, {dtype}": lambda dtype=dtype: theirs(dtype) for dtype in ("float32", "bfloat16")}
+    ways |= {
+        f"sentence-transformers, {dtype}": lambda dtype=dtype: theirs(dtype)
+        for dtype in ("float32", "bfloat16")
+    }
     exact = None
-    print("| Way | CPU s a pair | Mean difference in entailment from the first | Largest |\n|---|---|---|---|")
+    print(
+        "| Way | CPU s a pair | Mean difference in entailment from the first | Largest |\n|---|---|---|---|"
+    )
     for name, load in ways.items():
         read = load()
         read(checks[:1])
@@ -58,7 +65,10 @@ def main():
         found = np.array(read(checks), float)
         seconds = (time.process_time() - before) / len(checks)
         exact = found if exact is None else exact
-        print(f"| {name} | {seconds:.2f} | {abs(found - exact).mean():.3f} | {abs(found - exact).max():.3f} |", flush=True)
+        print(
+            f"| {name} | {seconds:.2f} | {abs(found - exact).mean():.3f} | {abs(found - exact).max():.3f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
