@@ -11,6 +11,7 @@ import numpy as np
 from scipy.stats import norm
 
 from judge._stats import agreement, correction, differences, intervals
+from judge._stats.correlation import correlation
 from judge._stats.intervals import Design, Resampled
 
 SIZES = {
@@ -79,7 +80,7 @@ def agree_kappa(random, design):
 
 def agree_pearson(random, design):
     labels = latent(random, design)
-    return agreement.correlation(labels, 0.6 * labels + 0.8 * latent(random, design), design, False), 0.6
+    return correlation(labels, 0.6 * labels + 0.8 * latent(random, design), design, False), 0.6
 
 
 def agree_corrected_rate(random, design):

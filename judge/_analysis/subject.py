@@ -13,6 +13,7 @@ from judge._core.measure import SIGNS
 from judge._json import Json
 from judge._stats import agreement, correction, threshold
 from judge._stats.agreement import missing
+from judge._stats.correlation import CORRELATIONS, correlations, mean_correlations
 from judge._stats.intervals import Design
 from judge._stats.spans import SPAN_FIGURES, of_spans
 from judge._stats.table import Columns, Floats, Ints, Table
@@ -113,13 +114,13 @@ class Subject:
         labels, values = self.labels[pairs], self.values[pairs]
         if macro:
             parts = self.table.codes(macro, pairs)
-            means, used, constant = agreement.mean_correlations(labels, values, parts, design)
+            means, used, constant = mean_correlations(labels, values, parts, design)
             row["macro"] = {"field": macro, "groups": used, "constant": constant}
             figures |= means
         elif self.is_numeric and len(pairs):
-            figures |= agreement.correlations(labels, values, design)
+            figures |= correlations(labels, values, design)
         if self.is_numeric and not len(pairs):
-            figures |= dict.fromkeys(agreement.CORRELATIONS, missing(NO_LABELS))
+            figures |= dict.fromkeys(CORRELATIONS, missing(NO_LABELS))
         for name, found in figures.items():
             row |= cells_of(name, found)
         row["confusion"], row["threshold"] = self._confusion(pairs), self._threshold(pairs, design)

@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn import metrics
 
 from judge._stats import agreement, correction, raters, threshold
+from judge._stats.correlation import correlation, correlations, kendall, mean_correlations
 from judge._stats.intervals import Design
 
 PLAIN = Design()
@@ -53,7 +54,7 @@ def test_scales_match_scikit_learn_and_scipy(pairs):
         theirs = metrics.cohen_kappa_score(*pairs.astype(int), labels=range(1, 6), weights=weights)
         assert found[name].value == approx(theirs, abs=1e-9)
     for ranked, theirs in ((True, stats.spearmanr), (False, stats.pearsonr)):
-        assert agreement.correlation(*pairs, PLAIN, ranked).value == approx(theirs(*pairs)[0], abs=1e-9)
+        assert correlation(*pairs, PLAIN, ranked).value == approx(theirs(*pairs)[0], abs=1e-9)
 
 
 SCIPY = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
@@ -63,7 +64,7 @@ NUMBERS = st.integers(0, 3).map(lambda n: n / 3) | st.floats(-9, 9, width=16)
 @given(pairs_of(NUMBERS, NUMBERS))
 def test_correlations_match_scipy_with_ties_on_both_sides(pairs):
     assume(np.ptp(pairs[0]) and np.ptp(pairs[1]))
-    for name, found in agreement.correlations(*pairs, PLAIN).items():
+    for name, found in correlations(*pairs, PLAIN).items():
         assert found.value == approx(SCIPY[name](*pairs)[0], abs=1e-9)
         assert found.note or -1 <= found.low <= found.value <= found.high <= 1
 
@@ -73,7 +74,7 @@ def test_correlations_within_groups_are_scipys_averaged(records):
     labels, scores, parts = np.array(records, float).T
     every = [(labels[parts == part], scores[parts == part]) for part in set(parts)]
     varied = [sides for sides in every if all(len(set(side)) > 1 for side in sides)]
-    found, used, skipped = agreement.mean_correlations(labels, scores, parts.astype(int), PLAIN)
+    found, used, skipped = mean_correlations(labels, scores, parts.astype(int), PLAIN)
     assert (used, skipped) == (len(varied), len(every) - len(varied))
     for name, theirs in SCIPY.items():
         expected = approx(np.mean([theirs(*sides)[0] for sides in varied]), abs=1e-9) if varied else None
@@ -85,9 +86,9 @@ def test_kendalls_interval_is_as_wide_as_the_jackknifes_and_knows_clusters():
     labels = random.randint(4, size=300).astype(float)
     scores = np.round(labels + 2 * random.normal(size=300))
     left_out = [stats.kendalltau(np.delete(labels, i), np.delete(scores, i))[0] for i in range(300)]
-    found = agreement.kendall(labels, scores, PLAIN)
+    found = kendall(labels, scores, PLAIN)
     assert found.high - found.low == approx(2 * 1.96 * np.std(left_out) * 299**0.5, rel=0.02)
-    copied = agreement.kendall(labels.repeat(3), scores.repeat(3), Design(np.arange(300).repeat(3)))
+    copied = kendall(labels.repeat(3), scores.repeat(3), Design(np.arange(300).repeat(3)))
     assert [copied.low, copied.high] == approx([found.low, found.high])
 
 
@@ -160,7 +161,7 @@ def test_auroc_and_spearman_cover(width):
         x, noise = random.randn(2, 100).repeat(width, axis=1)
         one, other = (
             agreement.auroc(labels, labels + x, design),
-            agreement.correlation(x, x + noise, design, True),
+            correlation(x, x + noise, design, True),
         )
         hits.append([one.low <= area <= one.high, other.low <= rho <= other.high])
     assert np.mean(hits, axis=0) == approx([0.95, 0.95], abs=0.02)
