@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -34,6 +35,11 @@ VERDICT_ALONE = 16
 """A token limit this low asks for the verdict alone, so a text that reaches it is not cut short."""
 _NOT_RULES = ("description", "schema", "params", "votes", "temperature", "best_of")
 """Keys that decide no figure, or that the signature shows by other means."""
+_LIST_PARSERS: dict[str, Callable[[Schema, str, Criterion], Parser]] = {
+    "claims": ClaimsParser,
+    "sentences": sentences.SentencesParser,
+}
+"""For the scorers whose `value` names a list of verdicts."""
 
 
 def _listed(value: str | list[str]) -> list[str]:
@@ -105,10 +111,8 @@ class Rubric:
             if name not in schema.properties:
                 problem = f"`value` is `{name}`, which is not among the properties in {self.front.schema}."
                 raise BadScale("value", f"{problem} {suggest(name, schema.properties)}")
-            if self.front.scorer == "claims":
-                return ClaimsParser(schema, name, criterion)
-            if self.front.scorer == "sentences":
-                return sentences.SentencesParser(schema, name, criterion)
+            if self.front.scorer in _LIST_PARSERS:
+                return _LIST_PARSERS[self.front.scorer](schema, name, criterion)
             scale = Scale.of_property(name, schema.properties[name], criterion)
             if scale.boolean and (len(self.criteria) > 1 or self.front.scorer == "samples"):
                 criterion = _without_limit(
@@ -252,7 +256,7 @@ def _check_keys(front: FrontMatter, source: RubricSource, has_prompt: bool) -> N
             raise source.error("criteria", f"`value` does not list `{name}`. {suggest(name, names)}")
     if front.scorer != "votes" and isinstance(front.value, list):
         raise source.error("value", f'with scorer = "{front.scorer}", `value` is one name.')
-    if front.scorer in ("claims", "sentences") and (front.pattern or front.logprobs):
+    if front.scorer in _LIST_PARSERS and (front.pattern or front.logprobs):
         raise source.error(
             "scorer", f'scorer = "{front.scorer}" reads a list in JSON. Remove `pattern` and `logprobs`.'
         )

@@ -70,6 +70,15 @@ class ScorerInfo:
         """The keys of its scores in the results."""
         return [measure.rubric for measure in self.measures if measure.judge is None]
 
+    @property
+    def stem(self) -> str:
+        """Its name without its options."""
+        return self.name.partition(",")[0]
+
+    def short_key(self, measure: Measure) -> str:
+        """How another scorer's option names one of its measures: without options, which commas set off too."""
+        return self.stem + measure.rubric.removeprefix(self.name)
+
 
 class Scorer(Protocol):
     info: ScorerInfo

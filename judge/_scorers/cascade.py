@@ -42,9 +42,7 @@ class Cascade:
                 f"one of `{self._first.rubric}` and `{own.name}` flags the good records, and the other the bad "
                 "ones. Give one of them the opposite `flag`."
             )
-        name = (
-            ref.name if ref.is_file else ref.renamed(own.name.partition(",")[0]) if ref.is_code else ref.text
-        )
+        name = ref.name if ref.is_file else ref.renamed(own.stem) if ref.is_code else ref.text
         about, words = measure.question, ("not flagged", "flagged")
         self._asks_all = setup.dry_run
         cautions = own.cautions
@@ -106,13 +104,11 @@ def _band(ref: ScorerRef) -> tuple[float, float]:
 
 
 def _first(ref: ScorerRef, setup: Setup) -> Measure:
-    """It is named without its options, since those are set off by commas too."""
     known: dict[str, list[Measure]] = {}
     for info in setup.others:
         for measure in info.measures:
             if measure.flag_rule and measure.judge is None:
-                name = info.name.partition(",")[0] + measure.rubric.removeprefix(info.name)
-                known.setdefault(name, []).append(measure)
+                known.setdefault(info.short_key(measure), []).append(measure)
     name = ref.options[FIRST]
     if name not in known:
         advice = suggest(name, known) if known else f"Add it with {arg('rubrics', name)}."

@@ -28,15 +28,15 @@ def _words(text: str) -> str:
     return f" {' '.join(_TOKEN.findall(unicodedata.normalize('NFKC', text).casefold()))} "
 
 
-def _texts(chunk: Any) -> Iterator[str]:
+def _quotable(chunk: Any) -> Iterator[str]:
     """A chunk as the judge saw it and, if it is JSON, each text in it without its escapes."""
     yield as_text(chunk)
     if isinstance(chunk, str) and chunk.lstrip().startswith(("{", "[", '"')):
         with contextlib.suppress(ValueError):
-            yield from _texts(loads(chunk))
+            yield from _quotable(loads(chunk))
     elif isinstance(chunk, dict | list):
         for part in chunk.values() if isinstance(chunk, dict) else chunk:
-            yield from _texts(part)
+            yield from _quotable(part)
 
 
 def _is_quoted(quote: str, source: str) -> bool:
@@ -77,7 +77,7 @@ class ClaimsParser(JsonParser):
         [(name, claims)] = verdict.values.items()
         if reply.model != STUB:  # which reads nothing, and so cannot quote
             texts = (
-                text for field in SOURCES for chunk in as_list(record.get(field)) for text in _texts(chunk)
+                text for field in SOURCES for chunk in as_list(record.get(field)) for text in _quotable(chunk)
             )
             source = "|".join(map(_words, texts))
             for claim in claims:

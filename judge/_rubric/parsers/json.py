@@ -107,12 +107,12 @@ def _readable(text: str) -> tuple[str, list[tuple[int, Json]]]:
         return mended, _objects(mended)
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)
+            yield from _strings_in(part)
 
 
 def _own(text: str, objects: list[tuple[int, Json]], record: Record) -> list[tuple[int, Json]]:
@@ -123,7 +123,7 @@ def _own(text: str, objects: list[tuple[int, Json]], record: Record) -> list[tup
         if not around.replace("```json", "").strip("`\ufeff \r\n"):
             return objects
     quoted = []
-    for said in _texts(record.fields):
+    for said in _strings_in(record.fields):
         for mark in itertools.islice(re.finditer(r'\{\s*"', said), _MOST_QUOTED):
             with contextlib.suppress(ValueError, RecursionError):
                 quoted.append(_DECODER.raw_decode(said, mark.start())[0])

@@ -45,12 +45,8 @@ class Combined:
         measure = Measure(ref.name, (RATE,), "lower", (0, 1), 3, FLAG_TRUE, about=about, words=("no", "yes"))
         self.info = self.info.of(ref, measure)
         self._rule = _RULES[ref.target]
-        # `of=` names rubrics without their options, since those are set off by commas too.
         names = {
-            measure.rubric: (
-                stem := info.name.partition(",")[0],
-                stem + measure.rubric.removeprefix(info.name),
-            )
+            measure.rubric: (info.stem, info.short_key(measure))
             for info in setup.others
             for measure in info.measures
             if measure.flag_rule
