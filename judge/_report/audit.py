@@ -35,7 +35,7 @@ class Audit:
     def format(self, form: str) -> str:
         if form in ("json", "csv"):
             rows = machine.labelled(self.rows, self.stubbed)
-            return machine.as_json(rows, **self.about) if form == "json" else machine.as_csv(rows)
+            return machine.as_json_or_csv(rows, form, **self.about)
         grids = [
             grid
             for measure in self.measures

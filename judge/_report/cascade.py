@@ -10,12 +10,12 @@ from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL
 from judge._report.grid import Grid, render
 from judge._report.judges import figure
-from judge._report.text import dollars, interval
+from judge._report.text import dollars, estimate_in, interval
 
 
 def format_curve(rows: Sequence[Json], form: str) -> str:
     if form in ("json", "csv"):
-        return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+        return machine.as_json_or_csv(rows, form)
     about = rows[0]
     measured = "accuracy" if about["against"] == "labels" else "same flag as the judge"
     title = f"{about['rubric']}, then {about['judge'] or 'a judge'}, on {about['n']:,} records"
@@ -28,7 +28,7 @@ def format_curve(rows: Sequence[Json], form: str) -> str:
             "proposed" if row["proposed"] else "",
             f"{row['asked']:.0%}",
             figure(row, "accuracy"),
-            _loss(row),
+            interval(estimate_in(row, "difference"), 3, sign=True),
         ]
         for row in rows
     ]
@@ -44,11 +44,6 @@ def format_curve(rows: Sequence[Json], form: str) -> str:
 
 def _band(row: Json) -> str:
     return "none" if row["band_low"] is None else f"{row['band_low']:g}:{row['band_high']:g}"
-
-
-def _loss(row: Json) -> str:
-    ends = {"value": row["difference"], "low": row["difference_low"], "high": row["difference_high"]}
-    return interval(ends, 3, sign=True)
 
 
 def _proposal(row: Json) -> str:

@@ -38,7 +38,7 @@ class Comparison:
                 "flips": self.flips,
                 "checks": list(map(asdict, self.checks)),
             }
-            return machine.as_json(rows, **more) if form == "json" else machine.as_csv(rows)
+            return machine.as_json_or_csv(rows, form, **more)
         grids = [grid for measure in self.measures for grid in self._grids(measure)]
         footer = [f"Method: {self.method}. Holm's adjustment is within each metric."]
         return render(grids, form, [*footer, *self._verdict()])

@@ -108,7 +108,7 @@ class Figures:
             rows = machine.labelled(self.rows, self.stubbed)
             notes = {measure.name: measure.notes for measure in self.measures if measure.notes}
             details = self.details | {"notes": notes} if notes else self.details
-            return machine.as_json(rows, **details) if form == "json" else machine.as_csv(rows)
+            return machine.as_json_or_csv(rows, form, **details)
         return render(self.grids(), form, [*self.findings, f"Signature: {self.signature}"])
 
     def grids(self) -> list[Grid]:

@@ -11,7 +11,7 @@ from judge._json import Json
 from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL, group_cells
 from judge._report.grid import Grid, render
-from judge._report.text import dollars, interval, p_value, within_reach
+from judge._report.text import dollars, estimate_in, interval, p_value, within_reach
 from judge._stats.sample_size import POWER
 
 _BESIDE_ACCURACY = {
@@ -41,12 +41,8 @@ def reasons(notes: Iterable[tuple[str, str | None]]) -> list[str]:
     return [f"{', '.join(listed)}: {note}." for note, listed in names.items()]
 
 
-def _estimate(row: Json, key: str) -> Json:
-    return {"value": row.get(key), "low": row.get(f"{key}_low"), "high": row.get(f"{key}_high")}
-
-
 def figure(row: Json, key: str) -> str:
-    return interval(_estimate(row, key), 3)
+    return interval(estimate_in(row, key), 3)
 
 
 def named(row: Json, key: str) -> str:
@@ -66,7 +62,10 @@ def by_hand(row: Json) -> list[str]:
 def _from_best(row: Json) -> list[str]:
     if row.get("best"):
         return ["best", ""]
-    return [interval(within_reach(_estimate(row, "difference"), (0, 1)), 3, sign=True), p_value(row.get("p"))]
+    return [
+        interval(within_reach(estimate_in(row, "difference"), (0, 1)), 3, sign=True),
+        p_value(row.get("p")),
+    ]
 
 
 def side_by_side(contest: Sequence[Shown], by: Sequence[str]) -> Grid:
@@ -157,5 +156,5 @@ def needs(rows: Sequence[Json]) -> Iterator[Grid]:
 def format_needs(rows: Sequence[Json], form: str) -> str:
     """A plan that stands alone."""
     if form in ("json", "csv"):
-        return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+        return machine.as_json_or_csv(rows, form)
     return render(list(needs(rows)), form)

@@ -38,7 +38,7 @@ class Paper:
     def format(self, form: str) -> str:
         if form in ("json", "csv"):
             rows = machine.labelled(self.rows, self.stubbed)
-            return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+            return machine.as_json_or_csv(rows, form)
         grid = self._grid("*" if form == "table" else "Bold")
         return render([grid], form, [f"Signature: {signature}" for signature in self.signatures])
 

@@ -12,7 +12,7 @@ from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL, figure, group_cells
 from judge._report.grid import Grid, render
 from judge._report.judges import reasons
-from judge._report.text import interval
+from judge._report.text import estimate_in, interval
 
 _MOST_NAMED = 3
 
@@ -41,7 +41,7 @@ class Ranking:
         """The ranking in one of the forms of `--format`."""
         if form in ("json", "csv"):
             rows = machine.labelled([row for order in self.orders for row in order.rows], self.stubbed)
-            return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+            return machine.as_json_or_csv(rows, form)
         return render([self._grid(order) for order in self.orders], form, [f"Method: {self.method}."])
 
     def _title(self, order: Order) -> str:
@@ -61,7 +61,7 @@ class Ranking:
         counts += [name for name in ("skipped", "fallback", "unshared") if any(r[name] for r in order.rows)]
         lines = []
         for row in sorted(order.rows, key=lambda row: not row["group"]):
-            rank = {"value": row["rank"], "low": row["rank_low"], "high": row["rank_high"]}
+            rank = estimate_in(row, "rank")
             value = interval(row, 0) if order.from_pairs else figure(row, order.measure)
             labels = [*(group_cells(row["group"], self.by) if self.by else ()), row["system"]]
             lines.append([*labels, interval(rank, 0), value, *(f"{row[name]:,}" for name in counts)])

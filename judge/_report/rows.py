@@ -47,10 +47,15 @@ def flattened(rows: Sequence[Row]) -> tuple[list[str], list[Json]]:
     return list(dict.fromkeys(name for _, row in grouped_first for name in row)), flat
 
 
+def as_json_or_csv(rows: Sequence[Row], form: str, /, **more: Any) -> str:
+    """Only JSON has room for `more`."""
+    return as_json(rows, **more) if form == "json" else as_csv(rows)
+
+
 def as_form(rows: Sequence[Row], text: str, form: str) -> str:
     """Rows for programs, and the same text for people in any layout."""
     if form in ("json", "csv"):
-        return as_json(rows) if form == "json" else as_csv(rows)
+        return as_json_or_csv(rows, form)
     text = printable(text, lines=True)
     return f"<pre>{html.escape(text)}</pre>" if form == "html" else text
 

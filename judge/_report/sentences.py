@@ -14,7 +14,7 @@ _WIDTH = 200
 
 def format_sentences(rows: Sequence[Json], form: str) -> str:
     if form in ("json", "csv"):
-        return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+        return machine.as_json_or_csv(rows, form)
     cells = [
         [row["id"], row["rubric"], row["label"], excerpt(row["sentence"], 80), number(row["probability"], 2)]
         for row in rows

@@ -86,6 +86,11 @@ def group_label(label: str) -> str:
     return f'"{label}"' if label.strip('"') in ("all", "macro", BLANK) else label or BLANK
 
 
+def estimate_in(row: Json, key: str) -> Json:
+    """A figure that a row holds as KEY, KEY_low and KEY_high."""
+    return {"value": row.get(key), "low": row.get(f"{key}_low"), "high": row.get(f"{key}_high")}
+
+
 def interval(row: Row, digits: int, key: str = "value", sign: bool = False) -> str:
     """`2.71 [2.20, 3.20]`."""
     if row["low"] is None:
