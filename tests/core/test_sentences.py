@@ -61,3 +61,9 @@ def test_a_passage_of_json_points_to_its_own_value(value, ascii_only, indent):
         assert passage.text in (whole if isinstance(whole, str) else json.dumps(whole))
         written = json.dumps(passage.text, ensure_ascii=ascii_only)[1:-1]
         assert chunk[passage.start : passage.end].endswith((written, f'{written}"'))
+
+
+@pytest.mark.parametrize("mark", ".؟।")
+def test_a_long_run_of_marks_is_read_once(mark):
+    """Read again from each of its marks, this would take hours."""
+    assert len(sentences(f"Why{mark * 300_000}so")) == 2
