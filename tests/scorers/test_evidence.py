@@ -133,3 +133,9 @@ def test_a_quote_after_an_escape_in_a_chunk_is_accepted(cli, serve, as_stored):
 
     assert judged("The café opens at nine.", 0) == [0]
     assert judged("The café opens at ten.", 1) == [None]
+
+
+def test_a_chunk_of_endless_brackets_is_only_text(cli, serve):
+    record = {"response": "It opened in 1932.", "context": [*SOURCE, "[" * 5000]}
+    server = serve(claims(("supported", "opened in 1932")))
+    assert cli.run([record], "-r", "claims", *server.flags).values() == [0]

@@ -32,7 +32,7 @@ def _quotable(chunk: Any) -> Iterator[str]:
     """A chunk as the judge saw it and, if it is JSON, each text in it without its escapes."""
     yield as_text(chunk)
     if isinstance(chunk, str) and chunk.lstrip().startswith(("{", "[", '"')):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             yield from _quotable(loads(chunk))
     elif isinstance(chunk, dict | list):
         for part in chunk.values() if isinstance(chunk, dict) else chunk:
