@@ -139,7 +139,13 @@ def _sample(table: Table, first: Measure, second: Measure | None, labels: Floats
             f"Only {len(rows)} records have all the scores and labels, and a band needs at least {FEWEST}. "
             "A few hundred give a steady one."
         )
+    design = Design(table.clusters(rows))
+    if design.lonely(len(rows)):
+        raise InputError(
+            f"All the records have the same `{table.cluster_field}`, so no band can be tried on others than those "
+            f"that chose it. If they are independent, add {arg('cluster', 'none')}."
+        )
     if left_out := int(np.count_nonzero(~np.isnan(truth))) - len(rows):
         log.warning("%s", f"{left_out:,} records are left out, since a score failed or was skipped.")
     right = ((own[rows] == truth[rows]).astype(float) for own in (flags, judged))
-    return _Sample(column(first, "value")[rows], next(right), next(right), Design(table.clusters(rows)))
+    return _Sample(column(first, "value")[rows], next(right), next(right), design)

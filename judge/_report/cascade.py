@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
+from judge._core import as_text
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL
@@ -43,7 +44,8 @@ def format_curve(rows: Sequence[Json], form: str) -> str:
 
 
 def _band(row: Json) -> str:
-    return "none" if row["band_low"] is None else f"{row['band_low']:g}:{row['band_high']:g}"
+    """Its ends are values that records have, so rounding one could leave out all of those."""
+    return "none" if row["band_low"] is None else f"{as_text(row['band_low'])}:{as_text(row['band_high'])}"
 
 
 def _proposal(row: Json) -> str:

@@ -99,3 +99,19 @@ def test_a_band_holds_no_more_than_its_share_and_leaves_no_gap_to_the_threshold(
     if band := best_band(values, gains, 4.5, share):
         assert 0 < inside(values, band).mean() <= share + 1e-9
         assert not any(4.5 < value < band[0] or band[1] < value < 4.5 for value in values)
+
+
+def test_a_proposed_band_keeps_the_values_at_its_ends(cli):
+    """The judge differs on a third and on two thirds, and no six digits hold either."""
+    records = [
+        {"response": f"Answer {n}", "p": p, "q": float(p in (1 / 3, 1))}
+        for n, p in enumerate([0, 0, 0, 1 / 3, 2 / 3, 1, 1, 1] * 10)
+    ]
+    cli.run(records, "-r", CHEAP, "-r", "column,name=q,threshold=0.5,better=lower")
+    band = cli("cascade", "run").out.rpartition("band=")[2].strip()
+    assert [float(end) for end in band.split(":")] == [1 / 3, 2 / 3]
+
+
+def test_one_cluster_gives_no_band_since_none_could_be_tried_on_other_records(cli):
+    cli.run([record | {"site": "a"} for record in pilot(40)], "-r", CHEAP)
+    assert "--cluster none" in cli("cascade", "run", "--label", "human", "--cluster", "site", code=2).err
