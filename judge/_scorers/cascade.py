@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
 from judge._core import FLAG_TRUE, RATE, Measure, Metric, Record, Score, arg, as_number, suggest
+from judge._records import Dataset
 from judge._rubric import ScorerRef
-from judge._scorers.base import Fits, Scorer, Setup
+from judge._scorers.base import Fits, Prepares, Scorer, Setup
 from judge._scorers.context import Context
 
 FIRST, BAND = "cascade", "band"
@@ -71,6 +72,10 @@ class Cascade:
             cautions=cautions,
             after=not self._asks_all,
         )
+
+    def prepare(self, dataset: Dataset, wanted: Set[str]) -> None:
+        if isinstance(self._second, Prepares):
+            self._second.prepare(dataset, wanted)
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
         return self._second.fit(records) if isinstance(self._second, Fits) else ()

@@ -301,3 +301,8 @@ def test_the_real_tagger(cli):
     run = cli.run([caption(text, "dog") for text in expected], "-r", OWN)
     assert [score["mentioned"] for score in run.scores()] == list(expected.values())
     assert "replay matches" in cli("replay", "run", "-o", "again").out
+
+
+def test_it_completes_its_input_in_a_cascade_too(cli, plain):
+    rubrics = ["-r", "column,name=p,threshold=0.5", "-r", f"{OWN},cascade=column,band=0:1"]
+    assert "what is in each image" in cli.run([{"response": "A dog.", "p": 0.5}], *rubrics, code=2).err
