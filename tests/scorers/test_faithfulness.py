@@ -113,3 +113,27 @@ def test_a_rubric_of_your_own_may_judge_sentences(cli):
     assert (
         judge.run([RECORD], "own.jinja", model=judge.Stub(True)).sentences().rows[2]["label"] == "unsupported"
     )
+
+
+def with_own_schema(**properties):
+    """A rubric that extends `faithfulness`, with these properties for each sentence."""
+    properties = {"sentence": {"type": "integer"}, **properties}
+    item = {"type": "object", "properties": properties, "required": list(properties)}
+    schema = {"type": "object", "properties": {"sentences": {"type": "array", "items": item}}}
+    Path("own.json").write_text(json.dumps(schema))
+    Path("own.jinja").write_text('+++\nextends = "faithfulness"\nschema = "own.json"\n+++\n')
+    return "own.jinja"
+
+
+@pytest.mark.parametrize("verdict", [{"type": "boolean"}, {"type": "string"}, {"enum": ["supported", "no"]}])
+def test_verdicts_that_might_never_mark_a_sentence_are_refused(verdict):
+    with pytest.raises(judge.InputError, match="`unsupported`"):
+        judge.run([RECORD], with_own_schema(verdict=verdict), model="stub")
+
+
+def test_a_schema_of_your_own_may_allow_one_passage_or_none(cli, serve):
+    rubric = with_own_schema(
+        evidence={"type": ["integer", "null"]}, verdict={"enum": ["supported", "contradicted", "no claim"]}
+    )
+    run = cli.run([RECORD], "-r", rubric, *serve(reply(FAULTY, evidence=(None, 1, None))).flags)
+    assert [len(span["evidence"]) for span in run.scores()[0]["spans"]] == [1, 0]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from judge._core import Invalid, Record, Reply, as_text
+from judge._core import Invalid, Record, Reply, as_list, as_text
 from judge._core.passages import passages
 from judge._core.sentences import sentences
 from judge._core.spans import CONTRADICTED, SUPPORTED, UNSUPPORTED, chunks_of
@@ -16,7 +16,8 @@ from judge._rubric.instance import instance
 from judge._rubric.parsers.base import Verdict
 from judge._rubric.parsers.claims import share_of_list
 from judge._rubric.parsers.json import JsonParser
-from judge._rubric.schema import Schema
+from judge._rubric.scale import BadScale
+from judge._rubric.schema import Schema, flattened, listed_values, properties_of, resolve
 
 LABELS = (SUPPORTED, UNSUPPORTED, CONTRADICTED)
 """Any other verdict says that the sentence asserts nothing."""
@@ -27,6 +28,7 @@ class SentencesParser(JsonParser):
 
     def __init__(self, schema: Schema, name: str, criterion: Criterion) -> None:
         scale = share_of_list(schema, name, criterion, "sentences", ("sentence", "verdict"))
+        _check_verdicts(schema, name)
         super().__init__(schema, {name: scale})
 
     def parse(self, reply: Reply, record: Record) -> Verdict:
@@ -37,12 +39,24 @@ class SentencesParser(JsonParser):
         claims = [item for item in listed if item["verdict"] in LABELS]
         faulty = [item for item in claims if item["verdict"] != SUPPORTED]
         reasons = (
-            f"S{item['sentence']} is {item['verdict']}. {item.get('reasoning', '')}" for item in faulty
+            f"S{item['sentence']} is {item['verdict']}. {as_text(item.get('reasoning'))}" for item in faulty
         )
         reasoning = (
             whole.get("reasoning") or "\n".join(map(str.strip, reasons)) or "No sentence is unsupported."
         )
         return Verdict({self._first: len(faulty) / max(1, len(claims))}, reasoning, whole)
+
+
+def _check_verdicts(schema: Schema, name: str) -> None:
+    """With other words, no sentence would ever count against a response."""
+    item = resolve(schema.properties[name]["items"], schema.json)
+    allowed = listed_values(flattened(properties_of(item, schema.json)["verdict"], schema.json)) or []
+    if SUPPORTED not in allowed or not (UNSUPPORTED in allowed or CONTRADICTED in allowed):
+        raise BadScale(
+            "value",
+            f'with scorer = "sentences", the schema must give `verdict` an `enum` that has `{SUPPORTED}`, and '
+            f"`{UNSUPPORTED}` or `{CONTRADICTED}`.",
+        )
 
 
 def _check_sentences(listed: list[Json], count: int) -> None:
@@ -58,7 +72,7 @@ def _check_sentences(listed: list[Json], count: int) -> None:
 
 def _check_evidence(listed: list[Json], count: int) -> None:
     for item in listed:
-        for number in item.get("evidence", ()):
+        for number in as_list(item.get("evidence")):
             if number not in range(1, count + 1):
                 known = f"its passages are 1 to {count}" if count else "it is empty"
                 raise Invalid(f"the context has no passage {number}; {known}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from judge._core import Record, Score, as_text
+from judge._core import Record, Score, as_list, as_text
 from judge._core.passages import Passage, passages
 from judge._core.rows import Span
 from judge._core.sentences import Stretch, sentences
@@ -60,5 +60,6 @@ def _span(stretch: Stretch, votes: Sequence[Json], evidence: Sequence[Passage]) 
     span: Span = {"start": stretch[0], "end": stretch[1], "label": label}
     if vote.get("reasoning"):
         span["reasoning"] = vote["reasoning"]
-    span["evidence"] = [evidence[int(number) - 1].evidence for number in sorted({*vote.get("evidence", ())})]
+    numbers = sorted({*as_list(vote.get("evidence"))})
+    span["evidence"] = [evidence[int(number) - 1].evidence for number in numbers]
     return span
