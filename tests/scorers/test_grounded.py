@@ -146,3 +146,10 @@ def test_a_model_needs_a_label_for_entailment_and_no_other(cli):
     assert cli.run([record], "-r", "grounded,model=./two").scores()[0]["status"] == "ok"
     build_nli(Path("moods"), "bert", ("sad", "glad"))
     assert "`entailment`" in cli.run([record], "-r", "grounded,model=./moods", code=3).err
+
+
+def test_odd_json_and_half_an_emoji_are_scored_and_replay(cli, rubric):
+    contexts = ['{"w1": NaN}', '{"w1\\ud83d": "w2 \\ud83d"}', "[" * 5000 + "w1", "[" * 500 + "1" + "]" * 500]
+    run = cli.run([{"context": context, "response": "w1 w2 w3 w4"} for context in contexts], "-r", rubric)
+    assert [score["status"] for score in run.scores()] == ["ok"] * 4
+    cli("replay", "run")
