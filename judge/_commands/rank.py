@@ -1,6 +1,7 @@
 """`judge rank`: several systems in order, from their scores or from pairs."""
 
 from judge._analysis import ranking
+from judge._analysis.contest import RankOptions
 from judge._analysis.where import Conditions
 from judge._commands.checking import Names, checked, several
 from judge._commands.named_runs import RunsLike, named_runs
@@ -38,5 +39,5 @@ def rank(
     Raises:
         InputError: If the systems share no question, or no comparisons connect them.
     """
-    options = ranking.RankOptions(system, several(pair), Grouping(several(by), cluster), several(only))
+    options = RankOptions(system, several(pair), Grouping(several(by), cluster), several(only))
     return Result(ranking.rank(named_runs(runs, "rank", where), options).format)
