@@ -58,7 +58,7 @@ def test_the_default_model_finds_what_is_invented_and_passes_paraphrases(cli):
     ],
 )
 def test_only_what_a_response_asserts_is_checked(response, claim):
-    [[_, hypothesis]] = asked({"context": FERRY, "question": "Who is the captain?", "response": response})
+    [[_, hypothesis]] = asked({"context": FERRY, "question": "Hello! Who is the captain?", "response": response})
     assert hypothesis == claim
 
 
@@ -70,6 +70,8 @@ def test_the_evidence_is_found_in_a_long_context_in_json_and_in_the_prompt():
         {"context": {"ship": {"hasCafe": False, "wifi": None}}, "response": "It has a cafe."}
     )
     assert premise == "ship has Cafe: no. ship wifi: unknown."
+    [[premise, _]] = asked({"context": [{"wifi": True}, {"wifi": False}], "response": "It has wifi."})
+    assert premise == "wifi: yes. wifi: no."
     chat = [
         {"role": "user", "content": f"{FERRY} Is it red?"},
         {"role": "assistant", "content": "The ferry is red."},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judge._core.sentences import sentences
 
@@ -70,9 +70,10 @@ def claims(response: str, question: str = "") -> list[Claim]:
     """Leaves out questions, courtesies, headings, lead-ins, and admissions that the answer is not known."""
     found = [Claim(start, end, _asserted(response[start:end])) for start, end in sentences(response)]
     found = [claim for claim in found if any(map(str.isalnum, claim.text))]
-    if question and len(found) == 1 and len(found[0].text.split()) <= _BARE_WORDS:
-        # A bare answer such as "1931" states nothing without its question.
-        return [Claim(found[0].start, found[0].end, f"{question} {found[0].text}")]
+    if len(found) == 1 and len(found[0].text.split()) <= _BARE_WORDS and (asked := sentences(question)):
+        # A bare answer such as "1931" states nothing without its question, which may follow pasted text.
+        start, end = asked[-1]
+        return [replace(found[0], text=f"{question[start:end]} {found[0].text}")]
     return found
 
 
