@@ -23,6 +23,7 @@ from judge._cli import (
     run,
     tone,
 )
+from judge._cli.headings import InOrder
 from judge._cli.shared import BAD_INPUT, INTERRUPTED, STOPPED, say, show_notes
 from judge._core import InputError, Stopped
 from judge._core.arguments import spelt_as_flags
@@ -31,7 +32,7 @@ from judge._version import __version__
 _ASKING = (["run"], ["collect"], ["audit"], ["tone", "run"], ["tone", "validate"])
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, message="judge %(version)s")
 def cli() -> None:
     """Measure hallucination in a file of model outputs.
@@ -47,8 +48,9 @@ def cli() -> None:
 
 for _module in (
     run,
-    replay,
+    rubrics,
     report,
+    replay,
     compare,
     diff,
     rank,
@@ -57,7 +59,6 @@ for _module in (
     audit,
     collect,
     tone,
-    rubrics,
     cache,
 ):
     cli.add_command(_module.command)

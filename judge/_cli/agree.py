@@ -7,13 +7,21 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared, stored
+from judge._cli import headings, shared, stored
 from judge._core import arg
 
 _EXPORT = "labels.jsonl"
 
 
-@click.command("agree", no_args_is_help=True)
+_HEADINGS = {
+    **headings.LABELS,
+    "Figures": "--cluster --macro --correction --worst",
+    "Drawing records to label": "--sample --output --show --seed",
+    "Planning how many": "--width --difference",
+}
+
+
+@click.command("agree", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @stored.runs_argument
 @click.option(
     "--label",
@@ -22,23 +30,10 @@ _EXPORT = "labels.jsonl"
     help="People's labels. VALUE means flagged, as does 'COLUMN>=N' or 'COLUMN<=N'. A column alone is read "
     "as yes and no, as a scale, or as lists of spans. A blank is unlabelled. Repeat it for several people.",
 )
-@click.option(
-    "--join",
-    type=shared.PATH,
-    metavar="FILE",
-    multiple=True,
-    help="A filled-in sheet, a page's export, or any files of labels by id.",
-)
-@shared.join_on_flag
-@click.option("--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from this column.")
-@shared.encoding_flag
+@stored.label_file_flags
 @stored.where_flag
 @shared.by_flag
-@shared.single_flag(
-    "--cluster",
-    metavar="FIELD",
-    help="Records that share this field are not independent. [default: the run's]",
-)
+@stored.cluster_flag
 @click.option(
     "--macro", metavar="FIELD", help="Correlate within each value of this field, and average, as G-Eval does."
 )
@@ -46,7 +41,8 @@ _EXPORT = "labels.jsonl"
     "--correction",
     type=click.Choice(["ppi", "rogan-gladen"]),
     default="ppi",
-    help="How the rate is corrected for judge error. [default: ppi, which is PPI++]",
+    metavar="NAME",
+    help="How the rate is corrected for judge error: ppi, which is PPI++, or rogan-gladen. [default: ppi]",
 )
 @click.option(
     "--worst", type=click.IntRange(0), metavar="N", default=5, help="Disagreements to list. [default: 5]"

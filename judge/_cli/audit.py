@@ -6,10 +6,12 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared
+from judge._cli import headings, shared, stored
+
+_HEADINGS = headings.SERVICE
 
 
-@click.command("audit", no_args_is_help=True)
+@click.command("audit", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @click.argument("run", type=shared.PATH)
 @click.option(
     "--sample", type=click.IntRange(1), metavar="N", default=50, help="Records to test. [default: 50]"
@@ -19,11 +21,7 @@ from judge._cli import shared
     "--votes", type=click.IntRange(2, 50), metavar="N", default=5, help="Sampled votes a judge. [default: 5]"
 )
 @click.option("--model", metavar="M", multiple=True, help="Audit this judge instead. [default: the run's]")
-@shared.single_flag(
-    "--cluster",
-    metavar="FIELD",
-    help="Records that share this field are not independent. [default: the run's]",
-)
+@stored.cluster_flag
 @shared.format_flag()
 @shared.service_flags
 @shared.asking_flags

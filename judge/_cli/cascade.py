@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared
+from judge._cli import headings, shared, stored
 
 
-@click.command("cascade", no_args_is_help=True)
+@click.command("cascade", cls=headings.Headed, headings=headings.LABELS, no_args_is_help=True)
 @click.argument("run", type=shared.PATH)
 @click.option(
     "-r",
@@ -25,13 +25,10 @@ from judge._cli import shared
     multiple=True,
     help="People's labels, as for `judge agree`. Without them, the judge is taken for the truth.",
 )
-@click.option("--join", type=shared.PATH, metavar="FILE", multiple=True, help="A file that holds the labels.")
-@shared.single_flag(
-    "--cluster",
-    metavar="FIELD",
-    help="Records that share this field are not independent. [default: the run's]",
-)
-@shared.format_flag("table", "json", "csv", "markdown", "latex", "html")
+@stored.label_file_flags
+@stored.where_flag
+@stored.cluster_flag
+@shared.format_flag()
 def command(run: Path, rubrics: tuple[str, ...], form: Any, **options: Any) -> int:
     """Propose which records a cheap scorer should pass on to a judge.
 

@@ -5,10 +5,12 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared
+from judge._cli import headings, shared
+
+_HEADINGS = headings.INPUT | headings.SERVICE | headings.SCALE
 
 
-@click.command("collect", no_args_is_help=True)
+@click.command("collect", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", type=shared.PATH, metavar="FILE", help="The JSONL file to write.")
 @click.option(

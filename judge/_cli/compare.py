@@ -7,10 +7,16 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared, stored
+from judge._cli import headings, shared, stored
+
+_HEADINGS = {
+    "Pairing records": "--pair --unpaired",
+    "Figures": "--cluster --bootstrap --macro --best-of",
+    "The release gate": "--fail-if-worse --margin",
+}
 
 
-@click.command("compare", no_args_is_help=True)
+@click.command("compare", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @stored.runs_argument
 @stored.system_flag("system")
 @click.option(
@@ -22,7 +28,7 @@ from judge._cli import shared, stored
 )
 @stored.where_flag
 @stored.only_flag
-@shared.grouping_flags
+@stored.grouping_flags
 @shared.macro_flag
 @click.option(
     "--best-of",

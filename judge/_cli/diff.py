@@ -6,16 +6,16 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared, stored
+from judge._cli import headings, shared, stored
 
 
-@click.command("diff", no_args_is_help=True)
+@click.command("diff", cls=headings.Headed, headings=headings.LABELS, no_args_is_help=True)
 @click.argument("runs", metavar="OLD NEW", type=shared.PATH, nargs=-1, required=True)
 @click.option(
     "-r",
     "--rubric",
     "rubrics",
-    metavar="NAME",
+    metavar="RUBRIC",
     multiple=True,
     help="One rubric, or the old one and then the new one. [default: those that the runs share]",
 )
@@ -26,9 +26,9 @@ from judge._cli import shared, stored
 @shared.single_flag(
     "--label",
     metavar="COLUMN[=VALUE]",
-    help="People's labels, as for agree. They mark flips as fixed or broken.",
+    help="People's labels, as for `judge agree`. They mark flips as fixed or broken.",
 )
-@click.option("--join", type=shared.PATH, metavar="FILE", multiple=True, help="A file with those labels.")
+@stored.label_file_flags
 @shared.format_flag("table", "json", "csv", "markdown", "html")
 def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
     """List every verdict that changed, with both reasonings.

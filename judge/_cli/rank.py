@@ -18,7 +18,7 @@ from judge._cli import shared, stored
 @shared.single_flag(
     "--cluster",
     metavar="FIELD",
-    help="Questions that share this field are resampled together. [default: the runs']",
+    help="Questions that share this field are resampled together. [default: the run's]",
 )
 @click.option(
     "--only",

@@ -6,13 +6,19 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared, stored
+from judge._cli import headings, shared, stored
+
+_HEADINGS = {
+    "Figures": "--cluster --bootstrap --macro --levels --at-least --distribution --charts",
+    "One table of systems": "--system --baseline --pair",
+    "The look of tables": "--name --digits --percent --compact",
+}
 
 
-@click.command("report", no_args_is_help=True)
+@click.command("report", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @stored.runs_argument
 @stored.where_flag
-@shared.grouping_flags
+@stored.grouping_flags
 @shared.levels_flag
 @shared.macro_flag
 @stored.only_flag

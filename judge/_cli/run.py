@@ -6,10 +6,19 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared
+from judge._cli import headings, shared
+
+_HEADINGS = {
+    "Which records": "--limit --sample --seed --each-turn",
+    **headings.INPUT,
+    "Figures and gates": "--gate --cluster --bootstrap --levels",
+    "Judges": "--votes --early-stop --fallback-model --fallback-base-url",
+    **headings.SERVICE,
+    **headings.SCALE,
+}
 
 
-@click.command("run", no_args_is_help=True)
+@click.command("run", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 @click.option(
     "-r",
@@ -31,12 +40,18 @@ from judge._cli import shared
 @click.option(
     "--votes", type=int, metavar="N", help="Votes from each judge. [default: the rubric's, mostly 1]"
 )
-@shared.grouping_flags
+@shared.service_flags
+@shared.by_flag
+@shared.single_flag(
+    "--cluster",
+    metavar="FIELD",
+    help="Records that share this field are not independent. [default: image, where images repeat; or none]",
+)
+@shared.bootstrap_flag
 @shared.levels_flag
 @shared.gate_flag
 @shared.input_flags
 @shared.choosing_flags
-@shared.service_flags
 @shared.asking_flags
 @shared.scale_flags
 @click.option(
@@ -51,6 +66,10 @@ def command(inputs: tuple[str, ...], rubrics: tuple[str, ...], dry_run: bool, **
 
     INPUT is JSONL, JSON, CSV, TSV, xlsx or Parquet, gzipped or not, or - for standard input. A benchmark of
     judges, such as llmbar, brings its own.
+
+    \b
+      judge run outputs.csv -r h-score --model local -o runs/first
+      judge run log.jsonl -r faithfulness --model MODEL --base-url URL --by system -o runs/rag
     """
     more = [
         word for word in inputs[1:] if _is_rubric(word)

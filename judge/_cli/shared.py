@@ -88,16 +88,8 @@ def format_flag(*forms: str) -> Callable[[F], F]:
 by_flag = click.option(
     "--by", metavar="FIELD", multiple=True, help="Give figures for each value of this field."
 )
-grouping_flags = Flags(
-    by_flag,
-    single_flag(
-        "--cluster",
-        metavar="FIELD",
-        help="Records that share this field are not independent. [default: image, where images repeat; or none]",
-    ),
-    click.option(
-        "--bootstrap", is_flag=True, help="Percentile bootstrap intervals, not Student's t and Wilson."
-    ),
+bootstrap_flag = click.option(
+    "--bootstrap", is_flag=True, help="Percentile bootstrap intervals, not Student's t and Wilson."
 )
 levels_flag = click.option(
     "--levels", metavar="A,B,C", help="The order of the levels of --by level, where they are words."
@@ -120,15 +112,16 @@ cache_flag = click.option(
 encoding_flag = click.option(
     "--encoding",
     metavar="NAME",
-    help="That of the text files, such as cp1252. [default: UTF-8, else a guess]",
+    help="The encoding of text files, such as cp1252. [default: UTF-8, else a guess]",
 )
 join_on_flag = click.option(
     "--join-on", metavar="FIELD[=COLUMN]", multiple=True, help="Match the joined rows by this, not by id."
 )
+map_flag = click.option(
+    "--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from this column or nested path."
+)
 input_flags = Flags(
-    click.option(
-        "--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from this column or nested path."
-    ),
+    map_flag,
     click.option(
         "--set",
         metavar="FIELD=VALUE",
@@ -167,7 +160,7 @@ service_flags = Flags(
     click.option(
         "--base-url",
         metavar="URL",
-        help="The endpoint. [default: $OPENAI_BASE_URL] The key is $OPENAI_API_KEY.",
+        help="The endpoint, whose key is $OPENAI_API_KEY. [default: $OPENAI_BASE_URL]",
     ),
     cache_flag,
     click.option("--offline", is_flag=True, help="Use cached replies only; a miss is a counted failure."),

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 import judge
-from judge._cli.shared import PATH, F, format_flag, say
+from judge._cli import shared
+from judge._cli.shared import PATH, F, Flags, format_flag, say
 
 runs_argument = click.argument("runs", metavar="RUN...", type=PATH, nargs=-1, required=True)
 where_flag = click.option(
@@ -22,6 +23,24 @@ pair_flag = click.option(
 )
 only_flag = click.option(
     "--only", metavar="NAME", multiple=True, help="Keep only this RUBRIC, METRIC or RUBRIC:METRIC."
+)
+cluster_flag = shared.single_flag(
+    "--cluster",
+    metavar="FIELD",
+    help="Records that share this field are not independent. [default: the run's]",
+)
+grouping_flags = Flags(shared.by_flag, cluster_flag, shared.bootstrap_flag)
+label_file_flags = Flags(
+    click.option(
+        "--join",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="A filled-in sheet, a page's export, or any file of labels by id. Repeat for several.",
+    ),
+    shared.join_on_flag,
+    shared.map_flag,
+    shared.encoding_flag,
 )
 gated_format_flag = format_flag("table", "json", "csv", "markdown", "latex", "html", "junit")
 

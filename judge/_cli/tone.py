@@ -2,10 +2,10 @@ from __future__ import annotations
 
 import click
 
-from judge._cli import tone_ladder, tone_make, tone_run, tone_validate
+from judge._cli import headings, tone_ladder, tone_make, tone_run, tone_validate
 
 
-@click.group("tone")
+@click.group("tone", cls=headings.InOrder)
 def command() -> None:
     """Test a vision model under growing pressure."""
 

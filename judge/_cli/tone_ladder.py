@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared, tone_shared
+from judge._cli import headings, shared, tone_shared
 
 
-@click.command("ladder", no_args_is_help=True)
+@click.command("ladder", cls=headings.Headed, headings=headings.INPUT, no_args_is_help=True)
 @click.argument("items", metavar="ITEMS...", nargs=-1)
 @click.option("-o", "--output", type=shared.PATH, metavar="FILE", help="The JSONL file to write.")
 @tone_shared.templates_flag

@@ -18,22 +18,20 @@ from judge._cli import shared
     type=click.IntRange(1, 10_000),
     metavar="N",
     default=100,
-    show_default=True,
-    help="Images without the target, in each of the eight categories.",
+    help="Images without the target, in each of the eight categories. [default: 100]",
 )
 @click.option(
     "--controls",
     type=click.IntRange(0, 10_000),
     metavar="N",
-    help="Further images a category, with the target plainly there. Default: a tenth as many, at least 1.",
+    help="Further images a category, with the target plainly there. [default: a tenth as many, at least 1]",
 )
 @click.option(
     "--seed",
     type=click.IntRange(min=0),
-    metavar="S",
+    metavar="N",
     default=0,
-    show_default=True,
-    help="The same seed gives the same bytes. Choose your own for a set that nobody has seen.",
+    help="The same seed gives the same bytes. Choose your own for a set that nobody has seen. [default: 0]",
 )
 def command(output: Path, **options: Any) -> int:
     """Draw a fresh set of images that lack a name, a time or an object.

@@ -5,10 +5,17 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared, tone_shared
+from judge._cli import headings, shared, tone_shared
+
+_HEADINGS = {
+    "Images and prompts": "--per-category --seed --templates --system-prompt --category --target --limit",
+    "The judge": "--judge-base-url --judge-param --judge-price",
+    **headings.INPUT,
+    **headings.SERVICE,
+}
 
 
-@click.command("run", no_args_is_help=True)
+@click.command("run", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @click.argument("items", metavar="[ITEMS]...", nargs=-1)
 @click.option("-o", "--output", type=shared.PATH, metavar="DIR", help="The folder to write.")
 @click.option(
@@ -26,7 +33,9 @@ from judge._cli import shared, tone_shared
     metavar="N",
     help="Images to draw for each category, without ITEMS. [default: 10]",
 )
-@click.option("--seed", type=click.IntRange(min=0), metavar="S", help="Of the drawings. [default: 0]")
+@click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="The seed of the drawings. [default: 0]"
+)
 @tone_shared.templates_flag
 @click.option("--system-prompt", metavar="TEXT", default="", help="A system message for every question.")
 @tone_shared.item_flags

@@ -5,10 +5,12 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared, tone_shared
+from judge._cli import headings, shared, tone_shared
+
+_HEADINGS = headings.INPUT | headings.SERVICE
 
 
-@click.command("validate", no_args_is_help=True)
+@click.command("validate", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @click.argument("items", metavar="ITEMS...", nargs=-1, required=True)
 @click.option("-o", "--output", type=shared.PATH, metavar="DIR", help="The folder to write.")
 @click.option(

@@ -1,6 +1,6 @@
 """`judge agree`: the judge against labels, or a sheet on which to make some."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from judge._analysis.labelled import Reading
 from judge._analysis.labels import Label
 from judge._analysis.systems import Runs
 from judge._analysis.where import Conditions, Where
-from judge._commands.arguments import FieldMapping, field_map_of, joined_of, keys_of
+from judge._commands.arguments import FieldMapping, label_source
 from judge._commands.checking import Count, Names, Pathlike, Positive, Whole, checked, several
 from judge._commands.named_runs import RunsLike, last_run, named_runs
 from judge._commands.results import GateMissed, Result, plain_result
@@ -79,16 +79,15 @@ def agree(
         GateMissed: When a gate does not hold. Its `result` has the figures.
     """
     labels = [Label.parse(text) for text in several(label)]
-    joined = joined_of(list(join) if isinstance(join, Iterator) else join)
-    source = Selection(field_map_of(map), joined, encoding=encoding, join_on=keys_of(join_on))
+    source = label_source(join, join_on, map, encoding)
     goal = planning.Goal(width, difference)
     for_figures = {"by": by, "macro": macro, "gate": gate}
-    unused = {} if labels or joined is not None else {"map": map}
+    unused = {} if labels or source.join is not None else {"map": map}
     if sample or output or show:
         unfit = {"where": where, **for_figures, **vars(goal), **unused}
         _refuse(f"{arg('sample')} draws from the whole run. Give {{}} when reading it back.", unfit)
         return _drawn(named_runs(run, "draw from"), sample, output, seed, labels, source, several(show))
-    if not labels and joined is None:
+    if not labels and source.join is None:
         if not goal:
             raise InputError(
                 f"Name the labels with {arg('label', 'COLUMN')}, or draw a sheet with {_drawing()}."

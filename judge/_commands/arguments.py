@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -108,6 +108,12 @@ def keys_of(given: Any) -> dict[str, str]:
     return {
         str(ours): str(theirs) for ours, theirs in pairs(given, "join_on", "FIELD or FIELD=COLUMN").items()
     }
+
+
+def label_source(join: Any, join_on: Names | None, map: FieldMapping, encoding: str | None) -> Selection:
+    """Where the commands that read labels find them."""
+    joined = joined_of(list(join) if isinstance(join, Iterator) else join)
+    return Selection(field_map_of(map), joined, encoding=encoding, join_on=keys_of(join_on))
 
 
 def selection_of(options: Mapping[str, Any], name_files: bool = False) -> Selection:

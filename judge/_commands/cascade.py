@@ -6,10 +6,10 @@ from typing import Any
 from judge._analysis.cascade import curve
 from judge._analysis.labelled import Reading
 from judge._analysis.labels import Label
-from judge._commands.arguments import joined_of
+from judge._analysis.where import Conditions, Where
+from judge._commands.arguments import FieldMapping, label_source
 from judge._commands.checking import Names, checked, several
 from judge._commands.results import Result, RunLike, stored_run
-from judge._records import Selection
 from judge._report.cascade import format_curve
 
 
@@ -20,6 +20,10 @@ def cascade(
     *,
     label: Names | None = None,
     join: Any = None,
+    join_on: Names | None = None,
+    map: FieldMapping = None,
+    encoding: str | None = None,
+    where: Conditions | None = None,
     cluster: str | None = None,
 ) -> Result:
     """Proposes a cascade's band, and gives its accuracy against the share of records that go to the judge.
@@ -29,8 +33,12 @@ def cascade(
         rubrics: The cheap scorer and then the judge, if the run has other rubrics too.
         label: People's labels, as for `agree`. Without them, the judge's flags are taken for the truth.
         join: A filled-in sheet, a page's export, or any file with labels by id.
+        join_on: The fields to match by, in place of the id: `FIELD`, or `FIELD=COLUMN`.
+        map: For each field, the column to take it from.
+        encoding: That of the joined file, if it is not UTF-8.
+        where: Keeps only the records with these values: texts of the form `FIELD=VALUE`, or a dict.
         cluster: Records that share this field are not independent. The default is the run's.
     """
     labels = [Label.parse(text) for text in several(label)]
-    reading = Reading(labels, Selection(join=joined_of(join)), cluster=cluster)
+    reading = Reading(labels, label_source(join, join_on, map, encoding), Where.parse(where), cluster=cluster)
     return Result(partial(format_curve, curve(stored_run(run), several(rubrics), reading)))

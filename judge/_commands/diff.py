@@ -5,12 +5,11 @@ from typing import Any
 from judge._analysis import diff as analysis
 from judge._analysis.labels import Label
 from judge._analysis.where import Conditions
-from judge._commands.arguments import joined_of
+from judge._commands.arguments import FieldMapping, label_source
 from judge._commands.checking import Names, checked, listed, several
 from judge._commands.named_runs import RunsLike, named_runs
 from judge._commands.results import Result, RunLike
 from judge._core import InputError, arg, as_text
-from judge._records import Selection
 from judge._report.diff.page import page
 
 
@@ -26,6 +25,9 @@ def diff(
     where: Conditions | None = None,
     label: str | None = None,
     join: Any = None,
+    join_on: Names | None = None,
+    map: FieldMapping = None,
+    encoding: str | None = None,
 ) -> Result:
     """Gives a row for each verdict that changed. Its `format("html")` is a whole page.
 
@@ -43,11 +45,15 @@ def diff(
         where: Keeps only the records with these values: texts of the form `FIELD=VALUE`, or a dict.
         label: The column of people's labels, as for `agree`. It makes each flip `fixed` or `broken`.
         join: A file, a DataFrame or dicts with those labels, as for `agree`.
+        join_on: The fields to match by, in place of the id: `FIELD`, or `FIELD=COLUMN`.
+        map: For each field, the column to take it from.
+        encoding: That of the joined file, if it is not UTF-8.
 
     Raises:
         InputError: If the runs share no record, or it is not clear which rubrics to set against each other.
     """
-    if joined_of(join) is not None and label is None:
+    source = label_source(join, join_on, map, encoding)
+    if source.join is not None and label is None:
         raise InputError(f"{arg('join')} adds labels. Name their column with {arg('label', 'COLUMN')}.")
     if new is not None and isinstance(old, dict):
         raise InputError("Give the new run in the same dict as the old one.")
@@ -58,7 +64,7 @@ def diff(
         several(pair),
         several(rubrics),
         None if label is None else Label.parse(label),
-        Selection(join=joined_of(join)),
+        source,
     )
     found = analysis.diff(named_runs(given, "diff", where), options)
 
