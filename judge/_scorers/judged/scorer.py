@@ -154,7 +154,8 @@ class JudgedScorer:
         ):
             raise InputError(
                 f"{rubric.source.file}: the embedded judge picks one of a few values, and `value` is no "
-                "single bounded number, boolean or enum. Use a model at an endpoint."
+                "single bounded number, boolean or enum. Use a model at an endpoint, or a measure that needs "
+                "none: `judge rubrics` lists them."
             )
         poll = (
             polls.reading(rubric, self._column, voting.share)
