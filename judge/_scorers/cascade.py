@@ -36,6 +36,10 @@ class Cascade:
             raise ref.error(
                 "only a rubric that gives each record one flag of its own can follow in a cascade."
             )
+        if (scale := self._first.scale) and (self._band[0] > scale[1] or self._band[1] < scale[0]):
+            raise ref.error(
+                f"no record can fall in that band, since `{self._first.rubric}` is from {scale[0]:g} to {scale[1]:g}."
+            )
         better = measure.better_of(RATE)
         if better and self._first.better_of(RATE) not in (better, None):
             raise ref.error(
