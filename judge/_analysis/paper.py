@@ -52,7 +52,8 @@ def _parts(runs: Runs, options: ReportOptions) -> Iterator[tuple[Runs, list[Meas
     every: dict[str, Measure] = {}
     for measure in (measure for spec in specs.values() for measure in spec.measures):
         if options.only or measure.judge is None:
-            every.setdefault(measure.name, measure)
+            first = every.setdefault(measure.name, measure)
+            every[measure.name] = replace(first, has_one_vote=first.has_one_vote and measure.has_one_vote)
     chosen = options.measures(list(every.values()))
     refuse_other_scales(runs, list(specs.values()), chosen)
     parts: dict[tuple[str, ...], list[Measure]] = {}

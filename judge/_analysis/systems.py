@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from judge._analysis.stored import named_fields, results_of, tabulate
@@ -97,7 +98,8 @@ def shared_measures(runs: Runs, specs: Sequence[RunSpec]) -> list[Measure]:
     if left := sorted({name for own in names for name in own} - {measure.name for measure in shared}):
         log.warning("The runs' rubrics differ; only some have %s, which is left out.", ", ".join(left))
     refuse_other_scales(runs, specs, shared)
-    return shared
+    several_votes = {m.name for spec in specs for m in spec.measures if not m.has_one_vote}
+    return [replace(m, has_one_vote=m.name not in several_votes) for m in shared]
 
 
 def warn_if_unlike(runs: Runs, specs: Sequence[RunSpec], measures: Sequence[Measure]) -> None:
@@ -127,6 +129,10 @@ def own_cluster(specs: Sequence[RunSpec]) -> str | None:
     if len(named) > 1:
         raise InputError(
             f"The runs were clustered differently ({', '.join(named)}). Choose one with {arg('cluster')}."
+        )
+    if named and named != ["none"] and not all(spec.grouping.cluster for spec in specs):
+        log.info(
+            "%s", f"Clustering by `{named[0]}`, as only some of the runs do. {arg('cluster')} changes that."
         )
     return named[0] if named else None
 

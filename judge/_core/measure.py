@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from judge._core.rows import ScoreRow
@@ -121,6 +121,8 @@ class Measure:
     """Keys of a score's `stats`, of which one is 1 for each record, and what that record is then called."""
     wrong: FlagRule | None = None
     """For scores that have no flag: the values that the page marks as if they had one."""
+    has_one_vote: bool = field(default=False, compare=False)
+    """True if each score is known to be a single vote. `RunSpec` sets it, and it is not stored."""
 
     @property
     def name(self) -> str:
@@ -153,6 +155,11 @@ class Measure:
         if metric.kind == "rate":
             return (0, 1)
         return metric.scale if metric.digits is not None else metric.scale or self.scale
+
+    def reach_of(self, metric: Metric) -> tuple[float, float] | None:
+        """Where a figure can lie. Split votes can flag a mean that is short of the threshold."""
+        may_fall_short = metric.numbers == SEVERITY.numbers and not self.has_one_vote
+        return self.scale if may_fall_short else self.scale_of(metric)
 
     def better_of(self, metric: Metric) -> Direction | None:
         """The rate of flags runs against the values where the low ones are flagged."""

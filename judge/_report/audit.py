@@ -12,7 +12,7 @@ from judge._report import rows as machine
 from judge._report.figures import title
 from judge._report.grid import Grid, render
 from judge._report.judges import reasons
-from judge._report.text import interval
+from judge._report.text import interval, within
 
 _STEADY = ("same_score", "score_gap", "same_flag", "split", "kappa")
 _SWAYED = ("score_shift", "score_changed", "rate_shift", "flag_changed", "swayed")
@@ -62,8 +62,12 @@ class Audit:
         lines = [[key.replace("_", " "), *(f"{row[key]:,}" for row in firsts)] for key in counts]
         for metric in metrics:
             digits = measure.digits if metric in ("score_gap", "score_shift") else 3
+            widest = (
+                (0, measure.scale[1] - measure.scale[0]) if measure.scale and metric == "score_gap" else None
+            )
             cells = [
-                interval(c[metric], digits, sign="shift" in metric) if metric in c else "" for c in checks
+                interval(within(c[metric], widest), digits, sign="shift" in metric) if metric in c else ""
+                for c in checks
             ]
             if any(cells):
                 lines.append([metric.replace("_", " "), *cells])

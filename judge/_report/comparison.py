@@ -89,7 +89,7 @@ class Comparison:
         lines, notes = [], []
         for row in rows:
             metric = measure.metric(row["metric"])
-            digits, row = measure.digits_of(metric), within_reach(row, measure.scale_of(metric))
+            digits, row = measure.digits_of(metric), within_reach(row, measure.reach_of(metric))
             values = [figure_alone(row[side], digits) for side in ("system_value", "baseline_value")]
             tests = [p_value(row[key]) for key in ps]
             counts = [f"{row[key]:,}" for key in counted]

@@ -20,7 +20,7 @@ _TURNS = {
 
 def _curve(row: Row, measure: Measure) -> str:
     metric = measure.metric(row["metric"])
-    digits, row = measure.digits_of(metric), within_reach(row, measure.scale_of(metric))
+    digits, row = measure.digits_of(metric), within_reach(row, measure.reach_of(metric))
     series = f" ({', '.join(row['group'].values())})" if row["group"] else ""
     tested = "" if row["p"] is None else f", p {'' if row['p'] < 0.001 else '= '}{p_value(row['p'])}"
     tested += " by the exact test" if row["note"] == TOO_FEW else ""  # its interval alone would say more

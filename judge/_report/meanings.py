@@ -8,9 +8,7 @@ from judge._stats.table import FROM
 
 def meaning(measure: Measure, metric: Metric) -> str:
     """What the figure is, where it can lie, and which way is better."""
-    scale, better = measure.scale_of(metric), measure.better_of(metric)
-    if metric.numbers == ("flagged_value",):  # split votes can flag a score that is short of the threshold
-        scale = measure.scale
+    scale, better = measure.reach_of(metric), measure.better_of(metric)
     said = _what(measure, metric) + (f", from {scale[0]:g} to {scale[1]:g}." if scale else ".")
     if better:
         return f"{said} {better.capitalize()} is better."

@@ -26,7 +26,7 @@ class Style:
         return next((named.index(text) for text in texts if text in self.names), len(named))
 
     def in_percent(self, measure: Measure, metric: Metric) -> bool:
-        return self.percent and measure.scale_of(metric) == (0, 1)
+        return self.percent and measure.reach_of(metric) == (0, 1)
 
     def heading(self, measure: Measure, metric: Metric, plain: str) -> str:
         """What stands over a metric's figures: its name from the user, or else `plain`."""
@@ -37,7 +37,7 @@ class Style:
         """`2.71 [2.20, 3.20]`. With `key="difference"`, it has signs."""
         metric, sign = measure.metric(row["metric"]), key == "difference"
         row, digits = (
-            (within_reach if sign else within)(row, measure.scale_of(metric)),
+            (within_reach if sign else within)(row, measure.reach_of(metric)),
             measure.digits_of(metric),
         )
         numbers = [row[key], None, None] if compact else [row[key], row["low"], row["high"]]

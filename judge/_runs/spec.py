@@ -73,7 +73,14 @@ class RunSpec:
 
     @property
     def measures(self) -> list[Measure]:
-        return [replace(m, about=m.about or scorer.about) for scorer in self.scorers for m in scorer.measures]
+        return [
+            replace(m, about=m.about or scorer.about, has_one_vote=self._has_one_vote(scorer))
+            for scorer in self.scorers
+            for m in scorer.measures
+        ]
+
+    def _has_one_vote(self, scorer: ScorerInfo) -> bool:
+        return len(self.judges.models) == 1 and cite_settings({"votes": 1}) in scorer.version.split()
 
     @property
     def asks_judge(self) -> bool:

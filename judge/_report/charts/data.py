@@ -88,7 +88,7 @@ def charts(figures: Figures, table: Table) -> list[Json]:
 
 
 def _point(row: SummaryRow, measure: Measure, place: int) -> Json:
-    shown = within(row, measure.scale_of(measure.metric(row["metric"])))
+    shown = within(row, measure.reach_of(measure.metric(row["metric"])))
     low, high = shown["low"], shown["high"]
     text = f"{figure(row, measure)}, n = {row['n']:,}, {row['failed']:,} failed"
     group = [label(name) for name in row["group"].values()]
@@ -130,7 +130,7 @@ def _estimates(
             f"Failed judgments are left out: {failed:,}, in {groups_named([r for r in rows if r['failed']])}."
         )
     low, high = min(known), max(known)
-    scale = measure.scale_of(metric)
+    scale = measure.reach_of(metric)
     # The whole scale, unless it would hide differences that the tables show.
     if scale and not 10.0 ** -measure.digits_of(metric) <= high - low < (scale[1] - scale[0]) / 3:
         low, high = min(low, scale[0]), max(high, scale[1])
