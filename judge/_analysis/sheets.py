@@ -30,6 +30,7 @@ from judge._records.inputs import file_input, find_inputs
 from judge._records.join import JOINED
 from judge._records.moving import relative
 from judge._records.names import tidy
+from judge._report.page.entries import turns_of
 from judge._report.text import printable, spreadsheet
 from judge._runs import Staged, StoredRun
 
@@ -77,6 +78,11 @@ def _cell(value: Any) -> str:
     if len(units) <= 2 * _LONGEST_CELL:
         return text
     return units[: 2 * _LONGEST_CELL].decode("utf-16-le", "ignore") + " [cut here: too long for a cell]"
+
+
+def _readable(name: str, value: Any) -> Any:
+    """A conversation gets a line for each turn, and not its JSON."""
+    return [f"{role}: {text}" for role, text in turns] if (turns := turns_of(name, value)) else value
 
 
 def _write_csv(file: IO[bytes], rows: list[list[str]]) -> None:
@@ -129,7 +135,7 @@ def write(
         )
     with staged.writing():
         for drawn in sample:
-            fields = {name: drawn.record.get(name) for name in names}
+            fields = {name: _readable(name, drawn.record.get(name)) for name in names}
             try:
                 if "image" in fields:
                     fields["image"] = _images(drawn, keys.of(drawn.line), sheet)

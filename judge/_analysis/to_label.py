@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
@@ -20,6 +20,7 @@ from judge._report.page import ToLabel, labelling_page
 from judge._runs import Staged, StoredRun
 from judge._runs.identity import record_digest
 from judge._runs.spec import RunSpec
+from judge._scorers.base import ScorerInfo
 from judge._stats.table import field_text
 
 _EVIDENCE = ("image", "history", "question", "choices", "context", "reference", "target", "visible_text")
@@ -48,6 +49,14 @@ def is_page(file: Path) -> bool:
     return file.suffix.lower() == ".html"
 
 
+def _read_by(scorer: ScorerInfo, sample: Sequence[Drawn]) -> Iterator[str]:
+    """Where any of several fields will do, the first that a record has."""
+    for names in scorer.needs:
+        for drawn in sample:
+            yield next((name for name in names if not is_blank(drawn.record.get(name))), names[0])
+    yield from scorer.uses
+
+
 def _columns(
     stored: StoredRun, sample: Sequence[Drawn], labels: Sequence[Label], show: Sequence[str]
 ) -> list[str]:
@@ -65,9 +74,7 @@ def _columns(
             raise InputError(
                 f"{arg('show', name)}: the records have no such column. {suggest(name, present.values())}"
             )
-    read = [
-        name for s in scorers if s.asks_judge for name in (*chain(*s.needs), *s.uses) if name not in _UNSEEN
-    ]
+    read = [name for s in scorers if s.asks_judge for name in _read_by(s, sample) if name not in _UNSEEN]
     filled = {fold(name) for d in sample for name, value in d.record.fields.items() if not is_blank(value)}
     wanted = [name for name in map(fold, [*_EVIDENCE, *read]) if name in filled] + [
         *map(fold, show),

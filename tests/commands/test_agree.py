@@ -280,3 +280,13 @@ def test_an_xlsx_sheet_with_images(cli, picture):
     book.save("out/sheet.xlsx")
     shown = cli("agree", "run", "--join", "out/sheet.xlsx", "--label", "human", "--format", "json")
     assert json.loads(shown.out)["rows"][0]["confusion"] == {"tp": 1, "fn": 0, "fp": 0, "tn": 1}
+
+
+def test_a_sheet_shows_the_earlier_turns_once_and_as_text(cli):
+    said = [("user", "When?"), ("assistant", "At noon."), ("user", "Sure?"), ("assistant", "Yes.")]
+    record = {"context": "Noon.", "messages": [{"role": role, "content": text} for role, text in said]}
+    cli.run([record], "-r", "faithfulness", "--model", "stub")
+    cli("agree", "run", "--sample", 1, "-o", "sheet.csv")
+    [row] = csv.DictReader(Path("sheet.csv").read_text(encoding="utf-8-sig").splitlines(keepends=True))
+    assert (row["history"], row["question"]) == ("user: When?\nassistant: At noon.", "Sure?")
+    assert "messages" not in row

@@ -39,13 +39,7 @@ def entry_of(result: Json) -> Json:
             del fields[name]
     if fields.get("response") is not None:
         fields["response"] = as_text(fields["response"])
-    turns = {
-        name: [_turn(turn) for turn in found]
-        for name, value in fields.items()
-        if (isinstance(value, list) or (isinstance(value, str) and value.startswith("[{")))
-        and name not in _ALWAYS_TEXT
-        and is_conversation(found := unpacked(value))
-    }
+    turns = {name: found for name, value in fields.items() if (found := turns_of(name, value))}
     scores = result.get("scores", {})
     marks = {key: marks_of(score, fields.get("response") or "", chunks) for key, score in scores.items()}
     entry = result | {
@@ -59,6 +53,14 @@ def entry_of(result: Json) -> Json:
         "marks": {key: found for key, found in marks.items() if found},
     }
     return entry | {name: value for name, value in more.items() if value}
+
+
+def turns_of(name: str, value: Any) -> list[tuple[str, str]]:
+    """Those of a field that holds a conversation; none for any other."""
+    is_list = isinstance(value, list) or (isinstance(value, str) and value.startswith("[{"))
+    if is_list and name not in _ALWAYS_TEXT and is_conversation(found := unpacked(value)):
+        return [_turn(turn) for turn in found]
+    return []
 
 
 def _turn(turn: Any) -> tuple[str, str]:
