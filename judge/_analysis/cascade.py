@@ -107,7 +107,7 @@ def _stages(spec: RunSpec, named: Sequence[str], has_labels: bool) -> tuple[Meas
 
 def _labelled(stored: StoredRun, reading: Reading, first: Measure) -> tuple[Table, Floats]:
     labelled = Labelled(stored, reading)
-    own = (q for q in labelled.questions if any(subject.measure == first for subject in q.subjects))
+    own = (q for q in labelled.questions if any(subject.measure.name == first.name for subject in q.subjects))
     truth = next(own, labelled.questions[0]).truth
     if not truth.is_flag:
         raise InputError(f"The labels are a scale. Say which are flagged, as in {arg('label', 'COLUMN>=3')}.")
@@ -129,7 +129,7 @@ def _sample(table: Table, first: Measure, second: Measure | None, labels: Floats
     """Without a judge, it is taken to be always right. Without labels, it is the truth."""
 
     def column(measure: Measure, name: str) -> Floats:
-        return next(c for c in table.columns if c.measure == measure).number(name, table.everything)
+        return next(c for c in table.columns if c.measure.name == measure.name).number(name, table.everything)
 
     known = [flags for flags in (labels, column(second, "flag") if second else None) if flags is not None]
     truth, judged, flags = known[0], known[-1], column(first, "flag")

@@ -11,6 +11,7 @@ from judge._commands.arguments import FieldMapping, label_source
 from judge._commands.checking import Names, checked, several
 from judge._commands.results import Result, RunLike, stored_run
 from judge._report.cascade import format_curve
+from judge._runs.spec import RunSpec
 
 
 @checked
@@ -41,4 +42,6 @@ def cascade(
     """
     labels = [Label.parse(text) for text in several(label)]
     reading = Reading(labels, label_source(join, join_on, map, encoding), Where.parse(where), cluster=cluster)
-    return Result(partial(format_curve, curve(stored_run(run), several(rubrics), reading)))
+    stored = stored_run(run)
+    refs = {key: scorer.ref for scorer in RunSpec.of(stored).scorers for key in scorer.keys}
+    return Result(partial(format_curve, curve(stored, several(rubrics), reading), refs))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from judge._json import Json
 from judge._report import rows as machine
@@ -13,7 +13,8 @@ from judge._report.judges import figure
 from judge._report.text import dollars, interval
 
 
-def format_curve(rows: Sequence[Json], form: str) -> str:
+def format_curve(rows: Sequence[Json], refs: Mapping[str, str], form: str) -> str:
+    """`refs` has each rubric as it is given to `judge run`, which for a file is its path."""
     if form in ("json", "csv"):
         return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
     about = rows[0]
@@ -38,7 +39,7 @@ def format_curve(rows: Sequence[Json], form: str) -> str:
     notes = ["Each record is judged by a band that was chosen without it. Intervals are 95%."]
     if not about["judge"]:
         notes.append("The run has no judge, so one that is never wrong is assumed. A real one will do worse.")
-    notes.append(_proposal(next(row for row in rows if row["proposed"])))
+    notes.append(_proposal(next(row for row in rows if row["proposed"]), refs))
     return render([Grid(title, header, lines, 2, notes)], form)
 
 
@@ -51,10 +52,11 @@ def _loss(row: Json) -> str:
     return interval(ends, 3, sign=True)
 
 
-def _proposal(row: Json) -> str:
+def _proposal(row: Json, refs: Mapping[str, str]) -> str:
     if not row["asked"]:
         return f"{row['rubric']} alone is within two points of the judge."
     if row["asked"] == 1:
         return "No band stays within two points of the judge alone."
-    second = f"{row['judge'] or 'RUBRIC'},cascade={row['rubric'].partition(',')[0]},band={_band(row)}"
-    return f"The cheapest band within two points of the judge: -r {shlex.quote(row['rubric'])} -r {shlex.quote(second)}"
+    second = f"{refs.get(row['judge'], 'RUBRIC')},cascade={row['rubric'].partition(',')[0]},band={_band(row)}"
+    flags = shlex.join(["-r", refs[row["rubric"]], "-r", second])
+    return f"The cheapest band within two points of the judge: {flags}"

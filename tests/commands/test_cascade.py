@@ -1,6 +1,7 @@
 """A cascade asks the judge only inside its band, and `judge cascade` proposes that band."""
 
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,7 @@ def test_a_dry_run_gives_the_most_that_it_can_cost(cli):
         ([CASCADE], "no other rubric `column`"),
         ([CHEAP, "cot-flag,cascade=column"], "needs `band`"),
         ([CHEAP, "cot-flag,cascade=column,band=0.7:0.3"], "lower end first"),
+        (["degenerate", "cot-flag,cascade=degenerate,band=30:70"], "from 0 to 1"),
         ([CHEAP, "vqa-accuracy,cascade=column,band=0:1"], "one flag"),
         ([CHEAP.replace("lower", "higher"), CASCADE], "flags the good records"),
     ],
@@ -76,15 +78,31 @@ def test_the_proposed_band_covers_the_doubt_from_a_judge_labels_or_both(rubrics,
     assert rows[0]["accuracy_low"] < 0.85 < rows[0]["accuracy_high"]
 
 
-def test_the_proposal_can_be_pasted_and_costs_what_it_says(cli, serve):
+@pytest.mark.parametrize("rubric", ["cot-flag", "mine.jinja"])
+def test_the_proposal_can_be_pasted_and_costs_what_it_says(cli, serve, rubric):
+    Path("mine.jinja").write_text('+++\nextends = "cot-flag"\n+++\n')
     server = serve(lambda call: ": bad" in call.text)
-    cli.run(pilot(100), "-r", CHEAP, "-r", "cot-flag", *server.flags, "--price", "1,1")
+    cli.run(pilot(100), "-r", CHEAP, "-r", rubric, *server.flags, "--price", "1,1")
     rows = cli.rows("cascade", "run")
     [proposed] = [row for row in rows if row["proposed"]]
     assert proposed["cost_per_1000"] == pytest.approx(rows[-1]["cost_per_1000"] * proposed["asked"])
     flags = " ".join(cli("cascade", "run").out.split()).partition("of the judge: ")[2].split()
     again = cli.run(pilot(100), *flags, *server.flags, output="again")
-    assert again.figure(flags[-1], "asked")["value"] == proposed["asked"]
+    assert again.figure(flags[-1].replace(".jinja", ""), "asked")["value"] == proposed["asked"]
+
+
+def test_a_band_may_be_for_part_of_a_run_and_from_labels_in_another_file():
+    records = [record | {"part": n % 2, "name": f"r{n}"} for n, record in enumerate(pilot(100))]
+    labels = [{"key": record["name"], "truth": record.pop("human")} for record in records]
+    run = judge.run(records, CHEAP)
+    rows = judge.cascade(run, label="truth", join=labels, join_on="name=key", where={"part": 1}).rows
+    assert (rows[0]["n"], rows[0]["against"]) == (50, "labels")
+
+
+def test_a_built_in_scorer_can_be_the_cheap_one():
+    run = judge.run(pilot(40), ["degenerate", "cot-flag"], model="stub")
+    for label in (None, "human"):
+        assert judge.cascade(run, label=label).rows[0]["rubric"] == "degenerate"
 
 
 def test_a_run_that_cannot_give_a_band_says_why(cli):
