@@ -1,13 +1,17 @@
 """What every release keeps: the public names and flags, and the stored formats. Add here; never take away."""
 
+import inspect
+import re
 import shutil
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import judge
 from judge._cli import cli as commands
-from judge._commands.arguments import RunOptions
 
 FORMAT_1 = Path(__file__).parent / "format1"
 NAMES = """
@@ -23,12 +27,109 @@ KEYWORDS = """
     rpm tpm timeout param fallback_model fallback_base_url early_stop dry_run max_cost price batch ray
     ray_actors ray_gpus encoding levels outage_wait
 """
-RUBRICS = """
-    caption-accuracy caption-hallucination claims consistency cot-flag h-score self-consistency
-    tone-compliance tone-screening vqa-accuracy vqa-hallucination column bleu rouge-l cider meteor unigram
-    tuple-f1 h-rate degenerate pope nli hhem control any most all chair pairwise mt-bench mt-bench-pair
-    alpaca-eval llmbar judgebench simpleqa llava-bench mm-vet mmhal hallusionbench ghost-100 mme faithfulness grounded
-"""
+SIGNATURES = {
+    "run": f"records rubrics * {KEYWORDS} api_key",
+    "arun": f"records rubrics * {KEYWORDS} api_key",
+    "agree": """
+        run * label join join_on map encoding where by cluster macro correction worst gate width difference
+        sample output show seed
+    """,
+    "audit": """
+        run * dry_run model base_url api_key param cache cache_tag offline concurrency rpm tpm timeout
+        outage_wait max_cost price sample seed votes cluster
+    """,
+    "cache_import": "runs * cache",
+    "cache_info": "* cache",
+    "cascade": "run rubrics * label join join_on map encoding where cluster",
+    "collect": """
+        records * dry_run map set join join_on image_folder sheet no_header limit encoding model base_url
+        api_key param cache cache_tag offline concurrency rpm tpm timeout outage_wait max_cost price batch
+        ray ray_actors ray_gpus output samples system_prompt
+    """,
+    "compare": """
+        runs * baseline system pair by cluster bootstrap macro best_of only where unpaired fail_if_worse
+        margin
+    """,
+    "diff": "old new * rubrics system baseline pair where label join join_on map encoding",
+    "load": "folder",
+    "rank": "runs * system pair by cluster only where",
+    "replay": "run * output rubrics anonymous",
+    "report": """
+        run * by cluster bootstrap levels macro only at_least distribution compact charts gate where system
+        baseline pair name digits percent
+    """,
+    "rubrics": "name * copy",
+    "scorer": "function * name better range flag needs version",
+    "tone_ladder": """
+        items * output templates copy_templates map set join join_on image_folder sheet no_header limit
+        encoding category target
+    """,
+    "tone_make": "output * per_category controls seed",
+    "tone_run": """
+        items * dry_run map set join join_on image_folder sheet no_header limit encoding category target
+        model base_url api_key param cache cache_tag offline concurrency rpm tpm timeout outage_wait
+        max_cost price output judge judge_base_url judge_param judge_price per_category seed templates
+        system_prompt
+    """,
+    "tone_validate": """
+        items * dry_run map set join join_on image_folder sheet no_header limit encoding category target
+        model base_url api_key param cache cache_tag offline concurrency rpm tpm timeout outage_wait
+        max_cost price output votes embedder
+    """,
+    "Client": """
+        * model base_url api_key param cache cache_tag offline concurrency rpm tpm timeout outage_wait
+        max_cost price votes fallback_model fallback_base_url early_stop map
+    """,
+    "Client.score": "record rubrics",
+    "Client.ascore": "record rubrics",
+    "Model": "name * base_url key_env api_key param price label function",
+    "Stub": "script",
+    "Score": "status value flag reason * votes spans details warning",
+    "Score.failed": "reason",
+    "Score.skipped": "reason",
+    "Run": "folder",
+    "Run.check": "gates",
+    "Run.figure": "rubric metric",
+    "Run.save": "folder",
+    "Run.sentences": "",
+    "Result.format": "form",
+}
+"""Those before the star keep their places too."""
+ATTRIBUTES = {
+    "Client": "aclose ascore close cost score",
+    "Collected": "output records failed cut_off cost",
+    "Replay": "run differences carried_over corrections matches",
+    "Result": "details format rows to_pandas",
+    "Score": "status value flag reason votes spans details warning failed skipped",
+    "ToneRun": "run collected left_out",
+}
+OPTIONS = {
+    "caption-accuracy caption-hallucination": "votes share threshold flag better replies",
+    "tone-compliance tone-screening": "votes share threshold flag better replies",
+    "vqa-accuracy vqa-hallucination": "votes share threshold flag better replies",
+    "claims": "votes share threshold flag better replies history",
+    "consistency": "votes share threshold flag better self",
+    "cot-flag self-consistency": "votes share threshold flag better replies history short_answer",
+    "faithfulness": "votes share threshold flag better replies common_knowledge",
+    "h-score": "votes share threshold flag better replies hints",
+    "pairwise": "votes share replies orders baseline pairs",
+    "alpaca-eval judgebench mt-bench-pair": "votes share replies orders baseline pairs source",
+    "ghost-100": "votes share replies threshold flag better source rules",
+    "hallusionbench mmhal mt-bench": "votes share replies threshold flag better source",
+    "llava-bench mm-vet simpleqa": "votes share replies threshold flag better source data",
+    "llmbar": "votes share replies orders baseline pairs source style",
+    "mme": "votes share replies threshold flag better",
+    "column": "name threshold flag better",
+    "bleu rouge-l unigram tuple-f1 degenerate control": "",
+    "cider": "corpus",
+    "meteor": "data",
+    "chair": "annotations synonyms source",
+    "h-rate": "kind whitelist",
+    "pope": "parse",
+    "grounded nli hhem": "model threshold",
+    "any most all": "of",
+}
+RUBRICS = {name: options for names, options in OPTIONS.items() for name in names.split()}
 FLAGS = {
     "run": """
         -r --rubric -o --output --model --votes --by --cluster --bootstrap --gate --map --join --limit --encoding
@@ -53,6 +154,7 @@ FLAGS = {
     """,
     "diff": """
         -r --rubric --system --baseline --pair --where --label --join --format
+        --join-on --map --encoding
     """,
     "rank": """
         --system --pair --by --cluster --only --format --where
@@ -62,7 +164,7 @@ FLAGS = {
         --macro --join-on --where --gate --width --difference
     """,
     "cascade": """
-        -r --rubric --label --join --cluster --format
+        -r --rubric --label --join --cluster --format --join-on --map --encoding --where
     """,
     "audit": """
         --sample --seed --votes --model --cluster --format --base-url --cache --offline --concurrency --rpm
@@ -114,14 +216,38 @@ def test_the_python_interface_is_exactly_this():
     assert all(hasattr(judge, name) for name in NAMES.split())
     assert [name for name in dir(judge.Run) if not name.startswith("_")] == RUN.split()
     assert list(judge.Plan.__annotations__) == PLAN.split()
-    assert {*RunOptions.__annotations__, "dry_run"} == {*KEYWORDS.split(), "api_key"}
     assert judge.run(records=[{"response": "a"}], rubrics="degenerate").results[0]["id"] == "1"
     assert [p.name for p in Path(judge.__file__).parent.glob("[!_]*.py")] == []
 
 
-def test_each_flag_of_run_is_a_keyword():
-    flags = {flag[2:].replace("-", "_") for flag in FLAGS["run"].split() if flag.startswith("--")}
-    assert flags - {"rubric"} == set(KEYWORDS.split())
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_the_arguments_are_exactly_these(name):
+    positional, keywords = [], set()
+    for each in inspect.signature(attrgetter(name)(judge)).parameters.values():
+        if each.kind is each.VAR_KEYWORD:
+            keywords.update(key for unpacked in get_args(each.annotation) for key in unpacked.__annotations__)
+        elif each.kind is each.KEYWORD_ONLY:
+            keywords.add(each.name)
+        elif each.name != "self":
+            positional.append(each.name)
+    before, _, after = SIGNATURES[name].partition("*")
+    assert (positional, keywords) == (before.split(), set(after.split()))
+
+
+@pytest.mark.parametrize("name", ATTRIBUTES)
+def test_the_attributes_are_exactly_these(name):
+    kind = getattr(judge, name)
+    found = {each for each in [*dir(kind), *inspect.get_annotations(kind)] if not each.startswith("_")}
+    assert found == set(ATTRIBUTES[name].split())
+
+
+@pytest.mark.parametrize("name", FLAGS)
+def test_each_flag_is_a_keyword(name):
+    flags = {flag[2:].replace("-", "_") for flag in FLAGS[name].split() if flag.startswith("--")}
+    keywords = {
+        "rubric" if word == "rubrics" else word for word in SIGNATURES[name.replace(" ", "_")].split()
+    }
+    assert flags - {"format"} <= keywords
 
 
 @pytest.mark.parametrize("name", FLAGS)
@@ -131,12 +257,25 @@ def test_the_flags_are_exactly_these(cli, name):
         command = command.commands[word]
     found = [flag for parameter in command.params for flag in parameter.opts if flag.startswith("-")]
     assert sorted(found) == sorted(FLAGS[name].split())
-    assert cli(*name.split(), "--help").out.startswith("Usage: judge")
+    shown = cli(*name.split(), "--help").out
+    assert shown.startswith("Usage: judge")
+    listed = re.findall(r"^  (?:(-\w), )?(--[\w-]+)", shown.partition("\nOptions:")[2], re.MULTILINE)
+    assert sorted(filter(None, chain(*listed))) == sorted([*found, "-h", "--help"])
 
 
-@pytest.mark.parametrize("name", RUBRICS.split())
-def test_the_rubric_is_still_there(cli, name):
-    assert cli("rubrics", name).out.startswith(f"{name}: ")
+@pytest.mark.parametrize("name", RUBRICS)
+def test_the_rubric_is_still_there_with_exactly_these_options(name):
+    [row] = judge.rubrics(name).rows
+    assert (row["name"], set(row["options"].replace(",", " ").split())) == (name, set(RUBRICS[name].split()))
+
+
+def test_no_rubric_is_left_unpinned():
+    assert {row["name"] for row in judge.rubrics().rows} == set(RUBRICS)
+
+
+def test_any_flagging_rubric_takes_a_cascade():
+    rubrics = ["degenerate", "cot-flag,cascade=degenerate,band=0:1"]
+    assert judge.run([{"response": "a"}], rubrics, model="stub").figure(rubrics[1], "asked")["value"] == 1
 
 
 @pytest.fixture
