@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from judge._analysis import worse
@@ -20,8 +20,9 @@ from judge._analysis.systems import (
     table_of,
     warn_if_unlike,
 )
-from judge._core import InputError, arg, suggest
+from judge._core import InputError, Measure, arg, suggest
 from judge._json import Json
+from judge._report.checks import Check
 from judge._report.comparison import Comparison
 from judge._runs.spec import RunSpec
 from judge._stats import comparison
@@ -111,6 +112,28 @@ def refuse_no_scores(rows: Sequence[Json]) -> None:
         )
 
 
+def _refuse_unchecked(runs: Runs, baseline: str, measures: Sequence[Measure]) -> None:
+    """A gate must not pass because a rubric was dropped or renamed. One that is new has nothing to be worse than."""
+    names = {measure.name for measure in measures}
+    for run in [baseline] if baseline in runs else runs:
+        for measure in RunSpec.of(runs[run]).measures:
+            if measure.judge is None and measure.name not in names:
+                raise InputError(
+                    f"{arg('fail_if_worse')} cannot check {measure.name}, which {run} has and another run lacks. "
+                    f"Judge the runs by the same rubrics, or name those to check with {arg('only', 'RUBRIC')}."
+                )
+
+
+def _mostly_missing(runs: Runs, everyone: Sequence[Pairs], expected: int) -> Iterator[Check]:
+    """A system that lacks most of the baseline's records misses the gate, unless only a part was asked for."""
+    for pairs in everyone:
+        own = [runs[pairs.system]] if pairs.system in runs else runs.values()
+        chosen = [run.manifest.get("selection", {}) for run in own]
+        if 2 * len(pairs.ours) < expected and not any(c.get("sample") or c.get("limit") for c in chosen):
+            said = f"most records are missing: it has {len(pairs.ours):,} of the baseline's {expected:,}"
+            yield Check(f"{pairs.system} against {pairs.baseline}", "records", "missed", said)
+
+
 def compare(runs: Runs, options: CompareOptions) -> Comparison:
     specs = [RunSpec.of(run) for run in runs.values()]
     system = runs.system_field(options.system, options.baseline)
@@ -123,6 +146,8 @@ def compare(runs: Runs, options: CompareOptions) -> Comparison:
     each = table_of(runs, measures, system, options.pair, grouping)
     members = rows_by_system(each, system)
     baseline = find_baseline(members, runs, system, options.baseline)
+    if options.margins is not None and not options.only:
+        _refuse_unchecked(runs, baseline, measures)
     found = questions(each, runs, members, system, options.pair, grouping, must_pair=not options.unpaired)
     table, own = found.table, found.rows
     if options.unpaired:
@@ -141,6 +166,10 @@ def compare(runs: Runs, options: CompareOptions) -> Comparison:
     single = matched if found.seeds == 1 else []  # a mean over seeds has no one response or verdict
     chooser = _chooser(table, options.best_of)
     how = "unpaired" if options.unpaired else f"paired by {'+'.join(found.key)}"
+    checks: list[Check] = []
+    if options.margins is not None:
+        checks += worse.checks(each, rows, options.only, options.margins)
+        checks += _mostly_missing(runs, matched, len(own[baseline]))
     return Comparison(
         rows=rows,
         best_of_two=[
@@ -148,7 +177,7 @@ def compare(runs: Runs, options: CompareOptions) -> Comparison:
         ],
         changed=_changes(table, runs, single, found.key),
         flips=_flips(table, single),
-        checks=[] if options.margins is None else worse.checks(each, rows, options.only, options.margins),
+        checks=checks,
         measures=measures,
         by=grouping.by,
         stubbed=set[str]().union(*(spec.stubbed for spec in specs)),

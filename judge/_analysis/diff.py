@@ -73,13 +73,21 @@ def _measures(runs: Runs, options: DiffOptions) -> list[tuple[Measure, Measure]]
                 )
         return [(own[before][wanted[0][1]], own[after][wanted[1][1]])]
     if shared := [(measure, own[after][measure.name]) for measure in old if measure.name in own[after]]:
+        if left := [m.name for m in (*old, *new) if not (m.name in own[before] and m.name in own[after])]:
+            log.warning(
+                "%s",
+                f"Only one run has {' or '.join(left)}, which is left out. To set two rubrics against each "
+                f"other, name them with {arg('rubrics', 'OLD', 'NEW')}.",
+            )
         return shared
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
     listed = "; ".join(f"{run} has {', '.join(own[run])}" for run in (before, after))
+    alike = ((a, b) for a in old for b in new if a.name.partition(",")[0] == b.name.partition(",")[0])
+    example = [measure.name for measure in next(alike, (old[0], new[0]))]
     raise InputError(
         f"The runs have no rubric in common: {listed}. Name the two to set against each other, as in "
-        f"{arg('rubrics', old[0].name, new[0].name)}."
+        f"{arg('rubrics', *example)}."
     )
 
 
@@ -176,7 +184,8 @@ def _reasoning(score: ScoreRow, measure: Measure, record: Json) -> str | None:
             f'{span["label"].capitalize()}: "{spans.text_of(span, record)}"' for span in spans.faulty(marked)
         )
         return " ".join(quotes) or "Every sentence is supported."
-    noted = ((name, as_text(score.get(name))) for name in ("rule", "answer", "evidence") if score.get(name))
+    grounds = ("decided_by", "rule", "answer", "evidence")
+    noted = ((name.replace("_", " "), as_text(score.get(name))) for name in grounds if score.get(name))
     return score["reason"] or "; ".join(f"{name}: {text}" for name, text in noted) or None
 
 
@@ -249,6 +258,9 @@ def diff(runs: Runs, options: DiffOptions) -> Diff:
     measures = _measures(runs, options)
     for old, new in measures:
         _refuse_unlike(old, new)
+        for name, run in runs.items():
+            if not {old.name, new.name} & {measure.name for measure in RunSpec.of(run).measures}:
+                raise InputError(f"{name} has no {new.name}. Give the old run and one new run at a time.")
     used = list(dict.fromkeys(measure for both in measures for measure in both))
     table = table_of(runs, used, options.system, options.pair, Grouping(cluster="none"), ["system"])
     tallies = list(_tallies(table, runs, measures, options))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from judge._core import InputError, Measure, arg, canonical, fold, suggest
+from judge._core import InputError, Measure, arg, canonical, fold, log, suggest
 from judge._core.measure import SIGNS
 from judge._core.rows import Row
 from judge._report.checks import Check, place
@@ -86,10 +86,24 @@ class Gate:
             yield Check(self.text, name, "passed" if holds else "missed", said)
 
 
+def _warn_if_off_scale(gate: Gate, measure: Measure) -> None:
+    """`rate<20` holds whatever the scores are."""
+    scale = None if gate.key in _COUNTS else measure.reach_of(measure.metric(gate.metric))
+    if scale and not scale[0] <= gate.limit <= scale[1]:
+        advice = " Write a percentage as 20%." if scale == (0, 1) else ""
+        log.warning(
+            "%s",
+            f"{arg('gate', gate.text)}: {gate.metric} is from {scale[0]:g} to {scale[1]:g}, so this limit tests "
+            f"nothing.{advice}",
+        )
+
+
 def checks(
     gates: Sequence[str], rows: Sequence[Row], measures: Sequence[Measure], by: Sequence[str]
 ) -> list[Check]:
     parsed = [Gate.parse(text, measures, by) for text in gates]
+    for gate in parsed:
+        _warn_if_off_scale(gate, next(measure for measure in measures if measure.name == gate.rubric))
     return [check for gate in parsed for check in gate.checks(rows)]
 
 

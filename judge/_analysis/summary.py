@@ -43,7 +43,11 @@ class ReportOptions:
         return [Metric(f"share_from_{cut:g}", "rate", (f"{FROM}{cut!r}",)) for cut in cuts]
 
     def _shows(self, measure: Measure, metric: Metric) -> bool:
-        return not self.only or any(name in self.only for name in _names(measure, metric))
+        """A share from `at_least` was asked for too, so it stays beside any other figure of its measure."""
+        shares = self._shares(measure)
+        others = [each for each in measure.metrics if each not in shares] if metric in shares else []
+        named = (name for each in (metric, *others) for name in _names(measure, each))
+        return not self.only or any(name in self.only for name in named)
 
 
 def _spans(measure: Measure, cut: float) -> bool:

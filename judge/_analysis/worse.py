@@ -81,6 +81,11 @@ def _watched(table: Table, only: Sequence[str], margins: Mapping[str, float]) ->
         for metric in metrics:
             low, high = measure.scale_of(metric) or ((values.min(), values.max()) if len(values) else (0, 0))
             margin = next((margins[name] for name in _names(measure, metric) if name in margins), 0.0)
+            if measure.scale_of(metric) and margin >= high - low:
+                raise InputError(
+                    f"{arg('margin')}: {measure.name}:{metric.name} is from {low:g} to {high:g}, so it can never be "
+                    f"worse by more than {margin:g}. Write a percentage as 2%, or name the figure, as in mean=1."
+                )
             worst = float(high if measure.better_of(metric) == "lower" else low)
             found.append(_Watched(measure, metric, margin, worst))
     said = (
@@ -141,7 +146,7 @@ def _check(row: Json, watched: _Watched, p: float | None) -> Check:
     ends = [row["difference"]] if row["low"] is None else [row["low"], row["high"]]
     least = min(watched.sign * end for end in ends)
     before, now = (figure_alone(row[side], digits) for side in ("baseline_value", "system_value"))
-    gap = interval(within_reach(row, watched.measure.scale_of(watched.metric)), digits, "difference", True)
+    gap = interval(within_reach(row, watched.measure.reach_of(watched.metric)), digits, "difference", True)
     said = f"{before} to {now}, {gap}, adjusted p {p_value(p)}"
     said += f", margin {watched.margin:g}" if watched.margin else ""
     if p < _LEVEL and least > watched.margin:

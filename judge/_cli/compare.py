@@ -54,13 +54,15 @@ def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
     result, misses = stored.gated(judge.compare, runs, **options)
     click.echo(result.format(form))
     if form == "table" and any(row["flipped"] for row in result.details["flips"]):
-        shared.say(f"To list the flips: {_diff_command(runs, options)}")
+        shared.say(f"To list the flips: {_diff_command(runs, options, result.rows[0]['system'])}")
     return shared.gates_missed(misses) if misses else shared.DONE
 
 
-def _diff_command(runs: tuple[Path, ...], options: dict[str, Any]) -> str:
+def _diff_command(runs: tuple[Path, ...], options: dict[str, Any], compared: str) -> str:
+    """`compared` names a system. If that is a run, the runs are the systems, as they are for `diff`."""
     words = ["judge", "diff", *map(str, runs)]
-    if (options["system"], Path(options["baseline"])) != ("run", runs[0]):
-        words += ["--system", options["system"], "--baseline", options["baseline"]]
+    system = "run" if options["system"] == "system" and Path(compared) in runs else options["system"]
+    if (system, Path(options["baseline"])) != ("run", runs[0]):
+        words += ["--system", system, "--baseline", options["baseline"]]
     words += [word for name in ("pair", "where") for value in options[name] for word in (f"--{name}", value)]
     return shlex.join(words)

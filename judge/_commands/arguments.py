@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 
 from judge._commands.checking import Amount, Count, Names, Pathlike, Positive, listed, pairs, several
 from judge._commands.model import AnyModel, params_of, price_of, spec_of
-from judge._core import InputError, arg
+from judge._core import InputError, arg, log
 from judge._engine.config import ClientConfig, RayConfig
 from judge._models.config import MOST_VOTES, JudgeConfig
 from judge._models.openai.address import FALLBACK_KEY
@@ -113,6 +113,8 @@ def keys_of(given: Any) -> dict[str, str]:
 def label_source(join: Any, join_on: Names | None, map: FieldMapping, encoding: str | None) -> Selection:
     """Where the commands that read labels find them."""
     joined = joined_of(list(join) if isinstance(join, Iterator) else join)
+    if join_on and joined is None:
+        log.warning("%s", f"{arg('join_on')} changes nothing without {arg('join', 'FILE')}.")
     return Selection(field_map_of(map), joined, encoding=encoding, join_on=keys_of(join_on))
 
 

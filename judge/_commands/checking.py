@@ -94,6 +94,7 @@ def _refusal(error: Mapping[str, Any], known: list[str]) -> InputError:
     wanted = error["msg"].removeprefix("Input ").removeprefix("Value error, ").partition(", ")[0]
     if error["type"] == "literal_error":
         wanted = error["msg"].removeprefix("Input ")
+    wanted = wanted.replace("an instance of Run", "a Run or its folder")
     given = error["input"]
     shown = f"{given!r:.60}" if isinstance(given, str | int | float) else f"a {type(given).__name__}"
     return InputError(f"{name} {wanted}, not {shown}.")

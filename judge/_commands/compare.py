@@ -54,7 +54,7 @@ def compare(
     Raises:
         InputError: If the runs share no rubric, or no record has a partner.
         GateMissed: With `fail_if_worse`, if a system is worse than the baseline by more than noise and the margin,
-            or has too few scores to tell. Its `result` has the comparison.
+            or has too few scores or records to tell. Its `result` has the comparison.
     """
     margins = parse_margins(margin if isinstance(margin, Mapping) else listed(margin))
     if margins and not fail_if_worse:

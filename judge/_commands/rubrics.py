@@ -83,9 +83,10 @@ def _describe(name: registry.Named) -> Result:
     if isinstance(scorer, JudgedScorer | ProtocolScorer) and info.asks_judge:
         request, sent = _sent(scorer)
     title = info.name or str(name)
+    heading = f"{title}: {info.about}" if info.about else title
     listed = "".join(f"\n  {key:<9} {value}" for key, value in facts.items() if value)
     row = {"name": title, "about": info.about, **facts, "request": request}
-    return plain_result([row], f"{title}: {info.about}{listed}{sent}")
+    return plain_result([row], f"{heading}{listed}{sent}")
 
 
 def _rubric_facts(scorer: JudgedScorer) -> dict[str, str]:
@@ -95,7 +96,11 @@ def _rubric_facts(scorer: JudgedScorer) -> dict[str, str]:
         measure = next(measure for measure in scorer.info.measures if measure.rubric == key)
         scale = rubric.scales[name].describe()
         if front.scorer != "votes":
-            what = "samples that agree" if front.scorer == "samples" else "claims that are not supported"
+            what = (
+                "samples that agree"
+                if front.scorer == "samples"
+                else f"{front.scorer} that are not supported"
+            )
             scale = f"the share of {what}, 0 to 1; flagged if {measure.flag_rule}"
         scale += f"; {measure.better} is better" if measure.better else ""
         scales.append(f"{name}: {scale}" if len(scorer.keys) > 1 else scale)

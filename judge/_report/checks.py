@@ -40,7 +40,7 @@ def junit(checks: Sequence[Check]) -> str:
     """Raises InputError if there are no checks, since a report without tests would read as a pass."""
     if not checks:
         raise InputError(
-            f"JUnit output lists what a gate found. Add {arg('gate')} to `report`, or "
+            f"JUnit output lists what a gate found. Add {arg('gate')} to `report` or `agree`, or "
             f"{arg('fail_if_worse')} to `compare`."
         )
 

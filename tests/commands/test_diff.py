@@ -163,3 +163,20 @@ def test_the_page_shows_text_as_text_and_filters(cli, picture):
         page.get_by_label("broken (1)").check()
         assert page.locator(".flip:visible h3").all_inner_texts() == ["id 2"]
         browser.close()
+
+
+def test_a_rubric_that_only_some_runs_have_is_never_dropped_quietly(cli):
+    scored(cli, "old", {1})
+    cli.run("in.jsonl", "-r", FLAGS, "-r", "degenerate", output="more")
+    cli.run("in.jsonl", "-r", "degenerate", output="other")
+    assert "Only one run has degenerate" in cli("diff", "old", "more").err
+    assert f"other has no {FLAGS}" in cli("diff", "old", "more", "other", code=2).err
+
+
+def test_labels_are_joined_as_for_agree(cli):
+    scored(cli, "old", {1})
+    scored(cli, "new", {2})
+    Path("labels.csv").write_text("key,verdict\n1,é\n2,é\n3,no\n", encoding="utf-16-le")
+    joined = ["--join", "labels.csv", "--join-on", "id=key", "--encoding", "utf-16-le", "--map", "v=verdict"]
+    rows = cli.rows("diff", "old", "new", *joined, "--label", "v=é")
+    assert changes(rows, "outcome") == {"1": "broken", "2": "fixed"}

@@ -44,6 +44,7 @@ def test_a_regression_misses_the_gate_unless_it_may_be_within_the_margin(cli):
     [
         (["--fail-if-worse", "--margin", "-1"], "0 or more"),
         (["--fail-if-worse", "--margin", "rat=1"], "Did you mean `rate`"),
+        (["--fail-if-worse", "--margin", "2"], "percentage as 2%"),
         (["--margin", "1"], "Add --fail-if-worse"),
         (["--format", "junit"], "--fail-if-worse"),
         (["--unpaired", "--best-of", FLAGS], "within a pair"),
@@ -72,6 +73,7 @@ def test_a_group_can_be_worse_where_the_whole_is_not(cli):
     scored(cli, "new", range(1, 60, 2))
     assert "60 of 200 verdicts flipped (30 now flagged, 30 cleared)" in cli(*GATE).out
     assert "To list the flips: judge diff old new\n" in cli(*GATE).err
+    assert "judge diff old new\n" in cli("compare", "old", "new", "--baseline", "old").err
     missed = cli(*GATE, "--by", "part", "--format", "junit", code=4)
     root = ElementTree.fromstring(missed.out)
     assert (root.get("tests"), root.get("failures")) == ("3", "1")
@@ -171,3 +173,26 @@ def test_a_reports_gates_as_junit_keep_text_as_text(cli):
     cases = list(ElementTree.fromstring(printed).iter("testcase"))
     assert [case[0].tag for case in cases] == ["system-out", "failure", "system-out"]
     assert '<a>&"' in cases[1].get("name")
+
+
+def test_a_gate_does_not_pass_because_a_rubric_was_dropped(cli):
+    other = "column,name=id,better=lower"
+    scored(cli, "old", range(20), rubrics=(FLAGS, other))
+    scored(cli, "new", range(20))
+    assert f"cannot check {other}" in cli(*GATE, code=2).err
+    cli(*GATE, "--only", FLAGS)
+    assert "left out" in cli("compare", "old", "new", "--baseline", "new", "--fail-if-worse").err
+
+
+def test_a_run_that_lacks_most_records_misses_the_gate_unless_it_is_a_sample(cli):
+    scored(cli, "old", range(20))
+    cli.run("in.jsonl", "-r", FLAGS, "--sample", 30, output="new")
+    cli(*GATE)
+    scored(cli, "new", range(20), count=30)
+    assert "it has 30 of the baseline's 200" in cli(*GATE, code=4).err
+
+
+def test_a_limit_that_is_off_the_scale_draws_a_warning(cli):
+    scored(cli, "run", range(100))
+    assert "tests nothing. Write a percentage as 20%" in cli("report", "run", "--gate", "rate<20").err
+    assert not cli("report", "run", "--gate", "rate<60%", "--gate", "n>20").err
