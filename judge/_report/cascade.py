@@ -56,7 +56,7 @@ def _proposal(row: Json, refs: Mapping[str, str]) -> str:
     if not row["asked"]:
         return f"{row['rubric']} alone is within two points of the judge."
     if row["asked"] == 1:
-        return "No band stays within two points of the judge alone."
+        return "No band can be shown to stay within two points of the judge alone. More records may show one."
     second = f"{refs.get(row['judge'], 'RUBRIC')},cascade={row['rubric'].partition(',')[0]},band={_band(row)}"
     flags = shlex.join(["-r", refs[row["rubric"]], "-r", second])
-    return f"The cheapest band within two points of the judge: {flags}"
+    return f"The cheapest band that is safely within two points of the judge: {flags}"
