@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from judge._core import InputError, Measure, arg
+from judge._core import InputError, Measure
 from judge._json import Json
 from judge._models.layers.budget import Ledger, account_name
 from judge._models.prices import BATCH, Price
@@ -70,10 +70,8 @@ class Costs:
             return None, "the run holds no reply of this judge"
         for account in accounts:
             if ledger.price_of(*account) is None:
-                return (
-                    None,
-                    f"the run has no price; run it again with {arg('price', 'IN,OUT')}, from the cache",
-                )
+                # Not `arg`: the note is in the rows, which are the same from the shell and from Python.
+                return None, "the run has no price; run it again with --price IN,OUT, from the cache"
             if (dollars := ledger.dollars({account: ledger.paid[account]})) is None:
                 return None, "the server did not report the tokens of every reply"
             total += dollars / (self._stored.manifest["records"] - unanswered[account[0]])
