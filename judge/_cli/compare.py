@@ -7,10 +7,16 @@ from typing import Any
 import click
 
 import judge
-from judge._cli import shared, stored
+from judge._cli import headings, shared, stored
+
+_HEADINGS = {
+    "Pairing records": "--pair --unpaired",
+    "Figures": "--cluster --bootstrap --macro --best-of",
+    "The release gate": "--fail-if-worse --margin",
+}
 
 
-@click.command("compare", no_args_is_help=True)
+@click.command("compare", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
 @stored.runs_argument
 @stored.system_flag("system")
 @click.option(
@@ -22,7 +28,7 @@ from judge._cli import shared, stored
 )
 @stored.where_flag
 @stored.only_flag
-@shared.grouping_flags
+@stored.grouping_flags
 @shared.macro_flag
 @click.option(
     "--best-of",
@@ -48,13 +54,15 @@ def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
     result, misses = stored.gated(judge.compare, runs, **options)
     click.echo(result.format(form))
     if form == "table" and any(row["flipped"] for row in result.details["flips"]):
-        shared.say(f"To list the flips: {_diff_command(runs, options)}")
+        shared.say(f"To list the flips: {_diff_command(runs, options, result.rows[0]['system'])}")
     return shared.gates_missed(misses) if misses else shared.DONE
 
 
-def _diff_command(runs: tuple[Path, ...], options: dict[str, Any]) -> str:
+def _diff_command(runs: tuple[Path, ...], options: dict[str, Any], compared: str) -> str:
+    """`compared` names a system. If that is a run, the runs are the systems, as they are for `diff`."""
     words = ["judge", "diff", *map(str, runs)]
-    if (options["system"], Path(options["baseline"])) != ("run", runs[0]):
-        words += ["--system", options["system"], "--baseline", options["baseline"]]
+    system = "run" if options["system"] == "system" and Path(compared) in runs else options["system"]
+    if (system, Path(options["baseline"])) != ("run", runs[0]):
+        words += ["--system", system, "--baseline", options["baseline"]]
     words += [word for name in ("pair", "where") for value in options[name] for word in (f"--{name}", value)]
     return shlex.join(words)

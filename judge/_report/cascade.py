@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from judge._core import as_text
 from judge._json import Json
@@ -14,7 +14,8 @@ from judge._report.judges import figure
 from judge._report.text import dollars, estimate_in, interval
 
 
-def format_curve(rows: Sequence[Json], form: str) -> str:
+def format_curve(rows: Sequence[Json], refs: Mapping[str, str], form: str) -> str:
+    """`refs` has each rubric as it is given to `judge run`, which for a file is its path."""
     if form in ("json", "csv"):
         return machine.as_json_or_csv(rows, form)
     about = rows[0]
@@ -39,7 +40,7 @@ def format_curve(rows: Sequence[Json], form: str) -> str:
     notes = ["Each record is judged by a band that was chosen without it. Intervals are 95%."]
     if not about["judge"]:
         notes.append("The run has no judge, so one that is never wrong is assumed. A real one will do worse.")
-    notes.append(_proposal(next(row for row in rows if row["proposed"])))
+    notes.append(_proposal(next(row for row in rows if row["proposed"]), refs))
     return render([Grid(title, header, lines, 2, notes)], form)
 
 
@@ -48,11 +49,11 @@ def _band(row: Json) -> str:
     return "none" if row["band_low"] is None else f"{as_text(row['band_low'])}:{as_text(row['band_high'])}"
 
 
-def _proposal(row: Json) -> str:
+def _proposal(row: Json, refs: Mapping[str, str]) -> str:
     if not row["asked"]:
         return f"{row['rubric']} alone is within two points of the judge."
     if row["asked"] == 1:
         return "No band can be shown to stay within two points of the judge alone. More records may show one."
-    second = f"{row['judge'] or 'RUBRIC'},cascade={row['rubric'].partition(',')[0]},band={_band(row)}"
-    flags = shlex.join(["-r", row["rubric"], "-r", second])
+    second = f"{refs.get(row['judge'], 'RUBRIC')},cascade={row['rubric'].partition(',')[0]},band={_band(row)}"
+    flags = shlex.join(["-r", refs[row["rubric"]], "-r", second])
     return f"The cheapest band that is safely within two points of the judge: {flags}"
