@@ -194,7 +194,12 @@ async def _plan(records: Any, rubrics: Any, options: RunOptions) -> Plan:
                 lambda record, scored: noted.count(scored.scores.values()),
                 Progress("Counting", len(job.dataset)),
             )
-            return noted.plan()
+            plan = noted.plan()
+    if plan.cost is not None and config.max_cost is not None and plan.cost > config.max_cost:
+        log.warning(
+            "%s", f"The estimate is above {arg('max_cost', config.max_cost)}, so the run may stop early."
+        )
+    return plan
 
 
 def suite_of(rubrics: Any, setup: Setup) -> Suite:

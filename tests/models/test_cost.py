@@ -151,3 +151,9 @@ def test_plans_and_the_cap_know_the_tier(cli, serve):
 
 def test_a_tier_without_a_list_price_is_named():
     assert "none is listed for the priority tier" in list_price("gpt-4", None, "priority").source
+
+
+@pytest.mark.parametrize(("cap", "warns"), [("0.0001", True), ("10", False)])
+def test_a_dry_run_says_if_the_cap_is_below_its_estimate(cli, cap, warns):
+    flags = ["-r", "h-score", "--model", "m", "--price", "1,1", "--max-cost", cap, "--dry-run"]
+    assert ("The estimate is above --max-cost" in cli("run", cli.write(["Ada."]), *flags).err) == warns

@@ -58,7 +58,9 @@ def test_the_default_model_finds_what_is_invented_and_passes_paraphrases(cli):
     ],
 )
 def test_only_what_a_response_asserts_is_checked(response, claim):
-    [[_, hypothesis]] = asked({"context": FERRY, "question": "Hello! Who is the captain?", "response": response})
+    [[_, hypothesis]] = asked(
+        {"context": FERRY, "question": "Hello! Who is the captain?", "response": response}
+    )
     assert hypothesis == claim
 
 

@@ -421,3 +421,9 @@ def test_an_installed_package_offers_its_scorers(cli):
     assert run.results[0]["scores"]["h-score"]["votes"][0]["model"] == "stub"
     assert judge.replay(run).matches
     assert "gone:f cannot be imported" in python(*command, "-r", "broken", code=2)
+
+
+def test_a_scorer_that_exec_made_is_signed_without_the_modules_that_it_uses():
+    exec("import sys\ndef words(record):\n    return len(sys.modules) * 0", names := {})
+    first, second = (judge.run([{"response": "a"}], [names["words"]]).signature for _ in range(2))
+    assert first == second

@@ -54,7 +54,7 @@ def _parts(value: Any, module: str | None, seen: dict[int, Any]) -> Iterator[str
         inner = [value.__func__, value.__self__]
     elif callable(value) and hasattr(value, "__wrapped__"):
         inner = [value.__wrapped__]
-    elif getattr(value, "__module__", None) != module:
+    elif getattr(value, "__module__", "") != module:  # which is None for code that `exec` ran
         return
     elif inspect.isfunction(value):
         yield _source(value)

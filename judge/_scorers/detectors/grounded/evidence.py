@@ -96,7 +96,9 @@ class Index:
         earlier: Passage | None = None
         for place in sorted(places):
             passage = self.passages[place]
-            goes_on = earlier and passage.path and (passage.chunk, passage.path) == (earlier.chunk, earlier.path)
+            goes_on = (
+                earlier and passage.path and (passage.chunk, passage.path) == (earlier.chunk, earlier.path)
+            )
             text = passage.text if goes_on else self._texts[place]
             parts.append(text if text.endswith((".", "!", "?", '"')) else f"{text}.")
             earlier = passage
