@@ -46,7 +46,7 @@ class LabelSources:
     Attributes:
         labels: Those that the user named. Without any, a sheet or an export is read for `human`.
         raters: In the order in which the user named them.
-        required: The columns that the records must have, once everything is joined.
+        required: The columns that the records must have, once everything is joined: that of the last label.
     """
 
     def __init__(self, stored: StoredRun, labels: Sequence[Label], source: Selection) -> None:
@@ -100,7 +100,7 @@ class LabelSources:
         ]
         if exported:
             return found + exported
-        if not found:
+        if not found and label == self.labels[-1]:
             self.required.append(label.column)
         return [Rater(str(label), label, label.column), *found]
 

@@ -103,6 +103,17 @@ def _record_keys(stored: StoredRun) -> Callable[[ResultRow], str]:
     return key
 
 
+def _warn_of_several(labels: Sequence[Label], questions: Sequence[Question]) -> None:
+    """A second label may also be a slip, or be meant to replace the first."""
+    used = {rater.label for question in questions for rater in question.raters}
+    for label in labels:
+        if label not in used:
+            log.warning("%s", f"{arg('label', str(label))}: no record has such a label, so it is left out.")
+    if len(used) > 1:
+        named = " and ".join(f"`{label}`" for label in labels if label in used)
+        log.warning("%s", f"{arg('label')}: {named} count as different people. The last settles a tie.")
+
+
 class Labelled:
     """Reads the run once. With `keyed`, its records can be paired with another run's."""
 
@@ -123,6 +134,8 @@ class Labelled:
         )
         self.cluster = grouping.cluster_field if table.clusters(table.everything) is not None else None
         self.questions = self._questions(sources.raters)
+        if len(sources.labels) > 1:
+            _warn_of_several(sources.labels, self.questions)
         for question in self.questions:
             if question.holds_spans:
                 self._add_overlaps(question)

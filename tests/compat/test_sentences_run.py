@@ -1,4 +1,4 @@
-"""A stored run of `grounded` and `faithfulness`. It replays only while sentences, premises and weights stay the same."""
+"""A stored run of `grounded` and `faithfulness`. It pins the sentences, the premises and the weights."""
 
 from pathlib import Path
 

@@ -93,7 +93,10 @@ def test_a_chosen_key():
 def test_a_second_cluster_or_label_draws_a_warning(cli):
     run = cli.run(ANSWERS, "-r", "degenerate", "--cluster", "prompt", "--cluster", "id")
     assert "warning: --cluster takes one value" in run.err
-    assert "Only `response` is used" in cli("agree", run.folder, "--label", "x", "--label", "response").err
+    labels = ["--label", "x", "--label", "prompt=a", "--label", "response=a"]
+    said = cli("agree", run.folder, *labels).err
+    assert "warning: --label x: no record has such a label" in said
+    assert "`prompt=a` and `response=a` count as different people" in said
 
 
 def test_a_frame_keeps_its_index_and_types():

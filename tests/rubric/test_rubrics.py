@@ -184,6 +184,14 @@ def test_each_built_in_is_shown_and_a_copy_asks_the_same(cli, picture, name):
     assert all(part in shown for part in ("needs", "scale", "Prompt:", "is data"))
     cli("rubrics", name, "--copy", "own")
     record = {"question": "q", "response": "a", "reference": "r", "samples": ["s"], "image": picture("a.png")}
-    run = cli.run([record | {"baseline": "b"}], "-r", name, "-r", f"own/my-{name}.jinja", "--model", "stub")
+    run = cli.run(
+        [record | {"baseline": "b", "context": "c"}],
+        "-r",
+        name,
+        "-r",
+        f"own/my-{name}.jinja",
+        "--model",
+        "stub",
+    )
     assert run.scores(name) == run.scores(f"my-{name}")
     assert "exists already" in cli("rubrics", name, "--copy", "own", code=2).err
