@@ -19,11 +19,12 @@ if _typing.TYPE_CHECKING:
     from judge._commands.collect import Collected, collect
     from judge._commands.compare import compare
     from judge._commands.diff import diff
+    from judge._commands.finished_run import GateMissed, Run, load
     from judge._commands.model import Model
     from judge._commands.rank import rank
     from judge._commands.replay import Replay, replay
     from judge._commands.report import report
-    from judge._commands.results import GateMissed, Result, Run, load
+    from judge._commands.result import Result
     from judge._commands.rubrics import rubrics
     from judge._commands.run import arun, run
     from judge._core import InputError, JudgeError, Score, Stopped
@@ -85,7 +86,8 @@ _HOMES = {
     "_commands.rank": ("rank",),
     "_commands.replay": ("Replay", "replay"),
     "_commands.report": ("report",),
-    "_commands.results": ("GateMissed", "Result", "Run", "load"),
+    "_commands.finished_run": ("GateMissed", "Run", "load"),
+    "_commands.result": ("Result",),
     "_commands.rubrics": ("rubrics",),
     "_commands.run": ("arun", "run"),
     "_core": ("InputError", "JudgeError", "Score", "Stopped"),

@@ -12,8 +12,9 @@ from judge._analysis.systems import Runs
 from judge._analysis.where import Conditions, Where
 from judge._commands.arguments import FieldMapping, label_source
 from judge._commands.checking import Count, Names, Pathlike, Positive, Whole, checked, several
+from judge._commands.finished_run import GateMissed
 from judge._commands.named_runs import RunsLike, last_run, named_runs
-from judge._commands.results import GateMissed, Result, plain_result
+from judge._commands.result import Result, plain_result
 from judge._core import InputError, arg
 from judge._records import Selection
 from judge._report.judges import format_needs

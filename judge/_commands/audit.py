@@ -16,7 +16,8 @@ from judge._analysis.sampling import Drawn, draw
 from judge._analysis.stored import named_fields, regrouped, tabulate
 from judge._commands.arguments import EndpointOptions, config_of, judges_of
 from judge._commands.checking import Count, checked
-from judge._commands.results import Result, RunLike, stored_run
+from judge._commands.finished_run import RunLike, stored_run
+from judge._commands.result import Result
 from judge._commands.waiting import wait_for
 from judge._core import InputError, RecordError, Score, arg, log
 from judge._engine.config import ClientConfig

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from judge._commands.checking import Pathlike, checked, listed
-from judge._commands.results import Result, RunLike, plain_result, stored_run
+from judge._commands.finished_run import RunLike, stored_run
+from judge._commands.result import Result, plain_result
 from judge._core import arg
 from judge._json import Json
 from judge._models.layers.cache import FORMAT, Cache

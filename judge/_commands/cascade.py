@@ -9,7 +9,8 @@ from judge._analysis.labels import Label
 from judge._analysis.where import Conditions, Where
 from judge._commands.arguments import FieldMapping, label_source
 from judge._commands.checking import Names, checked, several
-from judge._commands.results import Result, RunLike, stored_run
+from judge._commands.finished_run import RunLike, stored_run
+from judge._commands.result import Result
 from judge._report.cascade import format_curve
 from judge._runs.spec import RunSpec
 

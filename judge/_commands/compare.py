@@ -6,8 +6,9 @@ from judge._analysis import comparison
 from judge._analysis.where import Conditions
 from judge._analysis.worse import parse_margins
 from judge._commands.checking import Names, checked, listed, several
+from judge._commands.finished_run import GateMissed
 from judge._commands.named_runs import RunsLike, last_run, named_runs
-from judge._commands.results import GateMissed, Result
+from judge._commands.result import Result
 from judge._core import InputError, arg, as_text
 from judge._stats.table import Grouping
 

@@ -7,8 +7,9 @@ from judge._analysis.labels import Label
 from judge._analysis.where import Conditions
 from judge._commands.arguments import FieldMapping, label_source
 from judge._commands.checking import Names, checked, listed, several
+from judge._commands.finished_run import RunLike
 from judge._commands.named_runs import RunsLike, named_runs
-from judge._commands.results import Result, RunLike
+from judge._commands.result import Result
 from judge._core import InputError, arg, as_text
 from judge._report.diff.page import page
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from judge._analysis.systems import Runs
 from judge._analysis.where import Conditions, Where
 from judge._commands.checking import listed
-from judge._commands.results import Run, RunLike, stored_run
+from judge._commands.finished_run import Run, RunLike, stored_run
 from judge._core import InputError
 
 RunsLike = RunLike | Sequence[RunLike] | Mapping[str, RunLike]

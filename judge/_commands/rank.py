@@ -5,7 +5,7 @@ from judge._analysis.contest import RankOptions
 from judge._analysis.where import Conditions
 from judge._commands.checking import Names, checked, several
 from judge._commands.named_runs import RunsLike, named_runs
-from judge._commands.results import Result
+from judge._commands.result import Result
 from judge._stats.table import Grouping
 
 

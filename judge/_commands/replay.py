@@ -11,8 +11,8 @@ from pathlib import Path
 
 from judge._commands.checking import Pathlike, checked, listed
 from judge._commands.corrections import explained, reworded
+from judge._commands.finished_run import Destination, Run, RunLike, stored_run
 from judge._commands.recomputing import carried_over, suite_for, write_again, write_masked
-from judge._commands.results import Destination, Run, RunLike, stored_run
 from judge._commands.run import Rubrics
 from judge._commands.waiting import wait_for
 from judge._core import InputError, arg, log

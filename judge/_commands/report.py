@@ -11,8 +11,9 @@ from judge._analysis.stored import regrouped
 from judge._analysis.summary import ReportOptions, with_levels
 from judge._analysis.where import Conditions
 from judge._commands.checking import Names, Pathlike, Whole, checked, listed, several
+from judge._commands.finished_run import GateMissed
 from judge._commands.named_runs import RunsLike, last_run, named_runs
-from judge._commands.results import GateMissed, Result
+from judge._commands.result import Result
 from judge._core import InputError, Measure, arg, as_text, log
 from judge._core.rows import Row
 from judge._report.charts import export

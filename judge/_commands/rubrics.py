@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import SkipValidation
 
 from judge._commands.checking import Pathlike, checked
-from judge._commands.results import Result, plain_result
+from judge._commands.result import Result, plain_result
 from judge._core import Image, InputError, Record, RecordError, arg
 from judge._engine.dry_run import as_shown, first_body
 from judge._json import Json

@@ -15,9 +15,9 @@ from judge._analysis.stored import named_fields
 from judge._analysis.summary import with_levels
 from judge._commands.arguments import RunOptions, config_of, judges_of, selection_of
 from judge._commands.checking import checked, listed, several
+from judge._commands.finished_run import Destination, Run
 from judge._commands.model import no_model
 from judge._commands.recorder import RunRecorder
-from judge._commands.results import Destination, Run
 from judge._commands.waiting import wait_for
 from judge._core import InputError, arg, log
 from judge._engine.config import ClientConfig

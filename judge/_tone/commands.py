@@ -12,8 +12,9 @@ from judge._commands.arguments import EndpointOptions, InputOptions, Params, Pri
 from judge._commands.checking import Count, Pathlike, Whole, checked, listed
 from judge._commands.client import Client
 from judge._commands.collect import Collected, collect
+from judge._commands.finished_run import Run
 from judge._commands.model import AnyModel
-from judge._commands.results import Result, Run, plain_result
+from judge._commands.result import Result, plain_result
 from judge._commands.run import run
 from judge._core import InputError, arg, log
 from judge._engine.dry_run import Plan

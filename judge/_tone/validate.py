@@ -9,7 +9,7 @@ from typing import cast
 from PIL.Image import Image
 
 from judge._commands.arguments import judges_of
-from judge._commands.results import Run
+from judge._commands.finished_run import Run
 from judge._commands.run import run
 from judge._core import InputError, RecordError, Stopped, arg
 from judge._core.rows import ScoreRow

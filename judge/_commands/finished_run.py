@@ -1,105 +1,32 @@
-"""What the commands give: a `Run` for a run folder, and a `Result` for any table of rows."""
+"""`Run`: a run folder as the commands give it, and the gates that it may miss."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from types import ModuleType
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, TypedDict
 
 from judge._analysis.gates import missed
 from judge._analysis.sentences import sentence_rows, worst
 from judge._analysis.stored import own_figures
 from judge._commands.checking import Pathlike
-from judge._core import InputError, JudgeError, as_text, missing_extra, suggest
+from judge._commands.result import Result, pandas_module
+from judge._core import InputError, JudgeError, as_text
 from judge._core.rows import Manifest, ResultRow, SummaryRow
 from judge._json import Json
-from judge._report import rows as machine
-from judge._report.checks import Check, junit
 from judge._report.figures import Figures
 from judge._report.sentences import format_sentences, quoted
 from judge._runs import StoredRun, check_output
 from judge._runs.writer import FILES
 
-Form = Literal["table", "json", "csv", "markdown", "latex", "html", "junit"]
-
 
 class Summary(TypedDict):
     rows: list[SummaryRow]
-
-
-def _pandas() -> ModuleType:
-    try:
-        import pandas
-    except ImportError:
-        raise missing_extra("pandas", "to_pandas()") from None
-    module: ModuleType = pandas
-    return module
-
-
-class Result:
-    """The rows that a command gives. It prints as the command's table, and shows as HTML in a notebook.
-
-    Attributes:
-        failed: How many judgments or items failed while the command worked; 0 for one that only reads.
-        cost: What it `paid` and `saved`, if it asked a model.
-    """
-
-    def __init__(
-        self,
-        render: Callable[[str], str],
-        failed: int = 0,
-        cost: Json | None = None,
-        page: Callable[[], str] | None = None,
-        checks: Sequence[Check] = (),
-    ) -> None:
-        self._render, self._page, self._checks = render, page, checks
-        self.failed, self.cost = failed, cost
-
-    @cached_property
-    def _json(self) -> Json:
-        parsed: Json = json.loads(self._render("json"))
-        return parsed
-
-    @property
-    def rows(self) -> list[dict[str, Any]]:
-        """The rows of `--format json`."""
-        rows: list[Json] = self._json["rows"]
-        return rows
-
-    @property
-    def details(self) -> dict[str, Any]:
-        """The other keys of `--format json`, such as a comparison's `changed`."""
-        return {key: value for key, value in self._json.items() if key != "rows"}
-
-    def format(self, form: Form = "table") -> str:
-        """What the command prints.
-
-        Args:
-            form: `table`, `json`, `csv`, `markdown`, `latex` or `html`; or `junit`, for what a gate found.
-        """
-        if form not in get_args(Form):
-            raise InputError(f"There is no format `{form}`. {suggest(str(form), get_args(Form))}")
-        if form == "junit":
-            return junit(self._checks)
-        return self._page() if form == "html" and self._page else self._render(form)
-
-    def to_pandas(self) -> Any:
-        """The rows as a DataFrame, with a column for each group field (extra `pandas`)."""
-        names, flat = machine.flattened(self.rows)
-        return _pandas().DataFrame(flat, columns=names)
-
-    def __repr__(self) -> str:
-        return self._render("table")
-
-    def _repr_html_(self) -> str:
-        return self._render("html")
 
 
 class GateMissed(JudgeError, AssertionError):
@@ -199,7 +126,7 @@ class Run:
 
         If a DataFrame was scored, this one has its index, and its columns keep their types.
         """
-        frame = _pandas().DataFrame(map(_flat, self.iter_results()))
+        frame = pandas_module().DataFrame(map(_flat, self.iter_results()))
         for name in (column.removesuffix(".status") for column in frame if column.endswith(".status")):
             if f"{name}.reasoning" in frame:
                 frame = frame.astype({name: "float64", f"{name}.flag": "boolean"})
@@ -312,8 +239,3 @@ class Destination:
         if self._is_temporary:
             weakref.finalize(run, shutil.rmtree, self.folder, ignore_errors=True)
         return run
-
-
-def plain_result(rows: list[Json], text: str, failed: int = 0) -> Result:
-    """For a command that answers in a few lines of text, whatever the layout."""
-    return Result(lambda form: machine.as_form(rows, text, form), failed)
