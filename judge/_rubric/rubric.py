@@ -30,6 +30,8 @@ from judge._rubric.texts import Texts
 
 OPTIONS = ("threshold", "flag", "better")
 """Keys of the front matter that may also follow a rubric's name."""
+_OPTIONAL_IMAGES = ("optional", "auto")
+"""A rubric with such `images` can do without them, and so takes the option `images=never`."""
 VERDICT_ALONE = 16
 """A token limit this low asks for the verdict alone, so a text that reaches it is not cut short."""
 _NOT_RULES = ("description", "schema", "params", "votes", "temperature", "best_of")
@@ -58,7 +60,9 @@ class Rubric:
         self.name = ref.name
         keys = _with_variants(source, ref)
         self._protocol_keys = {key: keys.pop(key) for key in sorted(protocol.KEYS & keys.keys())}
-        self.front = front = _with_options(_checked(keys, source), ref)
+        written = _checked(keys, source)
+        self.can_omit_images = written.images in _OPTIONAL_IMAGES
+        self.front = front = _with_options(written, ref)
         if "orders" in ref.options and "orders" not in front.options:
             self._protocol_keys["orders"] = ref.choice("orders", ("both", "seeded"))
         self.protocol = protocol.checked(self._protocol_keys, source.error)
@@ -213,7 +217,7 @@ def _checked(keys: Json, source: RubricSource) -> FrontMatter:
 
 
 def _with_options(front: FrontMatter, ref: ScorerRef) -> FrontMatter:
-    """A rubric's own option called `flag` or `better` is only that."""
+    """A rubric's own option called `flag`, `better` or `images` is only that."""
     keys: Json = {}
     if "threshold" in ref.options:
         keys["threshold"] = ref.number("threshold")
@@ -222,6 +226,8 @@ def _with_options(front: FrontMatter, ref: ScorerRef) -> FrontMatter:
         keys["flag"] = str(flag) if isinstance(flag, FlagRule) else flag
     if "better" in ref.options and "better" not in front.options:
         keys["better"] = ref.better()
+    if "images" in ref.options and "images" not in front.options and front.images in _OPTIONAL_IMAGES:
+        keys["images"] = ref.choice("images", ("never", *_OPTIONAL_IMAGES))
     return front.with_keys(keys) if keys else front
 
 

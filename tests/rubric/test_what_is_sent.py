@@ -78,6 +78,18 @@ def test_two_questions_from_python_see_the_image_if_there_is_one(serve, picture)
     assert [len(call.images) for call in server.calls] == [1, 1]
 
 
+def test_optional_images_can_be_kept_from_a_judge_that_cannot_see(cli, serve, picture):
+    server = serve(100)
+    records = [{"question": "What?", "reference": "A dog", "response": "A dog", "image": picture("a.png")}]
+    refused = cli.run(records, "-r", "vqa-accuracy", "--model", "local", code=2)
+    assert "vqa-accuracy,images=never" in refused.err
+    run = cli.run(records, "-r", "vqa-accuracy,images=never", *server.flags)
+    assert run.values() == [100] and [call.images for call in server.calls] == [[]]
+    assert "had no image" not in run.err
+    cli("replay", "run")
+    assert "images" in cli.run(records, "-r", "caption-accuracy,images=never", *server.flags, code=2).err
+
+
 @pytest.fixture(
     params=[
         (FIVE, SHOTS),

@@ -42,9 +42,11 @@ _LOOKED_AT = 200
 def refuse_unseen_images(rubric: Rubric, voting: Voting, records: Iterable[Record]) -> None:
     shows_images = rubric.front.images != "never" and voting.asks("local")
     if shows_images and any(not is_blank(record.get("image")) for record in records):
+        can_omit = rubric.can_omit_images and not rubric.is_protocol
+        other_way = f", or judge the text alone with {rubric.name},images=never" if can_omit else ""
         raise InputError(
             f"{rubric.name} shows the judge each record's image, and the embedded judge cannot see images. "
-            f"Name a vision model with {arg('model')} and {arg('base_url')}."
+            f"Name a vision model with {arg('model')} and {arg('base_url')}{other_way}."
         )
 
 
@@ -59,6 +61,8 @@ class JudgedScorer:
         self._over_samples = front.scorer == "samples"
         self._by_sentence = front.scorer == "sentences"
         options = (*votes.OPTIONS, *OPTIONS, "self" if self._over_samples else "replies", *front.options)
+        if rubric.can_omit_images:
+            options += ("images",)
         ref.allow(*options)
         self._column = None if "replies" in front.options else ref.options.get("replies")
         if self._column == "" or (self._column and "votes" in ref.options):
