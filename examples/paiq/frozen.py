@@ -27,7 +27,7 @@ def precision() -> torch.dtype:
     if DEVICE == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
+        native = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16")
     return torch.bfloat16 if native else torch.float32
 
 

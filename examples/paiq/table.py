@@ -28,7 +28,9 @@ def exact(record: Mapping[str, Any]) -> float:
 
 def tabulate(answers: list[Row], output: Path, model: str, base_url: str | None) -> str:
     """Judges the answers into `output/run`, writes `output/table.tex`, and gives the tables as text."""
-    blind = ",images=never" if model.partition(":")[0] == "local" else ""  # the embedded judge cannot see
+    blind = ""
+    if model.partition(":")[0] == "local":  # the embedded judge cannot see
+        blind, answers = ",images=never", [_quoted(row) for row in answers]
     accuracy, hallucination = f"vqa-accuracy{blind}", f"vqa-hallucination{blind}"
     judging: dict[str, Any] = {"model": model, "base_url": base_url, "cluster": "picture"}
 
@@ -48,6 +50,11 @@ def tabulate(answers: list[Row], output: Path, model: str, base_url: str | None)
     ablation = table(["identity", "paiq"], "identity", {accuracy: "Acc."})
     sight = table(["majority", "base", "source", "identity", "paiq"], "majority", {"exact": "Exact"})
     return "\n\n".join([str(paper), str(ablation), str(sight), _agreement(run, accuracy)])
+
+
+def _quoted(row: Row) -> Row:
+    """The embedded judge takes a bare "No" for its own verdict, and so fails it even when it is right."""
+    return row | {key: f'He said "{row[key]}".' for key in ("response", "reference") if row[key]}
 
 
 def _best_of_two(rows: list[Row], run: judge.Run, accuracy: str) -> list[Row]:
