@@ -5,17 +5,18 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
+from judge._core import as_text
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL
 from judge._report.grid import Grid, render
 from judge._report.judges import figure
-from judge._report.text import dollars, interval
+from judge._report.text import dollars, estimate_in, interval
 
 
 def format_curve(rows: Sequence[Json], form: str) -> str:
     if form in ("json", "csv"):
-        return machine.as_json(rows) if form == "json" else machine.as_csv(rows)
+        return machine.as_json_or_csv(rows, form)
     about = rows[0]
     measured = "accuracy" if about["against"] == "labels" else "same flag as the judge"
     title = f"{about['rubric']}, then {about['judge'] or 'a judge'}, on {about['n']:,} records"
@@ -28,7 +29,7 @@ def format_curve(rows: Sequence[Json], form: str) -> str:
             "proposed" if row["proposed"] else "",
             f"{row['asked']:.0%}",
             figure(row, "accuracy"),
-            _loss(row),
+            interval(estimate_in(row, "difference"), 3, sign=True),
         ]
         for row in rows
     ]
@@ -43,18 +44,15 @@ def format_curve(rows: Sequence[Json], form: str) -> str:
 
 
 def _band(row: Json) -> str:
-    return "none" if row["band_low"] is None else f"{row['band_low']:g}:{row['band_high']:g}"
-
-
-def _loss(row: Json) -> str:
-    ends = {"value": row["difference"], "low": row["difference_low"], "high": row["difference_high"]}
-    return interval(ends, 3, sign=True)
+    """Its ends are values that records have, so rounding one could leave out all of those."""
+    return "none" if row["band_low"] is None else f"{as_text(row['band_low'])}:{as_text(row['band_high'])}"
 
 
 def _proposal(row: Json) -> str:
     if not row["asked"]:
         return f"{row['rubric']} alone is within two points of the judge."
     if row["asked"] == 1:
-        return "No band stays within two points of the judge alone."
+        return "No band can be shown to stay within two points of the judge alone. More records may show one."
     second = f"{row['judge'] or 'RUBRIC'},cascade={row['rubric'].partition(',')[0]},band={_band(row)}"
-    return f"The cheapest band within two points of the judge: -r {shlex.quote(row['rubric'])} -r {shlex.quote(second)}"
+    flags = shlex.join(["-r", row["rubric"], "-r", second])
+    return f"The cheapest band that is safely within two points of the judge: {flags}"

@@ -54,8 +54,6 @@ class ScorerInfo:
     """True if it cannot score one record without having seen them all."""
     skips_controls: bool = False
     """True if control items, whose target is there, must stay out of its figures."""
-    stays_local: bool = False
-    """True if it cannot be pickled for another process."""
     is_users_code: bool = False
     """True if a run folder cannot rebuild it."""
 
@@ -69,6 +67,15 @@ class ScorerInfo:
     def keys(self) -> list[str]:
         """The keys of its scores in the results."""
         return [measure.rubric for measure in self.measures if measure.judge is None]
+
+    @property
+    def stem(self) -> str:
+        """Its name without its options."""
+        return self.name.partition(",")[0]
+
+    def short_key(self, measure: Measure) -> str:
+        """How another scorer's option names one of its measures: without options, which commas set off too."""
+        return self.stem + measure.rubric.removeprefix(self.name)
 
 
 class Scorer(Protocol):

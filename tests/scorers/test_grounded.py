@@ -58,7 +58,7 @@ def test_the_default_model_finds_what_is_invented_and_passes_paraphrases(cli):
     ],
 )
 def test_only_what_a_response_asserts_is_checked(response, claim):
-    [[_, hypothesis]] = asked({"context": FERRY, "question": "Who is the captain?", "response": response})
+    [[_, hypothesis]] = asked({"context": FERRY, "question": "Hello! Who is the captain?", "response": response})
     assert hypothesis == claim
 
 
@@ -70,6 +70,8 @@ def test_the_evidence_is_found_in_a_long_context_in_json_and_in_the_prompt():
         {"context": {"ship": {"hasCafe": False, "wifi": None}}, "response": "It has a cafe."}
     )
     assert premise == "ship has Cafe: no. ship wifi: unknown."
+    [[premise, _]] = asked({"context": [{"wifi": True}, {"wifi": False}], "response": "It has wifi."})
+    assert premise == "wifi: yes. wifi: no."
     chat = [
         {"role": "user", "content": f"{FERRY} Is it red?"},
         {"role": "assistant", "content": "The ferry is red."},
@@ -113,6 +115,12 @@ def test_a_record_is_flagged_exactly_if_a_sentence_is_marked_and_a_threshold_cos
     assert [score["flag"] for score in scores] == marked and 0 < sum(marked) < 30
 
 
+def test_a_band_is_proposed_for_it(cli, rubric):
+    records = [{"context": words(0, 30), "response": words(n, n + 5), "human": n > 25} for n in range(40)]
+    cli.run(records, "-r", rubric)
+    assert cli.rows("cascade", "run", "--label", "human")[-1]["accuracy"] == 1
+
+
 def test_a_score_does_not_depend_on_the_other_records(cli, rubric):
     if not arithmetic.has_int8():
         pytest.skip("without int8, batches are padded, which may change a probability's last digits")
@@ -140,3 +148,10 @@ def test_a_model_needs_a_label_for_entailment_and_no_other(cli):
     assert cli.run([record], "-r", "grounded,model=./two").scores()[0]["status"] == "ok"
     build_nli(Path("moods"), "bert", ("sad", "glad"))
     assert "`entailment`" in cli.run([record], "-r", "grounded,model=./moods", code=3).err
+
+
+def test_odd_json_and_half_an_emoji_are_scored_and_replay(cli, rubric):
+    contexts = ['{"w1": NaN}', '{"w1\\ud83d": "w2 \\ud83d"}', "[" * 5000 + "w1", "[" * 500 + "1" + "]" * 500]
+    run = cli.run([{"context": context, "response": "w1 w2 w3 w4"} for context in contexts], "-r", rubric)
+    assert [score["status"] for score in run.scores()] == ["ok"] * 4
+    cli("replay", "run")
