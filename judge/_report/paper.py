@@ -134,7 +134,12 @@ class Paper:
             ]
             yield from self._left_out(measure, [r for r in own if len(r["group"]) > len(self.grouping.by)])
             yield from remarks([row for row in self.rows if row["rubric"] == measure.name], measure)
-        yield from gaps([*self.rows, *({"metric": row["metric"], **gap} for row, gap in differences)])
+        yield from gaps(
+            [
+                *self.rows,
+                *({"metric": row["metric"], "group": row["group"], **gap} for row, gap in differences),
+            ]
+        )
 
     def _left_out(self, measure: Measure, rows: Sequence[Row]) -> Iterator[str]:
         for kind in ("failed", "skipped"):
