@@ -51,7 +51,7 @@ def is_marked(row, start, end):
 def read_by_model(model, checks):
     pieces = [model.pieces(check.premise, check.claim.text)[0] for check in checks]
     found = {}
-    for places in batches([piece.length for piece in pieces], model.batch_tokens, model.may_pad):
+    for places in batches([piece.length for piece in pieces], model.batch_tokens, model.step):
         found |= zip(places, model.probabilities([pieces[place] for place in places]), strict=True)
     return [found[place] for place in range(len(checks))]
 

@@ -68,7 +68,7 @@ class Classifier:
 
         await asyncio.wrap_future(self._worker.submit(split))
         work = [(call, piece) for call in calls for piece in call.pieces]
-        for places in batches([piece.length for _, piece in work], model.batch_tokens, model.may_pad):
+        for places in batches([piece.length for _, piece in work], model.batch_tokens, model.step):
             batch = [work[place] for place in places if not work[place][0].reply.cancelled()]
             if not batch:
                 continue
@@ -79,12 +79,17 @@ class Classifier:
                     call.reply.set_result(_reply(call, model))
 
 
-def batches(lengths: Sequence[int], budget: int, may_pad: bool = True) -> Iterator[list[int]]:
-    """Places in `lengths`, shortest first, in groups that fit the budget once padded to their longest."""
+def batches(lengths: Sequence[int], budget: int, step: int | None = None) -> Iterator[list[int]]:
+    """Places in `lengths`, shortest first, in groups that fit the budget once padded to their longest.
+
+    With a `step`, the lengths in a group also round up to the same multiple of it.
+    """
+    if step:
+        lengths = [math.ceil(length / step) * step for length in lengths]
     batch: list[int] = []
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):
         is_full = (len(batch) + 1) * lengths[place] > budget
-        if batch and (is_full or not (may_pad or lengths[place] == lengths[batch[0]])):
+        if batch and (is_full or (step and lengths[place] != lengths[batch[0]])):
             yield batch
             batch = []
         batch.append(place)

@@ -19,6 +19,7 @@ Probabilities = tuple[float, ...]
 _CPU_BATCH_TOKENS = 1024
 """Enough to keep a CPU's matrix products efficient. More only adds padding and overflows its caches."""
 _GPU_BATCH_TOKENS = 8192
+_LENGTH_STEP = 8
 
 _LABEL_STEMS = {"contradiction": ("contradict",), "entailment": ("entail", "support", "consistent")}
 
@@ -39,8 +40,9 @@ class PairModel(ABC):
         self.labels = labels
         on_cpu = self._model.device.type == "cpu"
         self.batch_tokens = _CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS
-        self.may_pad = True
-        """False where padding would change a probability by more than rounding hides."""
+        self.step: int | None = None
+        """Set where padding changes a probability by more than rounding hides. Each piece is then padded to a
+        multiple of it, whatever else is in its batch."""
         if on_cpu:
             self._suit_cpu()
 
@@ -58,7 +60,9 @@ class PairModel(ABC):
     def probabilities(self, pieces: Sequence[Piece]) -> list[Probabilities]:
         import torch
 
-        batch = self._tokenizer.pad([piece.columns() for piece in pieces], return_tensors="pt")
+        batch = self._tokenizer.pad(
+            [piece.columns() for piece in pieces], pad_to_multiple_of=self.step, return_tensors="pt"
+        )
         try:
             with torch.inference_mode():
                 logits = self._logits(batch.to(self._model.device)).cpu()
@@ -120,7 +124,7 @@ class EntailmentModel(_InferenceModel):
         if arithmetic.has_int8():
             arithmetic.use_int8(self._model.base_model)
             self.name += "+int8"
-            self.may_pad = False
+            self.step = _LENGTH_STEP
         else:
             super()._suit_cpu()
 
