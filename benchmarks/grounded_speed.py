@@ -28,10 +28,10 @@ def ours(int8):
     return lambda checks: [entailment for entailment, _ in read_by_model(model, checks)]
 
 
-def theirs(dtype):
+def theirs():
     from sentence_transformers import CrossEncoder
 
-    model = CrossEncoder(DEFAULT_MODEL, device="cpu", model_kwargs={"dtype": dtype})
+    model = CrossEncoder(DEFAULT_MODEL, device="cpu", model_kwargs={"dtype": "float32"})
     column = model.model.config.label2id["entailment"]
     return lambda checks: model.predict([(c.premise, c.claim.text) for c in checks], apply_softmax=True)[
         :, column
@@ -50,10 +50,7 @@ def main():
     ways = {"judge, float32": lambda: ours(False)}
     if arithmetic.has_int8():
         ways["judge, int8"] = lambda: ours(True)
-    ways |= {
-        f"sentence-transformers, {dtype}": lambda dtype=dtype: theirs(dtype)
-        for dtype in ("float32", "bfloat16")
-    }
+    ways["sentence-transformers, float32"] = theirs
     exact = None
     print(
         "| Way | CPU s a pair | Mean difference in entailment from the first | Largest |\n|---|---|---|---|"
