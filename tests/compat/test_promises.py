@@ -106,7 +106,7 @@ ATTRIBUTES = {
 OPTIONS = {
     "caption-accuracy caption-hallucination": "votes share threshold flag better replies",
     "tone-compliance tone-screening": "votes share threshold flag better replies",
-    "vqa-accuracy vqa-hallucination": "votes share threshold flag better replies",
+    "vqa-accuracy vqa-hallucination": "votes share threshold flag better replies images",
     "claims": "votes share threshold flag better replies history",
     "consistency": "votes share threshold flag better self",
     "cot-flag self-consistency": "votes share threshold flag better replies history short_answer",
