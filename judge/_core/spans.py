@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from judge._core.record import Record
 from judge._core.rows import Span
+from judge._core.score import Score
 from judge._core.values import as_list, as_text
 
 SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted"
@@ -29,13 +31,19 @@ def text_of(span: Span, fields: Mapping[str, Any]) -> str:
     return as_text(fields.get("response"))[span["start"] : span["end"]]
 
 
-def quote_worst(spans: Iterable[Span], response: str) -> str | None:
+def _quote_worst(spans: Iterable[Span], response: str) -> str | None:
     """A `Score.reason` that quotes the surest sentence that is not supported; None if all are."""
     found = faulty(spans)
     if not found:
         return None
     more = f" and {len(found) - 1} more" if len(found) > 1 else ""
     return f'{found[0]["label"]}: "{response[found[0]["start"] : found[0]["end"]]}"{more}'
+
+
+def marked(score: Score, spans: Sequence[Span], response: str) -> Score:
+    """The score with its spans, and the worst quoted. They are stored even if there are none."""
+    details = score.details if spans else (score.details or {}) | {"spans": []}
+    return replace(score, spans=spans, reason=_quote_worst(spans, response), details=details)
 
 
 def evidence_of(span: Span, fields: Mapping[str, Any]) -> list[str]:

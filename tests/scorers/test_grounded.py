@@ -101,7 +101,7 @@ def test_odd_records_are_scored_or_say_why_not(cli, rubric):
         "ok",
         "ok",
     ]
-    assert run.values()[:2] == [1, 0]
+    assert run.values()[:2] == [1, 0] and run.scores()[1]["spans"] == []
     assert "1 of 4 judged records had an empty context" in run.err and "do not look like English" in run.err
     cli("replay", "run", code=1)
 

@@ -9,7 +9,7 @@ from judge._core import Record, Score, as_list, as_text
 from judge._core.passages import Passage, passages
 from judge._core.rows import Span
 from judge._core.sentences import Stretch, sentences
-from judge._core.spans import CONTRADICTED, SUPPORTED, UNSUPPORTED, chunks_of, quote_worst
+from judge._core.spans import CONTRADICTED, SUPPORTED, UNSUPPORTED, chunks_of, marked
 from judge._json import Json
 from judge._rubric.parsers.sentences import LABELS
 from judge._scorers.context import Context
@@ -23,10 +23,9 @@ def with_spans(inner: Poll, name: str, share: float) -> Poll:
 
     async def poll(record: Record, values: Json, context: Context) -> list[Score]:
         [score] = await inner(record, values, context)
-        if score.status == "ok":
-            score.spans = _spans(record, score, name, share)
-            score.reason = quote_worst(score.spans, as_text(record.get("response")))
-        return [score]
+        if score.status != "ok":
+            return [score]
+        return [marked(score, _spans(record, score, name, share), as_text(record.get("response")))]
 
     return poll
 

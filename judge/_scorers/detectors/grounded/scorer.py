@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from judge._core import MEAN, RATE, FlagRule, Measure, Record, RecordError, Score, is_blank
 from judge._core.rows import Span
-from judge._core.spans import CONTRADICTED, NO_CONTEXT, SUPPORTED, UNSUPPORTED, quote_worst
+from judge._core.spans import CONTRADICTED, NO_CONTEXT, SUPPORTED, UNSUPPORTED, marked
 from judge._records.turns import holds_conversation
 from judge._rubric import ScorerRef
 from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup, response_of
@@ -43,7 +43,7 @@ class Grounded:
         checks = checks_of(record, response)
         spans = await together([self._span(check, context) for check in checks])
         value = calibration.of_record(max((span["probability"] for span in spans), default=0.0))
-        score = Score("ok", value, self._rule.flags(value), quote_worst(spans, response), spans=spans)
+        score = marked(Score("ok", value, self._rule.flags(value)), spans, response)
         if checks and not checks[0].premise:
             score.warning = NO_CONTEXT
         elif not words.may_be_english(response):
