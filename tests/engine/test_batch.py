@@ -160,6 +160,26 @@ def test_of_two_runs_that_start_together_one_submits(cli, serve):
     assert len(fake.live) + sum(fake.sizes) == 21
 
 
+def test_a_batch_that_is_read_while_another_run_starts_is_not_bought_again(cli, serve):
+    fake, downloads = FakeBatches(serve), []
+    fake.running = True
+
+    def hold_the_second_until_the_first_has_read(request):
+        if request.path.endswith("/content"):
+            downloads.append(request.path)
+        if (request.method, request.path) == ("GET", "/v1/batches") and fake.batches and not downloads:
+            fake.running = False
+            return error(503)
+        return None
+
+    fake.trouble = hold_the_second_until_the_first_has_read
+    source = cli.write(PLAIN)
+    runs = [cli.spawn("run", source, *H, *fake.flags, "-o", name) for name in ("one", "two")]
+    errors = [run.communicate()[1] for run in runs]
+    assert [run.returncode for run in runs] == [0, 0], errors
+    assert (len(fake.live), fake.sizes) == (1, [20])
+
+
 def test_a_deployment_that_refuses_live_requests_gets_them_all_in_a_batch(cli, serve):
     def answer(call):
         is_live = call.request.path.endswith("completions")

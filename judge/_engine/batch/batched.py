@@ -173,7 +173,9 @@ class Batched:
                     cost += fault_cost(outcome, self._budget[1], most)
         if self._budget:
             self._budget[0].release(entry.most_cost, cost)
-        self._journal.strike(entry)
+        # A run that is submitting may have missed these replies in the cache, and must still find their batch.
+        async with self._journal.locked():
+            self._journal.strike(entry)
         del self.awaited[entry]
         for key in entry.keys:
             self._submitted.pop(hash(key), None)

@@ -134,15 +134,12 @@ class BatchExecutor(Executor):
         """One run at a time, so that two with the same requests never both submit them."""
         journal = self.models.journal
         assert journal
-        await journal.lock()
-        try:
+        async with journal.locked():
             for batched in self._batched:
                 await batched.find_submitted()
             await one_pass()
             for batched in self._batched:
                 await batched.flush()
-        finally:
-            journal.unlock()
 
     async def _wait(self) -> None:
         log.info(

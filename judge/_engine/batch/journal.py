@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
+import contextlib
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,29 +36,29 @@ class Journal:
     def __init__(self, cache_folder: Path) -> None:
         self.folder = cache_folder / "batches"
         self._lock_file = cache_folder / "batches.lock"
-        self._lock: sqlite3.Connection | None = None
 
-    async def lock(self) -> None:
-        """Waits until no other run is submitting. SQLite's lock is portable, and ends with its process."""
-        for tries in itertools.count():
-            if self._lock:
-                return
-            connection = sqlite3.connect(self._lock_file, timeout=0, isolation_level=None)
-            try:
-                connection.execute("BEGIN EXCLUSIVE")
-                self._lock = connection
-            except sqlite3.OperationalError as error:
-                connection.close()
-                if error.sqlite_errorname != "SQLITE_BUSY":
-                    raise Stopped(f"{self._lock_file} cannot be locked: {error}. Check the folder.") from None
-                if not tries:
-                    log.info("Another run is submitting batches with this cache. Waiting for it.")
-                await asyncio.sleep(_PAUSE)
+    @contextlib.asynccontextmanager
+    async def locked(self) -> AsyncIterator[None]:
+        """Waits until no other run holds the lock. SQLite's lock is portable, and ends with its process."""
+        connection = self._try_to_lock()
+        if connection is None:
+            log.info("Another run is working on batches with this cache. Waiting for it.")
+        while connection is None:
+            await asyncio.sleep(_PAUSE)
+            connection = self._try_to_lock()
+        with contextlib.closing(connection):
+            yield
 
-    def unlock(self) -> None:
-        if self._lock:
-            self._lock.close()
-            self._lock = None
+    def _try_to_lock(self) -> sqlite3.Connection | None:
+        connection = sqlite3.connect(self._lock_file, timeout=0, isolation_level=None)
+        try:
+            connection.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            connection.close()
+            if error.sqlite_errorname != "SQLITE_BUSY":
+                raise Stopped(f"{self._lock_file} cannot be locked: {error}. Check the folder.") from None
+            return None
+        return connection
 
     def path(self, entry: Entry) -> Path:
         return self.folder / f"{entry.name}.json"
