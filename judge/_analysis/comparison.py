@@ -24,7 +24,6 @@ from judge._core import InputError, Measure, arg, suggest
 from judge._json import Json
 from judge._report.checks import Check
 from judge._report.comparison import Comparison
-from judge._runs.spec import RunSpec
 from judge._stats import comparison
 from judge._stats.comparison import Pairs, Sides
 from judge._stats.summary import method
@@ -116,7 +115,7 @@ def _refuse_unchecked(runs: Runs, baseline: str, measures: Sequence[Measure]) ->
     """A gate must not pass because a rubric was dropped or renamed. One that is new has nothing to be worse than."""
     names = {measure.name for measure in measures}
     for run in [baseline] if baseline in runs else runs:
-        for measure in RunSpec.of(runs[run]).measures:
+        for measure in runs.specs[run].measures:
             if measure.judge is None and measure.name not in names:
                 raise InputError(
                     f"{arg('fail_if_worse')} cannot check {measure.name}, which {run} has and another run lacks. "
@@ -135,14 +134,13 @@ def _mostly_missing(runs: Runs, everyone: Sequence[Pairs], expected: int) -> Ite
 
 
 def compare(runs: Runs, options: CompareOptions) -> Comparison:
-    specs = [RunSpec.of(run) for run in runs.values()]
     system = runs.system_field(options.system, options.baseline)
-    grouping = replace(options.grouping, cluster=options.grouping.cluster or own_cluster(specs))
-    measures = ReportOptions(options.only).measures(shared_measures(runs, specs))
+    grouping = replace(options.grouping, cluster=options.grouping.cluster or own_cluster(runs))
+    measures = ReportOptions(options.only).measures(shared_measures(runs))
     way_out = f"If the records differ, add {arg('unpaired', True)}."
     if not options.unpaired:
         refuse_row_numbers(runs, record_key(system, options.pair), way_out)
-    warn_if_unlike(runs, specs, measures)
+    warn_if_unlike(runs, measures)
     each = table_of(runs, measures, system, options.pair, grouping)
     members = rows_by_system(each, system)
     baseline = find_baseline(members, runs, system, options.baseline)
@@ -180,7 +178,7 @@ def compare(runs: Runs, options: CompareOptions) -> Comparison:
         checks=checks,
         measures=measures,
         by=grouping.by,
-        stubbed=set[str]().union(*(spec.stubbed for spec in specs)),
+        stubbed=runs.stubbed,
         method=f"{how}{found.averaging}; {method(table, grouping, own[baseline])}{runs.where.cited}",
         is_paired=not options.unpaired,
     )

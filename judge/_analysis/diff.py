@@ -36,7 +36,6 @@ from judge._json import Json
 from judge._records import Selection
 from judge._report.diff import Diff, Flip, Tally
 from judge._runs import StoredRun
-from judge._runs.spec import RunSpec
 from judge._stats.comparison import Pairs, flipped
 from judge._stats.table import Columns, Grouping, Table, field_text, hashed
 
@@ -57,7 +56,7 @@ class DiffOptions:
 
 def _measures(runs: Runs, options: DiffOptions) -> list[tuple[Measure, Measure]]:
     """Each old measure, with the new one that it is set against."""
-    own = {name: {m.name: m for m in RunSpec.of(run).measures} for name, run in runs.items()}
+    own = {name: {m.name: m for m in spec.measures} for name, spec in runs.specs.items()}
     names = list(own)
     before = next((name for name in names if Path(name) == Path(options.baseline or "")), names[0])
     after = next((name for name in names if name != before), before)
@@ -258,8 +257,8 @@ def diff(runs: Runs, options: DiffOptions) -> Diff:
     measures = _measures(runs, options)
     for old, new in measures:
         _refuse_unlike(old, new)
-        for name, run in runs.items():
-            if not {old.name, new.name} & {measure.name for measure in RunSpec.of(run).measures}:
+        for name, spec in runs.specs.items():
+            if not {old.name, new.name} & {measure.name for measure in spec.measures}:
                 raise InputError(f"{name} has no {new.name}. Give the old run and one new run at a time.")
     used = list(dict.fromkeys(measure for both in measures for measure in both))
     table = table_of(runs, used, options.system, options.pair, Grouping(cluster="none"), ["system"])
@@ -271,7 +270,6 @@ def diff(runs: Runs, options: DiffOptions) -> Diff:
     rows = [flip.row for tally in tallies for flip in tally.flips]
     if options.label and (other := sum(row["old_response"] != row["new_response"] for row in rows)):
         log.warning("%s", f"{other:,} flips are neither fixed nor broken, since the response changed too.")
-    stubbed = set[str]().union(*(RunSpec.of(run).stubbed for run in runs.values()))
     signatures = {name: run.manifest["signature"] + runs.where.cited for name, run in runs.items()}
     folder = next(iter(runs.values())).folder
-    return Diff(tallies, stubbed, signatures, lambda: (page_manifest(runs)["inputs"], folder))
+    return Diff(tallies, runs.stubbed, signatures, lambda: (page_manifest(runs)["inputs"], folder))

@@ -25,7 +25,6 @@ from judge._core import RATE, Estimate, InputError, Measure, Metric, arg, fold
 from judge._core.measure import UNREADABLE
 from judge._json import Json
 from judge._report.paper import Paper
-from judge._runs.spec import RunSpec
 from judge._stats import comparison
 from judge._stats.levels import is_its_flag
 from judge._stats.seeds import Averaged
@@ -48,23 +47,22 @@ class Layout:
 
 def _parts(runs: Runs, options: ReportOptions) -> Iterator[tuple[Runs, list[Measure]]]:
     """Each set of runs with the measures that just they have. Data sets are often judged by different rubrics."""
-    specs = {name: RunSpec.of(run) for name, run in runs.items()}
     every: dict[str, Measure] = {}
-    for measure in (measure for spec in specs.values() for measure in spec.measures):
+    for measure in (measure for spec in runs.specs.values() for measure in spec.measures):
         if options.only or measure.judge is None:
             first = every.setdefault(measure.name, measure)
             every[measure.name] = replace(first, has_one_vote=first.has_one_vote and measure.has_one_vote)
     chosen = options.measures(list(every.values()))
-    refuse_other_scales(runs, list(specs.values()), chosen)
+    refuse_other_scales(runs, chosen)
     parts: dict[tuple[str, ...], list[Measure]] = {}
     for measure in chosen:
         holders = tuple(
-            name for name, spec in specs.items() if measure.name in [m.name for m in spec.measures]
+            name for name, spec in runs.specs.items() if measure.name in [m.name for m in spec.measures]
         )
         parts.setdefault(holders, []).append(measure)
     for holders, measures in parts.items():
         part = Runs({name: runs[name] for name in holders}, runs.where)
-        warn_if_unlike(part, [specs[name] for name in holders], measures)
+        warn_if_unlike(part, measures)
         yield part, measures
 
 
@@ -183,7 +181,7 @@ def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions
             )
         refuse_no_scores(compared)
         _add_differences(rows, compared, system)
-    stubbed = {name for run in runs.values() for name in RunSpec.of(run).stubbed} & {m.name for m in measures}
+    stubbed = runs.stubbed & {m.name for m in measures}
     seeds = max(found.seeds for _, found in parts)
     cited = list(dict.fromkeys(signatures))
     return Paper(rows, measures, system, baseline, grouping, seeds, stubbed, cited, options.compact)

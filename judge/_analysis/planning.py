@@ -14,7 +14,6 @@ from judge._analysis.judges import Judge, both_scored, whole
 from judge._analysis.stored import named_fields
 from judge._core import InputError, Metric, arg, log
 from judge._json import Json
-from judge._runs.spec import RunSpec
 from judge._stats import sample_size
 from judge._stats.agreement import FEWEST, ONE_CLASS
 from judge._stats.comparison import Pairs, repeated_key
@@ -127,13 +126,12 @@ class _Systems:
     """The records of each run, or in one run of each system, as `judge compare` would pair them."""
 
     def __init__(self, runs: systems.Runs, cluster: str | None) -> None:
-        specs = [RunSpec.of(stored) for stored in runs.values()]
-        self.stubbed = {name for spec in specs for name in spec.stubbed}
+        self.stubbed = runs.stubbed
         system = "run_folder" if len(runs) > 1 else "system"
         key = ("id", "level", "system") if len(runs) > 1 else ("id", "level")
-        grouping = Grouping(cluster=cluster or systems.own_cluster(specs))
+        grouping = Grouping(cluster=cluster or systems.own_cluster(runs))
         self.table = Table(
-            systems.shared_measures(runs, specs),
+            systems.shared_measures(runs),
             [system],
             grouping.cluster_field,
             lambda result: "\0".join(field_text(result, name) for name in key),

@@ -18,7 +18,6 @@ from judge._analysis.systems import (
 )
 from judge._core import InputError, Measure, arg, log
 from judge._report.ranking import Ranking
-from judge._runs.spec import RunSpec
 
 
 def _chosen(measures: Sequence[Measure], only: Sequence[str]) -> list[Measure]:
@@ -36,12 +35,11 @@ def rank(runs: Runs, options: RankOptions) -> Ranking:
         runs: The stored runs, by name.
         options: What tells systems and questions apart, and what to rank by.
     """
-    specs = [RunSpec.of(run) for run in runs.values()]
-    grouping = replace(options.grouping, cluster=options.grouping.cluster or own_cluster(specs))
-    measures = _chosen(shared_measures(runs, specs), options.only)
+    grouping = replace(options.grouping, cluster=options.grouping.cluster or own_cluster(runs))
+    measures = _chosen(shared_measures(runs), options.only)
     paired = [m.name for m in measures for metric in m.metrics if is_strength(m, metric)]
     has_scores = any(not is_strength(m, metric) for m in measures for metric in m.metrics)
-    warn_if_unlike(runs, specs, measures)
+    warn_if_unlike(runs, measures)
     also = [*options.question, *(options.opponent if paired else ())]
     table = table_of(runs, measures, options.system, options.pair, grouping, also)
     contest = Contest(runs, table, options)
@@ -68,4 +66,4 @@ def rank(runs: Runs, options: RankOptions) -> Ranking:
         for columns, averaged in zip(table.columns, contest.answered.table.columns, strict=True)
         for metric in columns.measure.metrics
     ]
-    return Ranking(orders, grouping.by, set[str]().union(*(spec.stubbed for spec in specs)), contest.method)
+    return Ranking(orders, grouping.by, runs.stubbed, contest.method)

@@ -15,7 +15,6 @@ from judge._json import dumps
 from judge._report.figures import Figures
 from judge._report.page import origin
 from judge._runs.reader import record_of
-from judge._runs.spec import RunSpec
 from judge._stats.summary import method
 from judge._stats.table import Grouping, Table
 
@@ -28,29 +27,27 @@ def own_grouping(runs: Runs, cluster: str | None, apart: bool) -> Grouping:
         cluster: The field that the user named, if any.
         apart: Whether several runs are told apart first, so that no figure pools them unasked.
     """
-    specs = [RunSpec.of(run) for run in runs.values()]
+    specs = list(runs.specs.values())
     first = specs[0].grouping
     by = tuple(name for name in first.by if all(name in spec.grouping.by for spec in specs))
     return replace(
         first,
         by=(RUN[0], *by) if apart and len(runs) > 1 and RUN[0] not in by else by,
-        cluster=cluster or own_cluster(specs),
+        cluster=cluster or own_cluster(runs),
         bootstrap=all(spec.grouping.bootstrap for spec in specs),
     )
 
 
 def figures(runs: Runs, grouping: Grouping, options: ReportOptions) -> tuple[Figures, Table]:
-    specs = [RunSpec.of(run) for run in runs.values()]
-    measures = options.measures(shared_measures(runs, specs))
+    measures = options.measures(shared_measures(runs))
     table = new_table(measures, grouping)
     runs.fill(table, named_fields(grouping))
     if len(runs) > 1:
-        warn_if_unlike(runs, specs, measures)
+        warn_if_unlike(runs, measures)
         _warn_of_repeats(runs, grouping)
     how = method(table, grouping) + runs.where.cited
     signature = " || ".join(dict.fromkeys(run.signature_with(how) for run in runs.values()))
-    stubbed = set[str]().union(*(spec.stubbed for spec in specs))
-    return analyse(table, grouping, signature, stubbed, options), table
+    return analyse(table, grouping, signature, runs.stubbed, options), table
 
 
 def _warn_of_repeats(runs: Runs, grouping: Grouping) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from judge._analysis.stored import named_fields, results_of, tabulate
@@ -30,6 +31,16 @@ class Runs(dict[str, StoredRun]):
         super().__init__(named)
         self.where = where or Where()
 
+    @cached_property
+    def specs(self) -> dict[str, RunSpec]:
+        """Each run's scorers, judges and grouping, by its name."""
+        return {name: RunSpec.of(run) for name, run in self.items()}
+
+    @property
+    def stubbed(self) -> set[str]:
+        """The measures that hold the test judge's made-up scores, in any of the runs."""
+        return {name for spec in self.specs.values() for name in spec.stubbed}
+
     def all_results(self, name: str) -> Iterator[ResultRow]:
         """A run's results, each with the run's name in the fields `RUN`."""
         for result in results_of(self[name]):
@@ -54,7 +65,7 @@ class Runs(dict[str, StoredRun]):
         """Adds every record that counts. `named` are the fields that the user asked for."""
         rubrics = {columns.measure.rubric for columns in table.columns}
         for name, run in self.items():
-            absent = dict.fromkeys(rubrics - {m.rubric for m in RunSpec.of(run).measures}, _ABSENT)
+            absent = dict.fromkeys(rubrics - {m.rubric for m in self.specs[name].measures}, _ABSENT)
             results = self.all_results(name)
             if absent:
                 results = ({**result, "scores": result["scores"] | absent} for result in results)
@@ -69,15 +80,10 @@ def results_at(runs: Runs, rows: set[int]) -> dict[int, ResultRow]:
     }
 
 
-def refuse_other_scales(runs: Runs, specs: Sequence[RunSpec], measures: Sequence[Measure]) -> None:
+def refuse_other_scales(runs: Runs, measures: Sequence[Measure]) -> None:
     """Two rubrics may share a name and nothing else."""
     for measure in measures:
-        own = {
-            run: m
-            for run, spec in zip(runs, specs, strict=True)
-            for m in spec.measures
-            if m.name == measure.name
-        }
+        own = {run: m for run, spec in runs.specs.items() for m in spec.measures if m.name == measure.name}
         scales = {run: f"is from {m.scale[0]:g} to {m.scale[1]:g}" for run, m in own.items() if m.scale}
         directions = {run: f"is better when {m.better}" for run, m in own.items() if m.better}
         for said in (scales, directions):
@@ -88,8 +94,9 @@ def refuse_other_scales(runs: Runs, specs: Sequence[RunSpec], measures: Sequence
                 )
 
 
-def shared_measures(runs: Runs, specs: Sequence[RunSpec]) -> list[Measure]:
+def shared_measures(runs: Runs) -> list[Measure]:
     """The measures that every run has, with the same metrics."""
+    specs = list(runs.specs.values())
     names = [{m.name: [metric.name for metric in m.metrics] for m in spec.measures} for spec in specs]
     shared = [m for m in specs[0].measures if all(own.get(m.name) == names[0][m.name] for own in names)]
     if not shared:
@@ -97,12 +104,12 @@ def shared_measures(runs: Runs, specs: Sequence[RunSpec]) -> list[Measure]:
         raise InputError(f"The runs have no rubric in common: {listed}. Judge them by the same rubrics.")
     if left := sorted({name for own in names for name in own} - {measure.name for measure in shared}):
         log.warning("The runs' rubrics differ; only some have %s, which is left out.", ", ".join(left))
-    refuse_other_scales(runs, specs, shared)
+    refuse_other_scales(runs, shared)
     several_votes = {m.name for spec in specs for m in spec.measures if not m.has_one_vote}
     return [replace(m, has_one_vote=m.name not in several_votes) for m in shared]
 
 
-def warn_if_unlike(runs: Runs, specs: Sequence[RunSpec], measures: Sequence[Measure]) -> None:
+def warn_if_unlike(runs: Runs, measures: Sequence[Measure]) -> None:
     """Warns where the runs got these measures from different rubrics or judges."""
 
     def unlike(what: str, values: Sequence[str]) -> None:
@@ -110,7 +117,7 @@ def warn_if_unlike(runs: Runs, specs: Sequence[RunSpec], measures: Sequence[Meas
             listed = "; ".join(f"{run}: {value}" for run, value in zip(runs, values, strict=True))
             log.warning("The runs' %s differ, so a difference may come from that (%s).", what, listed)
 
-    rubrics = {measure.rubric for measure in measures}
+    rubrics, specs = {measure.rubric for measure in measures}, runs.specs.values()
     served = [run.served() for run in runs.values()]
     used = [[scorer for scorer in spec.scorers if rubrics.intersection(scorer.keys)] for spec in specs]
     versions = [
@@ -123,8 +130,9 @@ def warn_if_unlike(runs: Runs, specs: Sequence[RunSpec], measures: Sequence[Meas
         )
 
 
-def own_cluster(specs: Sequence[RunSpec]) -> str | None:
+def own_cluster(runs: Runs) -> str | None:
     """The field that the runs were clustered by, if any names one."""
+    specs = runs.specs.values()
     named = sorted({spec.grouping.cluster for spec in specs if spec.grouping.cluster})
     if len(named) > 1:
         raise InputError(
