@@ -41,6 +41,11 @@ def _example(result: ResultRow, measure: Measure, label: str) -> Json:
 
 def _check(labelled: Labelled, options: AgreeOptions) -> None:
     label, macro = labelled.label, options.reading.macro
+    if not any(subject.paired.any() for each in labelled.questions for subject in each.subjects):
+        raise InputError(
+            f"Every labelled record of {labelled.stored.folder} failed or was skipped, so there is nothing to "
+            "check. The same `judge run` tries failed judgments again."
+        )
     for truth in (each.truth for each in labelled.questions):
         if options.method != "ppi" and not truth.is_flag:
             raise InputError(

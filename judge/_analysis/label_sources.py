@@ -15,6 +15,7 @@ from judge._analysis.exports import HUMAN, Export, is_export, question_key
 from judge._analysis.labels import Label
 from judge._analysis.sheets import Sheet, is_sheet
 from judge._analysis.stored import results_of
+from judge._analysis.where import Where
 from judge._core import InputError, Record, arg, as_text, fold, is_blank, log, lookup
 from judge._core.rows import ResultRow
 from judge._records import Join, Selection
@@ -103,6 +104,21 @@ class LabelSources:
         if not found and label == self.labels[-1]:
             self.required.append(label.column)
         return [Rater(str(label), label, label.column), *found]
+
+    def nothing_labelled(self, where: Where) -> InputError:
+        """Says what to fill in, where none of the records that count has a label."""
+        columns = " or ".join(f"`{label.column}`" for label in self.labels)
+        kept = f" with {where}" if where else ""
+        if self._sheets:
+            names = " and ".join(sheet.name for sheet in self._sheets)
+            return InputError(
+                f"{arg('join')}: no record{kept} has a label in {names}. In the column {columns}, put yes where "
+                "a response should be flagged and no where not, or a score. Then save the file."
+            )
+        return InputError(
+            f"No record of {self._stored.folder}{kept} has a label in {columns}. Fill in that column, or draw "
+            f"records to label with {arg('sample', 100)} and {arg('output', 'labels.csv')}."
+        )
 
     def results(self) -> Iterator[ResultRow]:
         """The run's results, with what is joined and mapped. A map that a joined file can serve is its own."""

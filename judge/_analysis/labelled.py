@@ -132,6 +132,8 @@ class Labelled:
         tabulate(
             stored, self._kept(sources, reading.where), table, [*named_fields(grouping), *sources.required]
         )
+        if not any(any(table.labels(rater.column)) for rater in sources.raters):
+            raise sources.nothing_labelled(reading.where)
         self.cluster = grouping.cluster_field if table.clusters(table.everything) is not None else None
         self.questions = self._questions(sources.raters)
         if len(sources.labels) > 1:

@@ -52,7 +52,6 @@ def test_a_failed_judgment_is_counted_and_is_no_prediction(cli):
     ("cells", "figure", "reason"),
     [
         ({("yes", "no"): 5, ("no", "no"): 20}, "kappa", "all alike"),
-        ({("yes", ""): 5}, "accuracy", "no scored record has a label"),
         ({("no", "yes"): 2, ("no", "no"): 2}, "precision", "flagged no"),
     ],
 )
@@ -62,6 +61,26 @@ def test_what_cannot_be_computed_is_null_with_a_reason(cli, cells, figure, reaso
     assert row[figure] is None and reason in row["notes"][figure]
     assert ends(row["corrected"]) == [None] * 3 and row["corrected"]["note"]
     assert reason in cli("agree", "run", "--label", "human=yes").out
+
+
+@pytest.mark.parametrize("sheet", ["labels.csv", "labels.xlsx"])
+def test_a_sheet_that_nobody_has_filled_in_is_refused(cli, sheet):
+    cli.run([{"response": f"Answer {i}", "judged": "yes"} for i in range(5)], "-r", FLAG)
+    cli("agree", "run", "--sample", 3, "-o", sheet)
+    for command in ("agree", "cascade"):
+        refused = cli(command, "run", "--join", sheet, code=2)
+        assert f"a label in {sheet}. In the column `human`, put yes" in refused.err and not refused.out
+
+
+def test_labels_must_be_on_some_scored_record(cli):
+    rows = [("a", "yes", "yes"), ("a", "no", "no"), ("b", "yes", ""), ("c", None, "yes")]
+    cli.run([{"set": s, "judged": j, "human": h, "other": ""} for s, j, h in rows], "-r", FLAG, code=1)
+    assert "has a label in `other`. Fill in" in cli("agree", "run", "--label", "other", code=2).err
+    labelled = ["agree", "run", "--label", "human"]
+    assert "with set=b has a label" in cli(*labelled, "--where", "set=b", code=2).err
+    assert "failed or was skipped" in cli(*labelled, "--where", "set=c", code=2).err
+    empty = cli.rows(*labelled, "--by", "set")[2]
+    assert (empty["accuracy"], empty["notes"]["accuracy"]) == (None, "no scored record has a label")
 
 
 def test_one_cluster_and_perfect_agreement_give_no_made_up_interval(cli):
