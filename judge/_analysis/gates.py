@@ -99,12 +99,18 @@ def _warn_if_off_scale(gate: Gate, measure: Measure) -> None:
 
 
 def checks(
-    gates: Sequence[str], rows: Sequence[Row], measures: Sequence[Measure], by: Sequence[str]
+    gates: Sequence[str],
+    rows: Sequence[Row],
+    measures: Sequence[Measure],
+    by: Sequence[str],
+    each_run: Sequence[Row] = (),
 ) -> list[Check]:
+    """Where runs are kept apart, a gate without brackets is held against `each_run`, their overall rows."""
     parsed = [Gate.parse(text, measures, by) for text in gates]
     for gate in parsed:
         _warn_if_off_scale(gate, next(measure for measure in measures if measure.name == gate.rubric))
-    return [check for gate in parsed for check in gate.checks(rows)]
+    overall = each_run or rows
+    return [check for gate in parsed for check in gate.checks(overall if gate.where is None else rows)]
 
 
 def misses(found: Sequence[Check]) -> list[str]:

@@ -13,6 +13,7 @@ from judge._analysis.pairing import Questions, find_baseline, paired_with, quest
 from judge._analysis.summary import ReportOptions, leading_metrics
 from judge._analysis.systems import (
     DATASET,
+    RUN,
     Runs,
     record_key,
     refuse_other_scales,
@@ -21,7 +22,7 @@ from judge._analysis.systems import (
     table_of,
     warn_if_unlike,
 )
-from judge._core import RATE, Estimate, InputError, Measure, Metric, arg, fold
+from judge._core import RATE, Estimate, InputError, Measure, Metric, arg, fold, log
 from judge._core.measure import UNREADABLE
 from judge._json import Json
 from judge._report.paper import Paper
@@ -115,6 +116,12 @@ def _own(found: Questions, system: str, grouping: Grouping) -> Iterator[Json]:
                     yield row | {"group": {system: name, **group}}
 
 
+def _pools_runs(found: Questions, grouping: Grouping) -> bool:
+    """Seeds from several runs are averaged and not pooled, which the table says itself."""
+    cells = (cell for rows in found.rows.values() for _, cell in found.table.cells(grouping.by, rows))
+    return found.seeds == 1 and any(len(np.unique(found.table.codes(RUN[1], cell))) > 1 for cell in cells)
+
+
 def _column(row: Json, system: str | None = None) -> tuple[str, ...]:
     return row["rubric"], row["metric"], *(label for name, label in row["group"].items() if name != system)
 
@@ -154,7 +161,7 @@ def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions
         grouping = replace(grouping, by=(DATASET,))
     parts, signatures = [], []
     for part, measures in _parts(runs, options):
-        table = table_of(part, measures, system, layout.pair, grouping)
+        table = table_of(part, measures, system, layout.pair, grouping, [RUN[1]])
         if table.size and (members := rows_by_system(table, system)):
             for columns in table.columns:
                 columns.measure = _shown(columns, table, options.only)
@@ -162,6 +169,12 @@ def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions
             how = method(table, grouping, next(iter(parts[-1][1].rows.values()))) + runs.where.cited
             signatures += [run.signature_with(how) for run in part.values()]
     rows = [row for _, found in parts for row in _own(found, system, grouping)]
+    if any(_pools_runs(found, grouping) for _, found in parts):
+        log.warning(
+            "%s",
+            f"Some figures pool the records that one `{system}` has in several runs. To keep them apart, add "
+            f"{arg('by', runs.field)}.",
+        )
     if not rows:
         raise InputError(f"No record has both a `{system}` and a judgment. Check {arg('system')}.")
     everyone = {name: members for _, found in parts for name, members in found.rows.items()}
@@ -183,5 +196,5 @@ def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions
         _add_differences(rows, compared, system)
     stubbed = runs.stubbed & {m.name for m in measures}
     seeds = max(found.seeds for _, found in parts)
-    cited = list(dict.fromkeys(signatures))
-    return Paper(rows, measures, system, baseline, grouping, seeds, stubbed, cited, options.compact)
+    cited, orders = list(dict.fromkeys(signatures)), runs.orders([system, *grouping.by])
+    return Paper(rows, measures, system, baseline, grouping, seeds, stubbed, cited, orders, options.compact)

@@ -9,7 +9,7 @@ from judge._analysis.health import Repeats
 from judge._analysis.stored import named_fields
 from judge._analysis.summary import ReportOptions, analyse, new_table
 from judge._analysis.systems import RUN, Runs, own_cluster, shared_measures, warn_if_unlike
-from judge._core import log
+from judge._core import arg, fold, log
 from judge._core.rows import InputRow, Manifest
 from judge._json import dumps
 from judge._report.figures import Figures
@@ -32,26 +32,35 @@ def own_grouping(runs: Runs, cluster: str | None, apart: bool) -> Grouping:
     by = tuple(name for name in first.by if all(name in spec.grouping.by for spec in specs))
     return replace(
         first,
-        by=(RUN[0], *by) if apart and len(runs) > 1 and RUN[0] not in by else by,
+        by=(runs.field, *by) if apart and len(runs) > 1 and runs.field not in by else by,
         cluster=cluster or own_cluster(runs),
         bootstrap=all(spec.grouping.bootstrap for spec in specs),
     )
 
 
 def figures(runs: Runs, grouping: Grouping, options: ReportOptions) -> tuple[Figures, Table]:
+    """Grouped by run, no figure spans several. Grouped in another way, they are pooled, and the user is told."""
     measures = options.measures(shared_measures(runs))
     table = new_table(measures, grouping)
     runs.fill(table, named_fields(grouping))
+    how, apart = method(table, grouping) + runs.where.cited, None
     if len(runs) > 1:
         warn_if_unlike(runs, measures)
-        _warn_of_repeats(runs, grouping)
-    how = method(table, grouping) + runs.where.cited
+        by_run = [name for name in grouping.fields if fold(name) in (runs.field, RUN[1])]
+        if not by_run:
+            how += f"; {len(runs)} runs pooled"
+            _warn_of_pooling(runs, grouping)
+        elif grouping.macro not in by_run:  # a mean over the runs has been asked for
+            apart = by_run[0]
     signature = " || ".join(dict.fromkeys(run.signature_with(how) for run in runs.values()))
-    return analyse(table, grouping, signature, runs.stubbed, options), table
+    return analyse(table, grouping, signature, runs.stubbed, options, apart), table
 
 
-def _warn_of_repeats(runs: Runs, grouping: Grouping) -> None:
+def _warn_of_pooling(runs: Runs, grouping: Grouping) -> None:
     """A run warns of its own repeated ids, but cannot know those of another."""
+    log.warning(
+        "%s", f"The records of {len(runs)} runs are pooled. To keep them apart, add {arg('by', runs.field)}."
+    )
     repeats = Repeats(grouping)
     for name in runs:
         for result in runs.results(name):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from judge._core import LARGEST, InputError, Measure, Metric, arg, canonical, suggest
+from judge._core.rows import Row
 from judge._json import Json
 from judge._report.figures import Figures
 from judge._report.findings import no_order, sentences
@@ -13,6 +15,8 @@ from judge._stats import levels
 from judge._stats.distribution import distributions
 from judge._stats.summary import summarise
 from judge._stats.table import FROM, Grouping, Table
+
+R = TypeVar("R", bound=Row)
 
 
 @dataclass(frozen=True)
@@ -91,19 +95,32 @@ def with_levels(grouping: Grouping, given: Sequence[str]) -> Grouping:
 
 
 def analyse(
-    table: Table, grouping: Grouping, signature: str, stubbed: Set[str], options: ReportOptions
+    table: Table,
+    grouping: Grouping,
+    signature: str,
+    stubbed: Set[str],
+    options: ReportOptions,
+    run_field: str | None = None,
 ) -> Figures:
+    """With `run_field`, which is among the groups, every figure that would span several runs is left out."""
+
+    def unpooled(rows: Iterable[R]) -> list[R]:
+        return [row for row in rows if run_field is None or run_field in row["group"]]
+
     measures, by = [columns.measure for columns in table.columns], grouping.by
     curves = [] if grouping.macro and grouping.macro not in by else list(levels.curves(table, by))
-    reversals = list(levels.rank_reversals(table, by))
+    reversals = [] if run_field else list(levels.rank_reversals(table, by))
     details: Json = {name: rows for name, rows in (("levels", curves), ("reversals", reversals)) if rows}
-    if len(by) > 1:
-        details["margins"] = summarise(table, replace(grouping, by=by[:-1]))
+    if len(by) > 1 and (margins := unpooled(summarise(table, replace(grouping, by=by[:-1])))):
+        details["margins"] = margins
     if options.distribution:
-        details["distribution"] = list(distributions(table, by))
+        details["distribution"] = unpooled(distributions(table, by))
     findings = sentences(curves, reversals, measures, stubbed)
     if unordered := levels.unordered(table, by):
         findings.insert(0, no_order(unordered))
-    return Figures(
-        summarise(table, grouping), measures, grouping, signature, stubbed, findings, details, options.compact
-    )
+    rows = unpooled(summarise(table, grouping))
+    figures = Figures(rows, measures, grouping, signature, stubbed, findings, details, options.compact)
+    if run_field is None:
+        return figures
+    each_run = rows if len(by) == 1 else unpooled(summarise(table, replace(grouping, by=(run_field,))))
+    return replace(figures, each_run=each_run)

@@ -56,6 +56,16 @@ class Runs(dict[str, StoredRun]):
         firsts = (next(self.all_results(name), None) for name in self)
         return all(first and field_text(first, field) for first in firsts)
 
+    @property
+    def field(self) -> str:
+        """The field that tells the runs apart: `run`, unless the records have one of their own."""
+        firsts = (next(run.results(), None) for run in self.values())
+        return RUN[1] if any(first and RUN[0] in map(fold, first["record"]) for first in firsts) else RUN[0]
+
+    def orders(self, fields: Sequence[str]) -> dict[str, Sequence[str]]:
+        """For each of these fields that names runs, the order in which they were given."""
+        return {name: list(self) for name in fields if fold(name) in RUN}
+
     def system_field(self, given: str, baseline: str | None) -> str:
         """The runs are the systems, if the baseline is one of them and their records name no system."""
         is_run = baseline is not None and len(self) > 1 and Path(baseline) in map(Path, self)
@@ -64,6 +74,7 @@ class Runs(dict[str, StoredRun]):
     def fill(self, table: Table, named: Sequence[str]) -> None:
         """Adds every record that counts. `named` are the fields that the user asked for."""
         rubrics = {columns.measure.rubric for columns in table.columns}
+        table.orders |= self.orders([*RUN, *named])
         for name, run in self.items():
             absent = dict.fromkeys(rubrics - {m.rubric for m in self.specs[name].measures}, _ABSENT)
             results = self.all_results(name)
@@ -202,7 +213,7 @@ def table_of(
 
 
 def rows_by_system(table: Table, system: str) -> dict[str, Ints]:
-    """Each system's rows, in the natural order of the names. Records that name none are left out."""
+    """Each system's rows. Runs keep the order in which they were given. Records that name none are left out."""
     rows = {group[system]: members for group, members in table.cells([system])}
     if "" in rows:
         log.warning("%s records have no `%s`, and are left out.", f"{len(rows.pop('')):,}", system)

@@ -51,7 +51,8 @@ def command(runs: tuple[Path, ...], form: Any, **options: Any) -> int:
     """Regroup stored runs, without judging again.
 
     The run's own --by applies unless you give another; --by none gives only the whole. With two --by
-    fields, the first goes down and the second across. For one table of systems by data set and measure:
+    fields, the first goes down and the second across. Several runs are kept apart, unless a --by leaves out
+    `run`. For one table of systems by data set and measure:
 
     \b
       judge report runs/all --baseline base --format latex

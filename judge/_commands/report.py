@@ -53,6 +53,7 @@ def report(
     Args:
         run: A `Run` or a folder, or several. The field `run` tells them apart, and a dict gives each a name.
         by: Gives figures for each value of these fields. The default is the run's; `"none"` gives only the whole.
+            Several runs are kept apart by default, and are pooled if these fields leave out `run`.
         cluster: Records that share this field are not independent. The default is the run's.
         bootstrap: Percentile bootstrap intervals, not Student's t and Wilson.
         levels: The order of the levels, from first to last, where they are words.
@@ -107,7 +108,7 @@ def report(
     else:
         figures, table = analysis.figures(runs, grouping, options)
         figures = replace(figures, style=styled(figures.rows, figures.measures))
-        checks = gates.checks(several(gate), figures.rows, figures.measures, grouping.by)
+        checks = gates.checks(several(gate), figures.rows, figures.measures, grouping.by, figures.each_run)
         if charts:
             log.info("Wrote %d files to %s.", len(export(figures, table, Path(charts).expanduser())), charts)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
@@ -70,8 +71,14 @@ def gaps(rows: Sequence[Row]) -> list[str]:
 
 
 def remarks(rows: Sequence[Row], measure: Measure) -> list[str]:
-    """What the official figures did with unreadable replies, and the measure's own notes."""
-    count = max((row.get("unreadable", 0) for row in rows), default=0)
+    """What the official figures did with unreadable replies, and the measure's own notes.
+
+    No record may be in two of the rows of one metric.
+    """
+    counts: Counter[str] = Counter()
+    for row in rows:
+        counts[row["metric"]] += row.get("unreadable", 0)
+    count = max(counts.values(), default=0)
     replies = "1 unreadable reply is" if count == 1 else f"{count:,} unreadable replies are"
     said = (
         f"In the official figures, {replies} {measure.unreadable}, as in the paper. The other figures "
@@ -94,6 +101,24 @@ class Figures:
     compact: bool = False
     """Leaves the intervals out of tables."""
     style: Style = field(default_factory=Style)
+    each_run: Sequence[SummaryRow] = ()
+    """Where several runs are kept apart, the overall rows of each. `rows` then has none for the whole."""
+
+    @property
+    def overall(self) -> Sequence[SummaryRow]:
+        """The rows for the whole, or for the whole of each run."""
+        return self.each_run or [row for row in self.rows if not row["group"]]
+
+    @property
+    def run_field(self) -> str | None:
+        """The field that keeps several runs apart, if one does."""
+        return next(iter(self.each_run[0]["group"])) if self.each_run else None
+
+    def order_of(self, name: str) -> Sequence[str]:
+        """The user's order for a field's values: that of the runs or of the levels, and else none."""
+        if name != self.run_field:
+            return self.grouping.order_of(name)
+        return list(dict.fromkeys(row["group"][name] for row in self.each_run))
 
     @property
     def failed(self) -> int:
@@ -128,7 +153,7 @@ class Figures:
                 grids += self._crossed(measure, own, sorted(labels, key=self.style.place))
             else:
                 grids.append(self._listed(measure, sorted(own, key=lambda row: not row["group"])))
-            grids[-1].notes += remarks(own, measure)
+            grids[-1].notes += remarks(self._of(measure, self.overall), measure)
             if spread := self._of(measure, self.details.get("distribution", ())):
                 grids.append(self._spread(measure, spread))
         return grids
@@ -164,7 +189,7 @@ class Figures:
     def _listed(self, measure: Measure, rows: Sequence[Row]) -> Grid:
         """A line for each group."""
         cells = [list(own) for _, own in itertools.groupby(rows, key=lambda row: row["group"])]
-        counts = ["n", "failed", *(name for name in ("skipped", "fallback") if cells[-1][0][name])]
+        counts = ["n", "failed", *(name for name in ("skipped", "fallback") if any(r[name] for r in rows))]
         by, suffix = list(map(self.style.name, self.grouping.by)) or [""], "" if self.compact else " [95% CI]"
 
         def line(own: Sequence[Row], *named: str) -> list[str]:
@@ -181,7 +206,7 @@ class Figures:
             by.append("metric")
             header = [*by, *counts, f"value{suffix}"]
             lines = [line([row], self._heading(measure, row["metric"])) for row in rows]
-        return Grid(self._title(measure), header, lines, len(by), _bounds(rows, measure) + gaps(rows))
+        return Grid(self._title(measure), header, lines, len(by), self._bounds(measure, rows) + gaps(rows))
 
     def _crossed(self, measure: Measure, rows: Sequence[Row], across: list[str]) -> Iterator[Grid]:
         """The papers' layout, a table for each metric: the last field across, and the others down."""
@@ -201,7 +226,7 @@ class Figures:
             heading = f"{self._title(measure, metric)}: {self._heading(measure, metric.name)}"
             heading += "" if self.compact else " [95% CI]"
             own = list(cells.values())
-            yield Grid(heading, header, lines, len(down), _bounds(own, measure) + gaps(own))
+            yield Grid(heading, header, lines, len(down), self._bounds(measure, own) + gaps(own))
 
     def _counted(self, row: Row, measure: Measure) -> str:
         missing = ", ".join(
@@ -218,15 +243,15 @@ class Figures:
         header = [*map(self.style.name, by or [""]), *rows[0]["bins"], "failed"]
         return Grid(f"{self._title(measure)}: records at each score", header, lines, max(1, len(by)))
 
-
-def _bounds(rows: Sequence[Row], measure: Measure) -> list[str]:
-    notes = []
-    for row in rows:
-        if not row["group"] and "bounds" in row:
-            low, high = (
-                number(end, measure.digits_of(measure.metric(row["metric"]))) for end in row["bounds"]
-            )
-            notes.append(
-                f"Whatever the failed judgments would have been, the overall {row['metric']} is {low} to {high}."
-            )
-    return notes
+    def _bounds(self, measure: Measure, shown: Sequence[Row]) -> list[str]:
+        """How far failed judgments could have moved the overall figures of the metrics that are shown."""
+        notes, metrics = [], {row["metric"] for row in shown}
+        for row in self._of(measure, self.overall):
+            if "bounds" in row and row["metric"] in metrics:
+                digits = measure.digits_of(measure.metric(row["metric"]))
+                low, high = (number(end, digits) for end in row["bounds"])
+                what = row["metric"] + "".join(f" of {self.style.name(run)}" for run in row["group"].values())
+                notes.append(
+                    f"Whatever the failed judgments would have been, the overall {what} is {low} to {high}."
+                )
+        return notes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from judge._core import Measure, Metric, canonical
@@ -32,6 +32,8 @@ class Paper:
     seeds: int
     stubbed: Set[str]
     signatures: Sequence[str]
+    orders: Mapping[str, Sequence[str]]
+    """For a field that names runs, the order in which they were given."""
     compact: bool = False
     style: Style = field(default_factory=Style)
 
@@ -46,9 +48,10 @@ class Paper:
         return next(measure for measure in self.measures if measure.name == name)
 
     def _place(self, by: str, label: str) -> tuple[object, ...]:
-        levels = list(map(canonical, self.grouping.order_of(by)))
-        level = levels.index(canonical(label)) if canonical(label) in levels else len(levels)
-        return self.style.place(label), level, natural(label)
+        """What the user has named comes first, then the baseline, then runs and levels in their order."""
+        order = list(map(canonical, self.orders.get(by) or self.grouping.order_of(by)))
+        place = order.index(canonical(label)) if canonical(label) in order else len(order)
+        return self.style.place(label), (by, label) != (self.system, self.baseline), place, natural(label)
 
     def _order(self, column: _Column) -> tuple[object, ...]:
         """The macro figures come last."""
@@ -84,7 +87,7 @@ class Paper:
         columns = sorted(cells, key=self._order)
         systems = sorted(
             {system for own in cells.values() for system in own},
-            key=lambda system: (self.style.place(system), system != self.baseline, natural(system)),
+            key=lambda system: self._place(self.system, system),
         )
         headings = [self._heading(m := self._measure(rubric), m.metric(name)) for _, rubric, name in columns]
         grid = Grid(self._title(), [self.style.name(self.system), *headings], [])
@@ -128,12 +131,11 @@ class Paper:
         differences = [(row, row["difference"]) for row in self.rows if "difference" in row]
         if any(gap["pairs"] < max(row["questions"], gap["baseline_questions"]) for row, gap in differences):
             yield "Δ uses only the questions that both have a score for."
+        cells = [row for row in self.rows if len(row["group"]) > len(self.grouping.by)]  # no macro figures
         for measure in self.measures:
-            own = [
-                r for r in self.rows if (r["rubric"], r["metric"]) == (measure.name, measure.metrics[0].name)
-            ]
-            yield from self._left_out(measure, [r for r in own if len(r["group"]) > len(self.grouping.by)])
-            yield from remarks([row for row in self.rows if row["rubric"] == measure.name], measure)
+            own = [row for row in cells if row["rubric"] == measure.name]
+            yield from self._left_out(measure, [r for r in own if r["metric"] == measure.metrics[0].name])
+            yield from remarks(own, measure)
         yield from gaps(
             [
                 *self.rows,

@@ -12,7 +12,7 @@ from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL, figure, group_cells
 from judge._report.grid import Grid, render
 from judge._report.judges import reasons
-from judge._report.text import estimate_in, interval
+from judge._report.text import BLANK, estimate_in, interval
 
 _MOST_NAMED = 3
 
@@ -82,5 +82,5 @@ def _notes(rows: Sequence[Json]) -> list[str]:
 
 
 def _named(row: Json) -> str:
-    where = ", ".join(f"{name} {value or '(blank)'}" for name, value in row["group"].items())
+    where = ", ".join(f"{name} {value or BLANK}" for name, value in row["group"].items())
     return f"{row['system']} ({where})"

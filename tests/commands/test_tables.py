@@ -1,5 +1,6 @@
 """The paper's table: several runs, `--where`, seeds, names and LaTeX."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -143,7 +144,6 @@ def test_a_report_tells_several_runs_apart_and_its_page_has_only_what_is_kept(cl
         )
     rows = cli.rows("report", "a", "b", "--where", "Tags=T1")
     assert [(row["group"], row["n"], row["value"]) for row in rows] == [
-        ({}, 4, 2),
         ({"run": "a"}, 2, 2),
         ({"run": "b"}, 2, 2),
     ]
@@ -151,6 +151,76 @@ def test_a_report_tells_several_runs_apart_and_its_page_has_only_what_is_kept(cl
     assert ['"id":"b1"' in page, '"id":"b0"' in page, "where tags=t1" in page] == [True, False, True]
     own = judge.load("b").info["results_sha256"][:12]
     assert f'"run":"{own}","row":4' in page  # a label made here finds its line in its own run
+
+
+@pytest.fixture
+def old_and_new(cli):
+    """The same records twice. By name, `new` would come first."""
+    for name, shift in (("old", 0), ("new", 10)):
+        rows = [{"id": i, "system": "base", "level": i % 2, "s": i + shift} for i in range(4)]
+        cli.run([*rows, {"id": 9, "system": "base", "level": 1, "s": "?"}], "-r", SCORE, output=name, code=1)
+    return ["report", "old", "new"]
+
+
+def test_runs_stand_in_the_order_given_and_are_not_pooled(cli, old_and_new):
+    assert [(r["group"], r["value"]) for r in cli.rows(*old_and_new)] == [
+        ({"run": "old"}, 1.5),
+        ({"run": "new"}, 11.5),
+    ]
+    for flags in (
+        ["--distribution"],
+        ["--by", "run", "--by", "level"],
+        ["--by", "level", "--by", "run"],
+        ["--macro", "level"],
+        ["--system", "run"],
+        ["--system", "level", "--by", "run"],
+    ):
+        shown = cli(*old_and_new, *flags)
+        assert shown.out.index("old") < shown.out.index("new") and "pool" not in shown.err
+        assert "6.500" not in shown.out and "6.000" not in shown.out and "\nall" not in shown.out
+    page = cli(*old_and_new, "--format", "html").out
+    assert re.findall(r"<h3>.* in (\w+)</h3>", page) == ["old", "new"]
+    assert '"places":["old","new"]' in page and '"name":"all"' not in page
+
+
+def test_a_gate_is_held_against_the_whole_of_each_run(cli, old_and_new):
+    missed = cli(*old_and_new, "--gate", "mean<7", code=4).err  # pooled, it is 6.5
+    assert "it is 11.5, run new" in missed and "run old" not in missed
+    cli(*old_and_new, "--by", "run", "--by", "level", "--gate", "mean<11.6")  # one level has 12
+
+
+def test_pooling_runs_is_said(cli, old_and_new):
+    pooled = cli(*old_and_new, "--by", "none")
+    assert "6.500" in pooled.out and "2 runs pooled" in pooled.out and "add --by run." in pooled.err
+    assert "add --by run." in cli(*old_and_new, "--system", "system", "--cluster", "id").err
+    assert cli.rows(*old_and_new, "--macro", "run")[0]["value"] == 6.5
+
+
+def test_runs_are_kept_apart_though_their_records_have_a_field_run(cli):
+    for name in ("b", "a"):
+        cli.run([{"run": 1, "s": 1}], "-r", SCORE, output=name)
+    assert [row["group"] for row in cli.rows("report", "b", "a")] == [
+        {"run_folder": "b"},
+        {"run_folder": "a"},
+    ]
+    assert "add --by run_folder" in cli("report", "b", "a", "--by", "run").err
+
+
+def test_a_note_on_only_some_differences_names_their_groups(cli):
+    rows = [r for r in records() if r["seed"] == 0 and (r["dataset"] == "coco" or r["id"] == 0)]
+    cli.run(rows, "-r", SCORE)
+    [note] = [line for line in cli(*TABLE).out.splitlines() if line.startswith("Note:")]
+    assert "system ours, dataset gqa" in note and "coco" not in note
+
+
+def test_a_table_counts_the_unreadable_replies_of_all_its_systems(cli):
+    rows = [
+        {"id": i, "system": system, "image_id": i, "task": "count", "label": "yes", "response": response}
+        for system in SYSTEMS
+        for i, response in enumerate(["Yes", "Perhaps"])
+    ]
+    cli.run(rows, "-r", "mme", code=1)
+    assert "3 unreadable replies" in cli("report", "run", "--system", "system", "--by", "none").out
 
 
 @pytest.mark.parametrize(

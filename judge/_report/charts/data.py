@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from judge._core import Measure, Metric, as_number, fold
+from judge._core import Measure, Metric, as_number
 from judge._core.rows import SummaryRow
 from judge._json import Json
 from judge._report.figures import STUB_LABEL, Figures, figure, groups_named
 from judge._report.meanings import meaning
-from judge._report.text import printable, within
-from judge._stats.levels import has_order
-from judge._stats.table import Columns, Floats, Grouping, Ints, Table, in_order, natural
+from judge._report.text import BLANK, printable, within
+from judge._stats.levels import has_order, level_field
+from judge._stats.table import Columns, Floats, Ints, Table, in_order
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#b05fa0", "#b8860b", "#444b55")
 """After Okabe and Ito, darkened for white paper. Each series also has its own marker or dash."""
@@ -28,7 +28,7 @@ def short(text: str, most: int = 60) -> str:
 
 
 def label(text: str) -> str:
-    return short(text) or "(blank)"
+    return short(text) or BLANK
 
 
 def leading(measures: Sequence[Measure]) -> list[Measure]:
@@ -45,7 +45,7 @@ def brief_names(measures: Sequence[Measure]) -> dict[str, str]:
 
 def axes_of(by: Sequence[str]) -> tuple[str | None, list[str]]:
     """The field along the axis, and the fields that tell the series apart."""
-    along = next((name for name in by if fold(name) in ("level", "tone")), by[-1] if by else None)
+    along = level_field(by) or (by[-1] if by else None)
     return along, [name for name in by if name != along]
 
 
@@ -71,9 +71,9 @@ def charts(figures: Figures, table: Table) -> list[Json]:
     for measure in drawn:
         own = rows[measure.name]
         for metric in shown_metrics(measure, own):
-            found.append((measure, _estimates(measure, metric, own, figures.grouping)))
+            found.append((measure, _estimates(measure, metric, own, figures)))
     for columns in (columns for columns in table.columns if columns.measure in drawn):
-        found.append((columns.measure, _distribution(columns, table, figures.grouping.by)))
+        found.append((columns.measure, _distribution(columns, table, figures)))
     return [
         chart
         | {
@@ -95,17 +95,15 @@ def _point(row: SummaryRow, measure: Measure, place: int) -> Json:
     return {"at": place, "value": row["value"], "low": low, "high": high, "text": text, "group": group}
 
 
-def _estimates(
-    measure: Measure, metric: Metric, own: Sequence[SummaryRow], grouping: Grouping
-) -> Json | None:
-    along, apart = axes_of(grouping.by)
+def _estimates(measure: Measure, metric: Metric, own: Sequence[SummaryRow], figures: Figures) -> Json | None:
+    along, apart = axes_of(figures.grouping.by)
     rows = [row for row in own if row["metric"] == metric.name and row["group"]]
     if along is None or not rows:
         return None
-    order = grouping.order_of(along)
+    order = figures.order_of(along)
     places = in_order({row["group"][along] for row in rows}, order)
     names = list(dict.fromkeys(tuple(row["group"][name] for name in apart) for row in rows))
-    levels = fold(along) in ("level", "tone") or all(as_number(text) is not None for text in places if text)
+    levels = bool(level_field([along])) or all(as_number(text) is not None for text in places if text)
     curve, notes = levels and len(set(places) - {""}) > 1 and has_order(places, order), []
     if curve and "" in places:
         places.remove("")
@@ -172,7 +170,7 @@ def _bins(values: Floats, measure: Measure) -> tuple[list[str], Floats, bool]:
     return [f"{a:g}–{b:g}" for a, b in itertools.pairwise(edges)], np.array(edges[1:-1]), True
 
 
-def _distribution(columns: Columns, table: Table, by: Sequence[str]) -> Json | None:
+def _distribution(columns: Columns, table: Table, figures: Figures) -> Json | None:
     measure, values = columns.measure, columns.number("value", table.everything)
     scored = ~np.isnan(values)
     if not scored.any():
@@ -183,22 +181,24 @@ def _distribution(columns: Columns, table: Table, by: Sequence[str]) -> Json | N
         return None  # a yes/no score: its rate says it all
     names, borders, ranges = _bins(values, measure)
     bars = np.searchsorted(borders, values, side="right")
-    parts: list[tuple[str, Ints]] = [("all", bars)]
-    along, apart = axes_of(by)
+    parts: list[tuple[str, Ints]] = [] if figures.run_field else [("all", bars)]
+    along, apart = axes_of(figures.grouping.by)
     notes = ["A bar includes its lower end; the last includes both."] if ranges else []
-    if field := apart[0] if apart else along:
+    if field := figures.run_field or (apart[0] if apart else along):
         codes, labels = table.codes(field, table.everything)[scored], table.labels(field)
         if len(labels) > _MOST_HISTOGRAMS:
             notes.append(f"{short(field)} has too many values to draw each.")
-        elif len(labels) > 1:
-            for code, text in sorted(enumerate(labels), key=lambda pair: natural(pair[1])):
+        elif len(labels) > 1 or figures.run_field:
+            for text in in_order(labels, figures.order_of(field)):
                 name = label(text) if as_number(text) is None else f"{short(field, 20)} {label(text)}"
-                parts.append((name, bars[codes == code]))
+                parts.append((name, bars[codes == labels.index(text)]))
     series = [
         {"name": name, "counts": np.bincount(part, minlength=len(names)).tolist()}
         for name, part in parts
         if len(part)
     ]
+    if not series:
+        return None
     said = "The share of scored records at each score."
     return {
         "kind": "bars",

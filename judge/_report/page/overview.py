@@ -53,6 +53,8 @@ class Overview(NamedTuple):
 
 class _Card(NamedTuple):
     name: str
+    run: str
+    """Blank, unless several runs are kept apart."""
     about: str
     stubbed: bool
     rems: int
@@ -78,13 +80,24 @@ def overview(figures: Figures, table: Table, warnings: Sequence[str]) -> Overvie
     own = rows_by_measure(figures)
     leaders = leading(figures.measures)
     judges = [measure for measure in figures.measures if measure not in leaders]
-    cards = [_card(columns, figures, own) for columns in table.columns if columns.measure in leaders]
-    all_groups = max(len(own[m.name]) // len(m.metrics) - 1 for m in figures.measures)
+    wholes: dict[str, list[SummaryRow]] = {}
+    for row in figures.overall:
+        wholes.setdefault("".join(row["group"].values()), []).append(row)
+    cards = [
+        _card(columns, figures, run, rows)
+        for columns in table.columns
+        if columns.measure in leaders
+        for run, rows in wholes.items()
+    ]
+    pooled = 0 if figures.each_run else 1
+    all_groups = max(len(own[m.name]) // len(m.metrics) - pooled for m in figures.measures)
     groups = min(_MOST_GROUPS, _MOST_ROWS // sum(len(m.metrics) for m in figures.measures))
     while True:
         shown = figures
         if groups < all_groups:
-            rows = [row for m in figures.measures for row in own[m.name][: (groups + 1) * len(m.metrics)]]
+            rows = [
+                row for m in figures.measures for row in own[m.name][: (groups + pooled) * len(m.metrics)]
+            ]
             shown = replace(figures, rows=rows, details={})
         html = fill(
             "overview.html",
@@ -172,12 +185,13 @@ def _flags_by_count(columns: Columns) -> list[str]:
     return [f"{said} {', and one of '.join(examples)}."] if examples else []
 
 
-def _card(columns: Columns, figures: Figures, own: dict[str, list[SummaryRow]]) -> _Card:
+def _card(columns: Columns, figures: Figures, run: str, whole: Sequence[SummaryRow]) -> _Card:
+    """`whole` holds every measure's overall rows in that run."""
     measure = columns.measure
-    rows = own[measure.name]
-    overall = {row["metric"]: row for row in rows[: len(measure.metrics)]}
+    rows = [row for row in whole if row["rubric"] == measure.name]
+    overall = {row["metric"]: row for row in rows}
     stats, bounds = [], []
-    for metric in shown_metrics(measure, rows):
+    for metric in shown_metrics(measure, [row for row in figures.rows if row["rubric"] == measure.name]):
         row, name = overall[metric.name], short(metric.name, 200)
         value, _, interval = figure(row, measure).partition(" ")
         stats.append((name, value, short(interval or row.get("note", ""), 200), meaning(measure, metric)))
@@ -192,9 +206,9 @@ def _card(columns: Columns, figures: Figures, own: dict[str, list[SummaryRow]]) 
     notes += _flags_by_count(columns)
     for member in figures.measures:
         if member.rubric == measure.name and member.judge:
-            first = own[member.name][0]
+            first = next(row for row in whole if row["rubric"] == member.name)
             shown = f"{first['metric']} {figure(first, member)}, {first['failed']:,} failed"
             notes.append(f"{short(member.judge, 200)}: {shown}")
     rems = 4 + 12 * min(len(stats), 8)
     about = measure.question if measure.flag_rule or measure.wrong else measure.about
-    return _Card(measure.name, about, measure.name in figures.stubbed, rems, stats, counts, notes)
+    return _Card(measure.name, run, about, measure.name in figures.stubbed, rems, stats, counts, notes)
