@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from judge._core import Record, Score, arg, as_text
-from judge._scorers.rules.degenerate import diagnose
+from judge._scorers.base import ScorerInfo
+from judge._scorers.rules.degenerate import diagnose, how_to_find
 from judge._stats.table import Grouping, hashed
 
 _TOLERATED = 0.05
@@ -34,7 +35,7 @@ class Degeneracy:
         for group, counts in later._counts.items():
             self._counts[group].update(counts)
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self, scorers: Sequence[ScorerInfo]) -> Iterator[str]:
         shares = {group: 1 - counts[None] / counts.total() for group, counts in self._counts.items()}
         broken = sorted(
             (g for g, share in shares.items() if round(share, 9) > _TOLERATED), key=lambda g: -shares[g]
@@ -47,8 +48,7 @@ class Degeneracy:
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common() if kind)
             yield (
                 f"{shares[group]:.0%} of {counts.total():,} responses{f' ({where})' if where else ''} are "
-                f"degenerate: {kinds}. A broken model can look like an honest one; "
-                f"{arg('rubrics', 'degenerate')} finds them."
+                f"degenerate: {kinds}. A broken model can look like an honest one; {how_to_find(scorers)}."
             )
         if len(broken) > _SHOWN:
             yield f"{len(broken) - _SHOWN:,} more groups have over {_TOLERATED:.0%} degenerate responses."

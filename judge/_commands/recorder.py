@@ -77,7 +77,11 @@ class RunRecorder(_Tally[RunWriter]):
     def finish(self, facts: Json) -> None:
         """Writes the folder. `facts` go into `run.json`: inputs, cost and the like."""
         spec, table, writer = self._spec, self._table, self._writer
-        warnings = [*self._warnings.warnings(), *self._degeneracy.warnings(), *self._repeats.warnings()]
+        warnings = [
+            *self._warnings.warnings(),
+            *self._degeneracy.warnings(spec.scorers),
+            *self._repeats.warnings(),
+        ]
         for text in (*warnings, *self._failures.warnings()):
             log.warning("%s", text)
         served, intervals = writer.served.notes(), method(table, spec.grouping)

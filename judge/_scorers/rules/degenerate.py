@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
-from judge._core import FLAG_TRUE, MEAN, RATE, Measure, Record, Score
+from judge._core import FLAG_TRUE, MEAN, RATE, Measure, Record, Score, arg
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, response_of
 from judge._scorers.context import Context
@@ -121,6 +122,13 @@ def _drifts(text: str) -> bool:
         return True
     items = _NUMBERING.split(tail)[-16:-1]
     return len(items) == 15 and len(set(items)) == 1 and len(items[0]) >= 12
+
+
+def how_to_find(scorers: Sequence[ScorerInfo]) -> str:
+    """For a warning about degenerate responses, in a run of these scorers."""
+    if any(info.ref.partition(",")[0] == "degenerate" for info in scorers):
+        return "the rubric `degenerate` has flagged them"
+    return f"{arg('rubrics', 'degenerate')} finds them"
 
 
 class Degenerate:

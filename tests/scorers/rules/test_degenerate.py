@@ -77,3 +77,10 @@ def test_any_unit_that_runs_on_is_a_loop(unit, cut, spaced):
 @given(st.lists(st.integers(0, 10**6), min_size=1, unique=True))
 def test_a_list_of_distinct_items_is_no_loop(numbers):
     assert diagnose("".join(f"- seat {number} is free\n" for number in numbers)) is None
+
+
+def test_the_warning_advises_the_rubric_only_to_a_run_without_it(cli):
+    records = [{"response": "", "s": 1}, {"response": "Lima.", "s": 1}]
+    assert "-r degenerate finds them" in cli.run(records, "-r", "column,name=s").err
+    said = cli.run(records, "-r", "degenerate").err
+    assert "are degenerate: 1 empty" in said and "-r degenerate" not in said
