@@ -18,7 +18,8 @@ from judge._scorers.context import Context
 class ScorerInfo:
     """All that others know of a scorer. A run folder stores it.
 
-    A built-in scorer's class has one without a name, which `judge rubrics` shows, and `of` completes it.
+    A built-in scorer's class has one without a name, which `judge rubrics` shows, and `of` completes it. If the
+    scorer cannot be built from its name alone, or only with a download, that info also has its metrics.
     """
 
     about: str = ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from judge._core import Record, Score
+from judge._core import Measure, Record, Score
 from judge._rubric import ScorerRef
 from judge._scorers.base import Setup
 from judge._scorers.captions.kept import Kept
@@ -33,7 +33,8 @@ def _are_facts(stored: Any) -> bool:
 
 class TupleF1:
     info = caption_info(
-        "F1 over the objects, attributes and relations that a caption shares with its references"
+        "F1 over the objects, attributes and relations that a caption shares with its references",
+        measures=(Measure("", (MEAN_SCORE, *PRECISION_AND_RECALL)),),
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:

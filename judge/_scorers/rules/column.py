@@ -29,6 +29,7 @@ class Column:
     info = ScorerInfo(
         "Scores that are already in the file: column,name=NAME[,threshold=T|,flag=VALUE]",
         options=("name", "threshold", "flag", "better"),
+        measures=(Measure("", (MEAN, RATE)),),
         copies_scores=True,
     )
 

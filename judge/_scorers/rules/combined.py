@@ -37,6 +37,7 @@ class Combined:
         "Flags what any, most or all of the run's other measures flag: NAME[,of=RUBRIC+RUBRIC]",
         needs=(),
         options=("of",),
+        measures=(Measure("", (RATE,)),),
         after=True,
     )
 

@@ -39,6 +39,7 @@ class Chair:
         needs=(("response",), ("objects",)),
         uses=("image_id",),
         options=("annotations", "synonyms", "source"),
+        measures=(Measure("", _METRICS, flag_rule=FLAG_TRUE),),
         by=("system",),
         cluster="image_id",
     )
