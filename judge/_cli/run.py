@@ -71,9 +71,8 @@ def command(inputs: tuple[str, ...], rubrics: tuple[str, ...], dry_run: bool, **
       judge run outputs.csv -r h-score --model local -o runs/first
       judge run log.jsonl -r faithfulness --model MODEL --base-url URL --by system -o runs/rag
     """
-    more = [
-        word for word in inputs[1:] if _is_rubric(word)
-    ]  # `-r a b` reads as one rubric and one more input
+    # Click reads `-r a b` as one rubric and one more input.
+    more = [word for word in inputs[1:] if _is_rubric(word)]
     files, named = [word for word in inputs if word not in more] or None, [*rubrics, *more]
     if dry_run:
         click.echo(judge.run(files, named, dry_run=True, **options))
@@ -92,6 +91,8 @@ def command(inputs: tuple[str, ...], rubrics: tuple[str, ...], dry_run: bool, **
 
 
 def _is_rubric(word: str) -> bool:
+    from judge._commands.rubrics import is_rubric_name  # only now, so that `--help` stays quick
+
     if ".jinja" in word or ".py:" in word:
         return True
-    return not os.path.exists(word) and word.split(",")[0] in [row["name"] for row in judge.rubrics().rows]
+    return not os.path.exists(word) and is_rubric_name(word.partition(",")[0])

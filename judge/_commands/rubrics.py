@@ -1,21 +1,19 @@
 """`judge rubrics`: lists the measures, shows one, and copies one to start from."""
 
-import json
-import re
-from pathlib import Path, PurePath
-from typing import Any
+from pathlib import Path
 
 from pydantic import SkipValidation
 
 from judge._commands.checking import Pathlike, checked
 from judge._commands.result import Result, plain_result
+from judge._commands.rubric_copy import write_copy
 from judge._core import Image, InputError, Record, RecordError, arg
 from judge._engine.dry_run import as_shown, first_body
 from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._models.spec import ModelSpec
-from judge._rubric import RubricFiles
-from judge._scorers import registry
+from judge._rubric import RubricFiles, ScorerRef
+from judge._scorers import cascade, registry
 from judge._scorers.base import Scorer, ScorerInfo, Setup
 from judge._scorers.judged.scorer import JudgedScorer
 from judge._scorers.own.loading import installed
@@ -37,16 +35,31 @@ def rubrics(name: SkipValidation[registry.Named | None] = None, *, copy: Pathlik
     return _describe(name) if name else _listing()
 
 
-def _find(name: registry.Named) -> tuple[ScorerInfo, Scorer | None]:
-    """A built-in class is not built, since some need options or an extra."""
-    if isinstance(name, str) and (kind := registry.built_in(name)):
-        return kind.info, None
-    scorer = registry.build(name, Setup(_ANY_JUDGE, RubricFiles()))
-    return scorer.info, scorer
+def is_rubric_name(word: str) -> bool:
+    """Whether the listing has it. No scorer is built or imported to find out."""
+    return word in registry.built_in_names() or word in installed()
+
+
+def _built_in_info(name: registry.Named) -> ScorerInfo | None:
+    """What a built-in class says of itself, before it is built."""
+    return kind.info if isinstance(name, str) and (kind := registry.built_in(name)) else None
+
+
+def _build(name: registry.Named) -> Scorer:
+    """A cascade is built after its first scorer."""
+    first = ScorerRef.parse(name).options.get(cascade.FIRST) if isinstance(name, str) else None
+    return registry.build_all([first, name] if first else [name], Setup(_ANY_JUDGE, RubricFiles()))[-1]
+
+
+def _copy(name: registry.Named, folder: Path) -> Result:
+    scorer = None if _built_in_info(name) else _build(name)
+    if not isinstance(scorer, JudgedScorer | ProtocolScorer):
+        raise InputError(f"`{name}` is not a prompt, so there is nothing to copy. Try `h-score`.")
+    return write_copy(scorer, folder)
 
 
 def _listing() -> Result:
-    infos = {name: _find(name)[0] for name in registry.built_in_names()}
+    infos = {name: _built_in_info(name) or _build(name).info for name in registry.built_in_names()}
     rows: list[Json] = [{"name": n, "about": i.about, "asks_judge": i.asks_judge} for n, i in infos.items()]
     for name, entries in sorted(installed().items()):
         if name not in infos:  # it is not imported just to be listed
@@ -66,11 +79,14 @@ def _listing() -> Result:
 
 
 def _describe(name: registry.Named) -> Result:
-    info, scorer = _find(name)
+    info, scorer = _built_in_info(name), None
+    if not (info and info.measures):
+        scorer = _build(name)
+        info = scorer.info
     facts = {
         "needs": ", ".join(" or ".join(names) for names in info.needs),
         "uses": ", ".join(info.uses),
-        "options": ", ".join(info.options),
+        "options": ", ".join(dict.fromkeys([*info.options, *_cascade_options(info)])),
         "metrics": ", ".join(
             dict.fromkeys(metric.name for measure in info.measures for metric in measure.metrics)
         ),
@@ -87,6 +103,12 @@ def _describe(name: registry.Named) -> Result:
     listed = "".join(f"\n  {key:<9} {value}" for key, value in facts.items() if value)
     row = {"name": title, "about": info.about, **facts, "request": request}
     return plain_result([row], f"{heading}{listed}{sent}")
+
+
+def _cascade_options(info: ScorerInfo) -> tuple[str, ...]:
+    """The registry reads these itself, for any scorer that gives each record one flag, or can be told to."""
+    can_flag = info.measures[0].flag_rule or "threshold" in info.options
+    return (cascade.FIRST, cascade.BAND) if can_flag and len(info.keys) == 1 and not info.after else ()
 
 
 def _rubric_facts(scorer: JudgedScorer) -> dict[str, str]:
@@ -155,54 +177,3 @@ def _sent(scorer: JudgedScorer | ProtocolScorer) -> tuple[Json | None, str]:
         return None, f"\n\nPrompt: ({arg('dry_run', True)} shows it filled in with a record)\n{template}"
     body = first_body(sampler.request(prompt), sampler.model)
     return body, f"\n\nPrompt: (as it is sent, with {{FIELD}} for each field of the record)\n{as_shown(body)}"
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
-        return f"'{value}'"
-    return json.dumps(
-        int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False
-    )
-
-
-def _copy(name: registry.Named, folder: Path) -> Result:
-    """Writes a rubric that stands alone, with whatever it extends filled in."""
-    _, scorer = _find(name)
-    if not isinstance(scorer, JudgedScorer | ProtocolScorer):
-        raise InputError(f"`{name}` is not a prompt, so there is nothing to copy. Try `h-score`.")
-    rubric = scorer.rubric
-    if len(rubric.template.layers) > 1:
-        raise InputError(f"{rubric.source.file} overrides blocks of another rubric. Copy the file itself.")
-    stem = "my-" + re.sub("^my-", "", PurePath(rubric.source.file).stem)
-    template, schema = folder / f"{stem}.jinja", folder / f"{stem}.json"
-    keys, texts = rubric.front.stated(), {}
-    if rubric.options:
-        keys["options"] = rubric.options
-    if (votes := len(scorer.voting.numbers)) != rubric.front.votes:
-        keys["votes"] = votes
-    if rubric.schema:
-        keys["schema"], texts[schema] = (
-            schema.name,
-            json.dumps(rubric.schema.json, indent=2, ensure_ascii=False),
-        )
-    head = "".join(f"{key} = {_toml(value)}\n" for key, value in keys.items())
-    texts = {template: f"+++\n{head}+++\n" + rubric.template.layers[0].strip("\n"), **texts}
-    if rubric.is_protocol:  # its tables and comments are kept as they were written
-        if rubric.source.extends:
-            raise InputError(f"{rubric.source.file} builds on another rubric. Copy the file itself.")
-        texts = {template: RubricFiles().read(rubric.source.file).rstrip("\n")}
-    for path in texts:
-        if path.exists():
-            raise InputError(f"{path} exists already. Move it, or name another folder.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, text in texts.items():
-            path.write_text(text + "\n", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from None
-    said = f"Wrote {' and '.join(map(str, texts))}. Edit, then use: {arg('rubrics', template)}"
-    return plain_result([{"file": str(path)} for path in texts], said)

@@ -266,7 +266,8 @@ def test_the_flags_are_exactly_these(cli, name):
 @pytest.mark.parametrize("name", RUBRICS)
 def test_the_rubric_is_still_there_with_exactly_these_options(name):
     [row] = judge.rubrics(name).rows
-    assert (row["name"], set(row["options"].replace(",", " ").split())) == (name, set(RUBRICS[name].split()))
+    own = set(row["options"].replace(",", " ").split()) - {"cascade", "band"}  # which go with any flag
+    assert (row["name"], own) == (name, set(RUBRICS[name].split()))
 
 
 def test_no_rubric_is_left_unpinned():
