@@ -306,3 +306,9 @@ def test_the_real_tagger(cli):
 def test_it_completes_its_input_in_a_cascade_too(cli, plain):
     rubrics = ["-r", "column,name=p,threshold=0.5", "-r", f"{OWN},cascade=column,band=0:1"]
     assert "what is in each image" in cli.run([{"response": "A dog.", "p": 0.5}], *rubrics, code=2).err
+
+
+def test_the_official_figure_reads_as_a_percentage_beside_the_fractions(cli):
+    run = cli.run([caption("a dog", "dog"), caption("a dog", "cat")], "-r", OWN)
+    assert " 50.0 [" in run.out and " 0.500 [" in run.out
+    assert "chair_s in percent, from 0 to 100" in (run.folder / "report.html").read_text(encoding="utf-8")

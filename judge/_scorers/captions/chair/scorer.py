@@ -21,7 +21,7 @@ from judge._scorers.context import Context
 _LONGEST = 100_000
 """Characters. Tagging takes time in proportion."""
 _METRICS = (
-    Metric("official", "mean", ("percent",), scale=(0, 100)),
+    Metric("official", "mean", ("percent",), scale=(0, 100), digits=1, about="chair_s in percent"),
     Metric("chair_s", "rate", ("flag",)),
     Metric("chair_i", "corpus", ("hallucinated", "mentions"), "hallucinated / mentions"),
     Metric("recall", "corpus", ("recalled", "objects"), "recalled / objects", better="higher"),
