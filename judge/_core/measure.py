@@ -78,6 +78,8 @@ class Metric:
     """A field. The figure is the sum of the formula's figures for each of its values."""
     about: str = ""
     """What it is, where its kind and its numbers do not say so."""
+    part_scale: tuple[float, float] | None = None
+    """With `sum_over`: where each of the figures that are added up can lie."""
 
 
 UNREADABLE = "unreadable"

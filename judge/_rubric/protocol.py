@@ -103,6 +103,8 @@ class Figure:
     """A field. The figure is the sum of the formula's figures for each of its values."""
     range: tuple[_Number, _Number] | None = None
     """The lowest and the highest value that the figure can have."""
+    part_range: tuple[_Number, _Number] | None = None
+    """With `sum_over`, the same for each figure that is added up. The sum's interval stays within their total."""
     better: Direction | Literal["neither"] | None = None
     """`"lower"`, `"higher"` or `"neither"`, if that differs from the rubric's."""
     digits: Annotated[StrictInt, Field(ge=0, le=9)] | None = None
@@ -189,6 +191,11 @@ def checked(keys: Json, error: Callable[[str, str], InputError]) -> ProtocolKeys
             raise error("metrics", f"`metrics.{name}` needs one of `mean`, `rate` and `formula`.")
         if (figure.within or figure.sum_over) and not figure.formula:
             raise error("metrics", f"in `metrics.{name}`, `within` and `sum_over` need a `formula`.")
-        if figure.range and figure.range[0] >= figure.range[1]:
-            raise error("metrics", f"`metrics.{name}.range` must be [LOW, HIGH], with the lower end first.")
+        if figure.part_range and not figure.sum_over:
+            raise error("metrics", f"in `metrics.{name}`, `part_range` needs `sum_over`. Use `range`.")
+        for key, ends in (("range", figure.range), ("part_range", figure.part_range)):
+            if ends and ends[0] >= ends[1]:
+                raise error(
+                    "metrics", f"`metrics.{name}.{key}` must be [LOW, HIGH], with the lower end first."
+                )
     return protocol

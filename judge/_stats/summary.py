@@ -99,7 +99,10 @@ def estimates(
             drawn_from = metric.numbers, metric.within, metric.sum_over
             if drawn_from not in resampled:
                 resampled[drawn_from] = Resampled(numbers, within)
-            estimate = resampled[drawn_from].estimate(formula_of(metric), columns.measure.scale_of(metric))
+            scale = columns.measure.scale_of(metric)
+            if metric.part_scale:
+                scale = metric.part_scale[0] * within.times, metric.part_scale[1] * within.times
+            estimate = resampled[drawn_from].estimate(formula_of(metric), scale)
         elif bootstrap and numbers.min() < numbers.max():  # equal values would resample to a single point
             drawn = Resampled(np.column_stack([numbers, np.ones(len(numbers))]), within).estimate(
                 np.divide, columns.measure.scale_of(metric)

@@ -276,3 +276,19 @@ def test_a_panel_is_shown_and_gated_as_a_whole(cli, serve):
     assert "2 of 2 checks" in cli("compare", "run", "--baseline", "base", "--fail-if-worse", code=4).out
     flips = cli.rows("diff", "run", "--system", "system", "--baseline", "base")
     assert [row["new_reasoning"] for row in flips] == ["Because."] * 9
+
+
+def test_the_interval_of_a_sum_stays_within_what_its_parts_can_reach(cli):
+    rows = [
+        {"id": f"{task}{i}", "image_id": f"{task}{i // 2}", "task": task, "label": "yes"}
+        | {"response": "Yes" if (i == 0) == (task == "count") else "No"}
+        for task in ("count", "color", "scene")
+        for i in range(6)
+    ]
+    cli.run(rows, "-r", "mme")
+    _, color, count, _ = cli.rows("report", "run", "--by", "task", "--only", "official")
+    assert (color["high"], count["low"]) == (200, 0)
+    [both] = cli.rows(
+        "report", "run", "--by", "none", "--only", "official", "--where=task=color", "--where=task=scene"
+    )
+    assert both["high"] == 400

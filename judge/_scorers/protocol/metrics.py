@@ -155,6 +155,7 @@ class Metrics:
             official=official,
             within=tuple(figure.within),
             sum_over=figure.sum_over,
+            part_scale=figure.part_range,
         )
 
     def _formula(
