@@ -42,16 +42,26 @@ def groups_named(rows: Sequence[Row]) -> str:
     return " and ".join(first) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def _directions(measure: Measure, metrics: Sequence[Metric]) -> list[str]:
+    """Which way is better: first for the measure as a whole, and then for each metric that differs."""
+    names: dict[str | None, list[str]] = {}
+    for metric in metrics:
+        names.setdefault(measure.better_of(metric), []).append(metric.name)
+    usual = next(iter(names)) if len(names) == 1 else measure.better
+    said = [f"{usual} is better"] if usual and usual in names else []
+    others = (way for way in ("lower", "higher", None) if way in names and way != usual)
+    return said + [f"{way or 'neither'} is better for {_listing(names[way])}" for way in others]
+
+
+def _listing(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def title(
     measure: Measure, stubbed: Set[str], name: str | None = None, *, metric: Metric | None = None
 ) -> str:
     """With `metric`, for a table of that one alone."""
-    name = name or measure.name
-    better = measure.better_of(metric) if metric else measure.better
-    others = [] if metric else [x.name for x in measure.metrics if measure.better_of(x) != better]
-    notes = []
-    if better and len(others) < len(measure.metrics):
-        notes.append(f"{better} is better" + (f", except for {', '.join(others)}" if others else ""))
+    name, notes = name or measure.name, _directions(measure, [metric] if metric else measure.metrics)
     if measure.name in stubbed:
         notes.append(STUB_LABEL)
     return f"{name} ({'; '.join(notes)})" if notes else name

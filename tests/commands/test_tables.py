@@ -292,3 +292,17 @@ def test_the_interval_of_a_sum_stays_within_what_its_parts_can_reach(cli):
         "report", "run", "--by", "none", "--only", "official", "--where=task=color", "--where=task=scene"
     )
     assert both["high"] == 400
+
+
+@pytest.mark.parametrize(
+    ("rubric", "only", "said"),
+    [
+        ("pope", [], "(higher is better; neither is better for yes_ratio)"),
+        ("pope", ["yes_ratio"], "pope"),
+        ("column,name=s,better=higher,flag=<3", [], "(higher is better; lower is better for rate)"),
+        ("column,name=s,better=higher,flag=<3", ["rate"], "(lower is better)"),
+    ],
+)
+def test_a_title_says_which_way_is_better_for_each_metric(rubric, only, said):
+    run = judge.run([{"response": "Yes", "label": "yes", "s": 2}], rubric)
+    assert judge.report(run, only=only).format().splitlines()[0].endswith(said)

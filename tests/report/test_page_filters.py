@@ -62,7 +62,7 @@ def test_flagged_records_are_kept_and_the_other_matches_counted(visit, answers):
     assert "Up to" in choose(page, text="(blank)")
     cards = page.inner_text(".card")
     assert cards.count("Higher is better") == 4 and "Neither way is better" in cards
-    assert "except for yes_ratio" in page.inner_text("caption")
+    assert "neither is better for yes_ratio" in page.inner_text("caption")
 
 
 def test_a_large_run_counts_by_its_groups_and_bounds_the_rest(visit, answers, monkeypatch):
