@@ -15,7 +15,6 @@ from judge._analysis.exports import HUMAN, Export, is_export, question_key
 from judge._analysis.labels import Label
 from judge._analysis.sheets import Sheet, is_sheet
 from judge._analysis.stored import results_of
-from judge._analysis.where import Where
 from judge._core import InputError, Record, arg, as_text, fold, is_blank, log, lookup
 from judge._core.rows import ResultRow
 from judge._records import Join, Selection
@@ -105,20 +104,19 @@ class LabelSources:
             self.required.append(label.column)
         return [Rater(str(label), label, label.column), *found]
 
-    def nothing_labelled(self, where: Where) -> InputError:
-        """Says what to fill in, where none of the records that count has a label."""
-        columns = " or ".join(f"`{label.column}`" for label in self.labels)
-        kept = f" with {where}" if where else ""
-        if self._sheets:
-            names = " and ".join(sheet.name for sheet in self._sheets)
-            return InputError(
-                f"{arg('join')}: no record{kept} has a label in {names}. In the column {columns}, put yes where "
-                "a response should be flagged and no where not, or a score. Then save the file."
-            )
-        return InputError(
-            f"No record of {self._stored.folder}{kept} has a label in {columns}. Fill in that column, or draw "
-            f"records to label with {arg('sample', 100)} and {arg('output', 'labels.csv')}."
-        )
+    @property
+    def columns_named(self) -> str:
+        return " or ".join(f"`{label.column}`" for label in self.labels)
+
+    def refuse_unfilled(self) -> None:
+        """Such a sheet was most likely not saved, and the figures would rest on other labels alone."""
+        for sheet in self._sheets:
+            if sheet.is_unfilled:
+                raise InputError(
+                    f"{arg('join')}: no record has a label in {sheet.name}. In the column {self.columns_named}, put "
+                    "yes where a response should be flagged and no where not, or a score, and save the file. If "
+                    f"the labels are in another column, name it with {arg('label', 'COLUMN')}."
+                )
 
     def results(self) -> Iterator[ResultRow]:
         """The run's results, with what is joined and mapped. A map that a joined file can serve is its own."""
@@ -163,6 +161,7 @@ def labelled_results(stored: StoredRun, label: Label, source: Selection) -> Iter
         if given:
             result["record"][label.column] = statistics.mode(given)
         yield result
+    sources.refuse_unfilled()
 
 
 def _joined(results: Iterable[ResultRow], join: Join, label: Label) -> Iterator[ResultRow]:

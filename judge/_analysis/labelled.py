@@ -132,8 +132,13 @@ class Labelled:
         tabulate(
             stored, self._kept(sources, reading.where), table, [*named_fields(grouping), *sources.required]
         )
+        sources.refuse_unfilled()
         if not any(any(table.labels(rater.column)) for rater in sources.raters):
-            raise sources.nothing_labelled(reading.where)
+            kept = f" with {reading.where}" if reading.where else ""
+            raise InputError(
+                f"No record of {stored.folder}{kept} has a label in {sources.columns_named}. Fill in that column, "
+                f"or draw records to label with {arg('sample', 100)} and {arg('output', 'labels.csv')}."
+            )
         self.cluster = grouping.cluster_field if table.clusters(table.everything) is not None else None
         self.questions = self._questions(sources.raters)
         if len(sources.labels) > 1:

@@ -213,6 +213,10 @@ class Sheet:
             if self._rows.setdefault(key, row) is not row:
                 raise InputError(f"{where}: an earlier row also has the `{KEY}` {key}. Keep one of them.")
 
+    @property
+    def is_unfilled(self) -> bool:
+        return all(map(self._is_unlabelled, self._rows.values()))
+
     def _is_unlabelled(self, row: Json) -> bool:
         return all(is_blank(lookup(row, label)) for label in self._labels)
 
@@ -245,7 +249,7 @@ class Sheet:
                     f"{arg('join')}: {self.name}: the row with the `{KEY}` {key} shows another record's response. "
                     "Were only some of the columns sorted? Undo that, and sort whole rows."
                 )
-        if blank := sum(map(self._is_unlabelled, self._rows.values())):
+        if 0 < (blank := sum(map(self._is_unlabelled, self._rows.values()))) < len(self._rows):
             log.info("%s", f"{self.name}: {blank:,} of {len(self._rows):,} rows have no `{self._labels[0]}`.")
 
     def _merge(self, result: ResultRow, row: Json) -> None:

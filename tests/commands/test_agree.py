@@ -72,6 +72,13 @@ def test_a_sheet_that_nobody_has_filled_in_is_refused(cli, sheet):
         assert f"a label in {sheet}. In the column `human`, put yes" in refused.err and not refused.out
 
 
+def test_an_empty_sheet_is_refused_beside_earlier_labels_too(cli):
+    rows = [{"id": i, "response": f"Answer {i}", "judged": "yes", "human": "no" * (i < 2)} for i in range(5)]
+    cli.run(rows, "-r", FLAG)
+    cli("agree", "run", "--label", "human", "--sample", 3, "-o", "more.csv")
+    assert "a label in more.csv" in cli("agree", "run", "--join", "more.csv", code=2).err
+
+
 def test_labels_must_be_on_some_scored_record(cli):
     rows = [("a", "yes", "yes"), ("a", "no", "no"), ("b", "yes", ""), ("c", None, "yes")]
     cli.run([{"set": s, "judged": j, "human": h, "other": ""} for s, j, h in rows], "-r", FLAG, code=1)
