@@ -60,7 +60,12 @@ class Gate:
                     f"in the brackets go FIELD=VALUE for fields given to {arg('by')}, or * for each group."
                 )
             where = {fields[fold(name)]: canonical(value) for name, _, value in parts}
-        limit = float(found["limit"]) / (100 if found["percent"] else 1)
+        limit = float(found["limit"])
+        if found["percent"] and limit:
+            if metric not in metrics:
+                raise wrong(f"`{metric}` counts records. Give a number of them, and not a percentage.")
+            if named[rubric].scale_of(named[rubric].metric(metric)) != (0, 100):
+                limit /= 100
         metric, key = (metric, found["end"] or "value") if metric in metrics else (metrics[0], metric)
         return cls(text, rubric, metric, key, where, found["sign"], limit)
 

@@ -103,3 +103,10 @@ def test_a_replay_names_the_rule_that_was_corrected(cli):
     assert "pope accuracy was 0.250" in out
     assert "h-rate now" not in out
     assert judge.load("run").figure("pope", "accuracy")["value"] == 0.25
+
+
+def test_a_percentage_in_a_gate_is_read_on_the_scale_of_its_figure(cli, serve):
+    cli.run(["Lima."], "-r", "vqa-accuracy", "--model", "one", "--base-url", serve(30).url)
+    cli("report", "run", "--gate", "mean>20%", "--gate", "failed<=0%")
+    cli("report", "run", "--gate", "mean>50%", code=4)
+    assert "counts records" in cli("report", "run", "--gate", "n>=90%", code=2).err
