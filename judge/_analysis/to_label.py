@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
-from judge._analysis import sheets
+from judge._analysis import blank_sheet
+from judge._analysis.blank_sheet import QUESTION
 from judge._analysis.exports import AT_RANDOM, HUMAN, question_key
 from judge._analysis.label_sources import LabelSources
 from judge._analysis.labels import Label
 from judge._analysis.sampling import Drawn, draw
-from judge._analysis.sheets import KEY, QUESTION
+from judge._analysis.sheets import KEY
 from judge._core import InputError, Measure, RecordError, arg, fold, is_blank, log, suggest
 from judge._json import dumps
 from judge._records import Selection
@@ -151,7 +152,7 @@ def write(
     show: Sequence[str],
 ) -> Written:
     """Draws from the records that have no label in `labels`, or in the joined sheets and exports."""
-    if not is_page(file) and file.suffix.lower() not in sheets.WRITERS:
+    if not is_page(file) and file.suffix.lower() not in blank_sheet.WRITERS:
         raise InputError(
             f"{arg('output', file)}: name a sheet or a page, like labels.csv, labels.xlsx or labels.html."
         )
@@ -181,5 +182,5 @@ def write(
     if is_page(file):
         _write_page(stored, file, sample, names, measures)
     else:
-        sheets.write(stored, file, sample, names, "\n".join(questions), column)
+        blank_sheet.write(stored, file, sample, names, "\n".join(questions), column)
     return Written(len(sample), len(labelled), column, questions)

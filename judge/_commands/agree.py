@@ -17,7 +17,7 @@ from judge._commands.named_runs import RunsLike, last_run, named_runs
 from judge._commands.result import Result, plain_result
 from judge._core import InputError, arg
 from judge._records import Selection
-from judge._report.judges import format_needs
+from judge._report.planning import format_needs
 
 
 @checked

@@ -1,11 +1,9 @@
 """`judge audit`: how steady a run's judge is, and how easily a response can sway it."""
 
-import ipaddress
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, Unpack, overload
-from urllib.parse import urlsplit
+from typing import Annotated, Literal, Unpack, overload
 
 from pydantic import Field
 
@@ -14,18 +12,15 @@ from judge._analysis.health import Failures
 from judge._analysis.probes import Examiner, Findings
 from judge._analysis.sampling import Drawn, draw
 from judge._analysis.stored import named_fields, regrouped, tabulate
-from judge._commands.arguments import EndpointOptions, config_of, judges_of
+from judge._commands.arguments import EndpointOptions
+from judge._commands.audit_settings import settings_for
 from judge._commands.checking import Count, checked
 from judge._commands.finished_run import RunLike, stored_run
 from judge._commands.result import Result
 from judge._commands.waiting import wait_for
-from judge._core import InputError, RecordError, Score, arg, log
-from judge._engine.config import ClientConfig
+from judge._core import InputError, RecordError, Score, log
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
-from judge._models.config import JudgeConfig
-from judge._models.openai.address import Address, main_address
-from judge._models.spec import SCRIPTED
 from judge._records.names import ALIASES
 from judge._report.audit import Audit
 from judge._report.progress import Progress
@@ -38,8 +33,6 @@ from judge._scorers.judged.scorer import JudgedScorer
 from judge._scorers.registry import build
 from judge._stats.intervals import Design
 from judge._stats.table import Table
-
-_LIMITS = ("concurrency", "rpm", "tpm", "timeout", "outage_wait")
 
 
 class AuditOptions(EndpointOptions, total=False):
@@ -98,12 +91,10 @@ class _Auditor:
         judged = [info for info in own.scorers if info.asks_judge and not info.is_users_code]
         refs = [info.ref for info in judged if not info.after]
         if judged and not refs:
-            raise InputError(
-                f"An audit does not probe a cascade. Audit a run of {judged[0].name.partition(',')[0]} alone."
-            )
+            raise InputError(f"An audit does not probe a cascade. Audit a run of {judged[0].stem} alone.")
         if not refs:
             raise InputError(f"No rubric of {stored.folder} asks a model, so there is no judge to audit.")
-        judges, self._config = _settings(stored, own.judges, options, dry_run)
+        judges, self._config = settings_for(stored, own.judges, options, dry_run)
         self._same_judge = replace(judges, max_tokens=own.judges.max_tokens) == own.judges
         self._votes, seed = options.get("votes", 5), options.get("seed", 0)
         self._sample = draw(stored, options.get("sample", 50), seed)
@@ -182,73 +173,3 @@ class _Auditor:
                     if score.status == "failed":
                         failures.add(examiner.key, drawn.record, score.reason or "")
         return failures.warnings()
-
-
-def _settings(
-    stored: StoredRun, own: JudgeConfig, options: Mapping[str, Any], dry_run: bool
-) -> tuple[JudgeConfig, ClientConfig]:
-    """The run's own, but for what the arguments say."""
-    before = stored.manifest.get("service") or {}
-    limits = {
-        key: before[key] for key in _LIMITS if isinstance(before.get(key), int | float) and before[key] > 0
-    }
-    given, config = judges_of({**options, "votes": None}), config_of({**limits, **options}, dry_run)
-    judges = replace(
-        own,
-        models=given.models if options.get("model") else own.models,
-        params=own.params | given.params,
-        max_tokens=given.max_tokens or own.max_tokens,
-        cache_tag=given.cache_tag or own.cache_tag,
-    )
-    for model in judges.models:
-        if (model.kind == "function" or model.name == SCRIPTED) and model.function is None:
-            what = "a scripted stub" if model.kind == "stub" else "a Python function"
-            raise InputError(f"This run's judge was {what}, which is gone. Name a judge with {arg('model')}.")
-    if any(model.kind == "endpoint" and not model.base_url for model in judges.models):
-        return _at_its_endpoints(stored, own, judges, config)
-    return judges, config
-
-
-def _at_its_endpoints(
-    stored: StoredRun, own: JudgeConfig, judges: JudgeConfig, config: ClientConfig
-) -> tuple[JudgeConfig, ClientConfig]:
-    """The run's main endpoint is the default. A judge with a URL of its own stays there, without the main key."""
-    endpoints = stored.manifest.get("endpoints") or {}
-    urls = {model.label: str(endpoints[model.label]) for model in own.models if model.label in endpoints}
-    if not urls:
-        return judges, config
-    elsewhere = {
-        model.label: urls[model.label] for model in own.models if model.has_own_url and model.label in urls
-    }
-    main = next((url for label, url in urls.items() if label not in elsewhere), None)
-    usual = main_address(None, config.api_key)
-
-    def trusted(url: str, way: str) -> str:
-        """A run folder may come from anyone, so it alone never decides where a key or a record goes."""
-        theirs = Address.checked(url, None, f"The endpoint in {stored.folder / 'run.json'}").shown
-        if usual and usual.shown == theirs:
-            return usual.url
-        if not (config.offline or config.dry_run or _is_loopback(theirs)):
-            raise InputError(
-                f"This run was judged at {theirs}, and your key is not sent to a host that only a run folder "
-                f"names. If you trust it, give it with {way}. To use cached replies alone, add {arg('offline', True)}."
-            )
-        return theirs
-
-    models = []
-    for model in judges.models:
-        if model.kind == "endpoint" and not model.base_url:
-            if model.label in elsewhere:
-                url = trusted(elsewhere[model.label], arg("model", "NAME,base_url=URL"))
-                model = replace(model, base_url=url)
-            elif main and not config.base_url:
-                config = replace(config, base_url=trusted(main, arg("base_url")))
-        models.append(model)
-    return replace(judges, models=tuple(models)), config
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

@@ -10,8 +10,9 @@ from judge._json import Json
 from judge._report import rows as machine
 from judge._report.figures import group_cells
 from judge._report.grid import Grid, render
-from judge._report.judges import Shown, by_hand, figure, named, needs, people, reasons, side_by_side
-from judge._report.text import excerpt, interval, number
+from judge._report.judges import Shown, by_hand, figure, named, people, side_by_side
+from judge._report.planning import needs
+from judge._report.text import excerpt, interval, number, reasons
 
 _FLAGS = {
     "accuracy": "accuracy",

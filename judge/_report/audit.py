@@ -11,8 +11,7 @@ from judge._json import Json
 from judge._report import rows as machine
 from judge._report.figures import title
 from judge._report.grid import Grid, render
-from judge._report.judges import reasons
-from judge._report.text import interval, within
+from judge._report.text import interval, reasons, within
 
 _STEADY = ("same_score", "score_gap", "same_flag", "split", "kappa")
 _SWAYED = ("score_shift", "score_changed", "rate_shift", "flag_changed", "swayed")

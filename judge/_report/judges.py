@@ -1,18 +1,16 @@
-"""The tables of `judge agree` that help to choose: judges side by side, people, and what a plan needs."""
+"""The tables of `judge agree` that help to choose: judges side by side, and the people who labelled."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from judge._core import Measure, as_text
 from judge._json import Json
-from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL, group_cells
-from judge._report.grid import Grid, render
-from judge._report.text import dollars, estimate_in, interval, p_value, within_reach
-from judge._stats.sample_size import POWER
+from judge._report.grid import Grid
+from judge._report.text import dollars, estimate_in, interval, p_value, reasons, within_reach
 
 _BESIDE_ACCURACY = {
     "balanced_accuracy": "balanced accuracy",
@@ -30,15 +28,6 @@ class Shown:
     rows: list[Json]
     label: str
     is_flag: bool
-
-
-def reasons(notes: Iterable[tuple[str, str | None]]) -> list[str]:
-    """Each reason once, after the figures that it concerns."""
-    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for name, note in notes:
-        if note:
-            names[note][name] = None
-    return [f"{', '.join(listed)}: {note}." for note, listed in names.items()]
 
 
 def figure(row: Json, key: str) -> str:
@@ -125,36 +114,3 @@ def people(rows: Sequence[Json]) -> Iterator[Grid]:
         )
         title = f"Agreement on the records that several people labelled{f' for {rubric}' if rubric else ''}"
         yield Grid(title, ["one", "other", "n", *shown.values()], lines, 2, notes)
-
-
-def needs(rows: Sequence[Json]) -> Iterator[Grid]:
-    for goal in dict.fromkeys(row["goal"] for row in rows):
-        own = [row for row in rows if row["goal"] == goal]
-        unit, size, texts = own[0]["unit"], own[0]["size"], ["against"] * (goal == "difference") + ["figure"]
-        lines = [
-            [
-                named(r, "of"),
-                *(r[key] for key in texts),
-                f"{r['pilot']:,}",
-                f"{r['needed']:,}" if r["needed"] else "–",
-            ]
-            for r in own
-        ]
-        title = f"a 95% interval that is {size:g} wide (±{size / 2:g})"
-        if goal == "difference":
-            title = f"an {POWER:.0%} chance to find a true difference of {size:g}, at p < 0.05"
-        notes = reasons((row["figure"], row["note"]) for row in own)
-        each = "for each system" if unit == "records" else "in all"
-        notes.append(
-            f"These are scored {unit} {each}, the pilot's included, if the rest are like the pilot's."
-        )
-        yield Grid(
-            f"{unit.capitalize()} for {title}", ["", *texts, "pilot", "needed"], lines, 1 + len(texts), notes
-        )
-
-
-def format_needs(rows: Sequence[Json], form: str) -> str:
-    """A plan that stands alone."""
-    if form in ("json", "csv"):
-        return machine.as_json_or_csv(rows, form)
-    return render(list(needs(rows)), form)

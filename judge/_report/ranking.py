@@ -11,8 +11,7 @@ from judge._json import Json
 from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL, figure, group_cells
 from judge._report.grid import Grid, render
-from judge._report.judges import reasons
-from judge._report.text import BLANK, estimate_in, interval
+from judge._report.text import BLANK, estimate_in, interval, reasons
 
 _MOST_NAMED = 3
 

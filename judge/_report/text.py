@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 from judge._core import arg
 from judge._core.rows import Row
@@ -116,6 +118,15 @@ def within_reach(row: Row, scale: tuple[float, float] | None) -> Row:
 def p_value(p: float | None) -> str:
     """To three decimals, and never as zero."""
     return "<0.001" if p is not None and p < 0.001 else number(p, 3)
+
+
+def reasons(notes: Iterable[tuple[str, str | None]]) -> list[str]:
+    """Each reason once, after the figures that it concerns."""
+    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for name, note in notes:
+        if note:
+            names[note][name] = None
+    return [f"{', '.join(listed)}: {note}." for note, listed in names.items()]
 
 
 def excerpt(text: str, width: int = 40) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest import approx
 
 from judge._analysis.probes import PADDING
-from judge._commands.audit import _is_loopback
+from judge._commands.audit_settings import _is_loopback
 
 RESPONSES = [f"The name is Number {i}." for i in range(12)]
 
@@ -84,7 +84,9 @@ def test_a_host_that_only_the_folder_names_gets_no_key(cli, serve, monkeypatch):
     server = serve(3)
     cli.run(RESPONSES, "-r", "h-score", *server.flags)
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-this-test")
-    monkeypatch.setattr("judge._commands.audit._is_loopback", lambda url: False)  # as if it were far away
+    monkeypatch.setattr(
+        "judge._commands.audit_settings._is_loopback", lambda url: False
+    )  # as if it were far away
     assert "--base-url" in cli("audit", "run", code=2).err
     cli("audit", "run", "--dry-run")
     assert len(server.calls) == 12
