@@ -9,7 +9,7 @@ import numpy as np
 
 from judge._analysis.pairing import Questions, questions
 from judge._analysis.systems import (
-    RUN,
+    RUN_FOLDER,
     Runs,
     record_key,
     rows_by_system,
@@ -111,7 +111,7 @@ class Contest:
         if len(names) < 2:
             advice = "Give the other systems' runs too."
             if len(self.runs) > 1:
-                advice = f"To rank the runs, use {arg('system', RUN[1])}."
+                advice = f"To rank the runs, use {arg('system', RUN_FOLDER)}."
             if self.runs.where:
                 advice = f"No other system has a record with {self.runs.where}."
             raise InputError(f"Every record's `{system}` is {names[0]}. {advice}")

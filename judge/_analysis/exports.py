@@ -12,7 +12,7 @@ from judge._core import InputError, arg, as_text, canonical, is_blank, log
 from judge._core.rows import ResultRow
 from judge._json import Json
 from judge._runs import StoredRun
-from judge._runs.identity import record_digest
+from judge._runs.identity import RUN_DIGITS, record_digest
 
 HUMAN = "human"
 BY_HAND, AT_RANDOM = "by hand", "at random"
@@ -72,7 +72,7 @@ class Export:
 
     def _lines(self, given: list[Json]) -> Iterator[int]:
         """In its own run a label names its line. In another, it goes to the record with the same content."""
-        stored, own = self._stored, self._stored.manifest["results_sha256"][:12]
+        stored, own = self._stored, self._stored.manifest["results_sha256"][:RUN_DIGITS]
         others = sorted({as_text(row["run"]) for row in given} - {own})
         rows, digests = {row["row"] for row in given}, {row["record"] for row in given}
         named: dict[int, tuple[str, str]] = {}

@@ -40,6 +40,11 @@ class Judge:
     def name(self) -> str:
         return self.subject.measure.name + (f" in {self.run}" if self.run else "")
 
+    @property
+    def stub_mark(self) -> Json:
+        """What to add to any row about this judge, if its scores are made up."""
+        return {"stub": True} if self.rows[0].get("stub") else {}
+
     def shown(self) -> Shown:
         return Shown(self.subject.measure, self.rows, self.question.name, self.subject.is_flag)
 
@@ -76,10 +81,8 @@ def whole(judge: Judge) -> Entry:
 
 def _check_records(one: Judge, other: Judge) -> None:
     ours, theirs = _matched(whole(one), whole(other))
-    runs, counts = (
-        f"{one.run} and {other.run}",
-        [np.count_nonzero(~np.isnan(j.subject.labels)) for j in (one, other)],
-    )
+    runs = f"{one.run} and {other.run}"
+    counts = [np.count_nonzero(~np.isnan(judge.subject.labels)) for judge in (one, other)]
     if not len(ours) and any(counts):
         raise InputError(
             f"{runs} share no labelled record, so their judges cannot be compared. Records are matched by their "

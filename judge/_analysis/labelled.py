@@ -67,10 +67,8 @@ class Question:
         ]
         self._chosen = middle_rater(self.ratings)
         self.holds_spans = all(label.holds_spans(own) for label, own in texts)
-        is_flag, is_numeric = (
-            all(flags for _, flags in read),
-            all(label.is_numeric(own) for label, own in texts),
-        )
+        is_flag = all(flags for _, flags in read)
+        is_numeric = all(label.is_numeric(own) for label, own in texts)
         if not (is_flag or is_numeric):
             raise InputError(
                 f"{arg('label')}: of {self.name}, some are flags and some a scale. Say which scores are "

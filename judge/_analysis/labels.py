@@ -42,8 +42,6 @@ class Label:
     def read(self, texts: Sequence[str]) -> tuple[Floats, bool]:
         """A number for each distinct text of the column (NaN for a blank), and whether they are flags."""
         seen = [text for text in texts if text]
-        if not seen:
-            log.warning("%s", f"{arg('label', str(self))}: `{self.column}` is blank in every record.")
         if self.holds_spans(texts):
             numbers = {text: float(bool(marks_in(text))) for text in seen}
         elif self.relation == "=":

@@ -8,7 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from judge._analysis.systems import DATASET, RUN, SEED, Runs, keyed_by_position, record_key, results_at
+from judge._analysis.systems import (
+    DATASET,
+    RUN,
+    RUN_FOLDER,
+    SEED,
+    Runs,
+    keyed_by_position,
+    record_key,
+    results_at,
+)
 from judge._core import InputError, arg, canonical, fold, log, lookup, suggest
 from judge._report.text import excerpt
 from judge._stats.comparison import Pairs, repeated_key
@@ -46,10 +55,10 @@ def find_baseline(rows: dict[str, Ints], runs: Runs, system: str, baseline: str)
             raise InputError(f"{arg('where')}: no record of {name} has {runs.where}.")
     wanted = canonical(str(Path(baseline)) if system in RUN else baseline)
     matches = [baseline] if baseline in rows else [name for name in rows if canonical(name) == wanted]
-    by_run, kept = arg("system", RUN[1]), f" with {runs.where}" if runs.where else ""
+    by_run, kept = arg("system", RUN_FOLDER), f" with {runs.where}" if runs.where else ""
     if not matches:
         advice = suggest(baseline, list(rows)[:20])
-        if len(runs) > 1 and system != RUN[1]:
+        if len(runs) > 1 and system != RUN_FOLDER:
             advice += f" To tell the runs apart, use {by_run}."
         raise InputError(f"{arg('baseline', baseline)}: no record{kept} has that `{system}`. {advice}")
     if len(rows) < 2:

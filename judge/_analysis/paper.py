@@ -13,7 +13,7 @@ from judge._analysis.pairing import Questions, find_baseline, paired_with, quest
 from judge._analysis.summary import ReportOptions, leading_metrics
 from judge._analysis.systems import (
     DATASET,
-    RUN,
+    RUN_FOLDER,
     Runs,
     record_key,
     refuse_other_scales,
@@ -119,7 +119,7 @@ def _own(found: Questions, system: str, grouping: Grouping) -> Iterator[Json]:
 def _pools_runs(found: Questions, grouping: Grouping) -> bool:
     """Seeds from several runs are averaged and not pooled, which the table says itself."""
     cells = (cell for rows in found.rows.values() for _, cell in found.table.cells(grouping.by, rows))
-    return found.seeds == 1 and any(len(np.unique(found.table.codes(RUN[1], cell))) > 1 for cell in cells)
+    return found.seeds == 1 and any(len(np.unique(found.table.codes(RUN_FOLDER, cell))) > 1 for cell in cells)
 
 
 def _column(row: Json, system: str | None = None) -> tuple[str, ...]:
@@ -161,7 +161,7 @@ def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions
         grouping = replace(grouping, by=(DATASET,))
     parts, signatures = [], []
     for part, measures in _parts(runs, options):
-        table = table_of(part, measures, system, layout.pair, grouping, [RUN[1]])
+        table = table_of(part, measures, system, layout.pair, grouping, [RUN_FOLDER])
         if table.size and (members := rows_by_system(table, system)):
             for columns in table.columns:
                 columns.measure = _shown(columns, table, options.only)

@@ -56,8 +56,7 @@ def _rows(contest: Sequence[Judge]) -> Iterator[Json]:
     for judge in contest:
         for person in _people(judge) if judge.subject.comparable else ():
             said = judge.subject.judged * _shared(judge)
-            stub = {"stub": True} if judge.rows[0].get("stub") else {}
-            yield from (row | stub for row in _two(judge.subject, (judge.name, said), person))
+            yield from (row | judge.stub_mark for row in _two(judge.subject, (judge.name, said), person))
 
 
 def among_people(contest: Sequence[Judge]) -> list[Json]:

@@ -66,7 +66,7 @@ def _row(about: Json, pilot: Floats, design: Design, is_rate: bool, count: Calla
 
 def _labels_for_width(judge: Judge, width: float) -> Iterator[Json]:
     subject = judge.subject
-    about = {"of": judge.name, "unit": "labels", "goal": "width", "size": width, **_stub(judge)}
+    about = {"of": judge.name, "unit": "labels", "goal": "width", "size": width, **judge.stub_mark}
     rows = np.flatnonzero(subject.paired & ~subject.by_hand)
     design, right = Design(subject.table.clusters(rows)), subject.right[rows]
     if subject.comparable and width < 1:
@@ -81,10 +81,6 @@ def _labels_for_width(judge: Judge, width: float) -> Iterator[Json]:
         False,
         partial(sample_size.labels_for_corrected, *everything, width),
     )
-
-
-def _stub(judge: Judge) -> Json:
-    return {"stub": True} if judge.rows[0].get("stub") else {}
 
 
 def _labels_for_difference(contest: Sequence[Judge], difference: float) -> Iterator[Json]:
@@ -105,7 +101,7 @@ def _labels_for_difference(contest: Sequence[Judge], difference: float) -> Itera
             "against": best.name,
             "figure": "accuracy",
             "unit": "labels",
-            **_stub(judge),
+            **judge.stub_mark,
         }
         count = partial(sample_size.for_difference, *sides, design, difference, True, tests)
         yield _row(about | {"goal": "difference", "size": difference}, sides[0], design, True, count)
@@ -127,7 +123,7 @@ class _Systems:
 
     def __init__(self, runs: systems.Runs, cluster: str | None) -> None:
         self.stubbed = runs.stubbed
-        system = "run_folder" if len(runs) > 1 else "system"
+        system = systems.RUN_FOLDER if len(runs) > 1 else "system"
         key = ("id", "level", "system") if len(runs) > 1 else ("id", "level")
         grouping = Grouping(cluster=cluster or systems.own_cluster(runs))
         self.table = Table(

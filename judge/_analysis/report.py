@@ -8,7 +8,13 @@ from dataclasses import replace
 from judge._analysis.health import Repeats
 from judge._analysis.stored import named_fields
 from judge._analysis.summary import ReportOptions, analyse, new_table
-from judge._analysis.systems import RUN, Runs, own_cluster, shared_measures, warn_if_unlike
+from judge._analysis.systems import (
+    RUN_FOLDER,
+    Runs,
+    own_cluster,
+    shared_measures,
+    warn_if_unlike,
+)
 from judge._core import arg, fold, log
 from judge._core.rows import InputRow, Manifest
 from judge._json import dumps
@@ -46,7 +52,7 @@ def figures(runs: Runs, grouping: Grouping, options: ReportOptions) -> tuple[Fig
     how, apart = method(table, grouping) + runs.where.cited, None
     if len(runs) > 1:
         warn_if_unlike(runs, measures)
-        by_run = [name for name in grouping.fields if fold(name) in (runs.field, RUN[1])]
+        by_run = [name for name in grouping.fields if fold(name) in (runs.field, RUN_FOLDER)]
         if not by_run:
             how += f"; {len(runs)} runs pooled"
             _warn_of_pooling(runs, grouping)

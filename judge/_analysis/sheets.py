@@ -103,10 +103,8 @@ class Sheet:
                 for own in [own for own in row if fold(own) == fold(column.removeprefix(JOINED)) != KEY]:
                     row[field] = row.pop(own)
                     self.mapped.add(field)
-            key, where = (
-                canonical(tidy(as_text(lookup(row, KEY)))).lstrip("'"),
-                f"{arg('join')}: {self.name}, record {number}",
-            )
+            key = canonical(tidy(as_text(lookup(row, KEY)))).lstrip("'")
+            where = f"{arg('join')}: {self.name}, record {number}"
             if not key and self._is_unlabelled(row):
                 continue
             if not re.fullmatch("k[0-9a-f]{8}x[0-9a-f]{12}", key):
@@ -165,12 +163,10 @@ class Sheet:
         spelling = {fold(name): name for name in record}
         for name, theirs in row.items():
             ours = spelling.get(fold(name), name)
+            is_label = fold(name) in map(fold, self._labels)
             if is_blank(record.get(ours)):
                 record[ours] = theirs
-            elif fold(name) in map(fold, self._labels) and canonical(theirs) not in (
-                "",
-                canonical(record[ours]),
-            ):
+            elif is_label and canonical(theirs) not in ("", canonical(record[ours])):
                 raise InputError(
                     f"{arg('join')}: the records and {self.name} hold different values in `{name}`, first at id "
                     f"`{result['id']}`. Take the sheet's under another name: "

@@ -17,7 +17,7 @@ from judge._runs import StoredRun
 from judge._runs.spec import RunSpec, cite_scorer
 from judge._stats.table import Grouping, Ints, Table, field_text
 
-RUN = ("run", "run_folder")
+RUN_NAME, RUN_FOLDER = RUN = ("run", "run_folder")
 """Fields that name each record's run, as it was given. The second is for records with a `run` of their own."""
 
 DATASET, SEED = "dataset", "seed"
@@ -60,7 +60,11 @@ class Runs(dict[str, StoredRun]):
     def field(self) -> str:
         """The field that tells the runs apart: `run`, unless the records have one of their own."""
         firsts = (next(run.results(), None) for run in self.values())
-        return RUN[1] if any(first and RUN[0] in map(fold, first["record"]) for first in firsts) else RUN[0]
+        return (
+            RUN_FOLDER
+            if any(first and RUN_NAME in map(fold, first["record"]) for first in firsts)
+            else RUN_NAME
+        )
 
     def orders(self, fields: Sequence[str]) -> dict[str, Sequence[str]]:
         """For each of these fields that names runs, the order in which they were given."""
@@ -69,7 +73,7 @@ class Runs(dict[str, StoredRun]):
     def system_field(self, given: str, baseline: str | None) -> str:
         """The runs are the systems, if the baseline is one of them and their records name no system."""
         is_run = baseline is not None and len(self) > 1 and Path(baseline) in map(Path, self)
-        return RUN[0] if given == "system" and is_run and not self.have(given) else given
+        return RUN_NAME if given == "system" and is_run and not self.have(given) else given
 
     def fill(self, table: Table, named: Sequence[str]) -> None:
         """Adds every record that counts. `named` are the fields that the user asked for."""

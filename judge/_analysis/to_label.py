@@ -77,10 +77,8 @@ def _columns(
             )
     read = [name for s in scorers if s.asks_judge for name in _read_by(s, sample) if name not in _UNSEEN]
     filled = {fold(name) for d in sample for name, value in d.record.fields.items() if not is_blank(value)}
-    wanted = [name for name in map(fold, [*_EVIDENCE, *read]) if name in filled] + [
-        *map(fold, show),
-        "response",
-    ]
+    wanted = [name for name in map(fold, [*_EVIDENCE, *read]) if name in filled]
+    wanted += [*map(fold, show), "response"]
     names = [
         present[name] for name in dict.fromkeys(wanted) if name in present and name not in {*hidden, "id"}
     ]
@@ -168,10 +166,8 @@ def write(
             f"Every record of {stored.folder} has a label. For a second person's labels, name a new column with "
             f"{arg('label', 'COLUMN')}."
         )
-    names, measures = (
-        _columns(stored, sample, sources.labels if sources else (), show),
-        _asked(stored, sources),
-    )
+    names = _columns(stored, sample, sources.labels if sources else (), show)
+    measures = _asked(stored, sources)
     taken = {fold(name) for drawn in sample for name in drawn.record.fields}
     free = (name for name in chain([HUMAN], (f"{HUMAN}_{n}" for n in count(2))) if name not in taken)
     column = HUMAN if is_page(file) else sources.labels[-1].column if sources else next(free)

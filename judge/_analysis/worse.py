@@ -128,10 +128,8 @@ def _hidden(row: Json, watched: _Watched) -> float:
 
 
 def _check(row: Json, watched: _Watched, p: float | None) -> Check:
-    figure, digits = (
-        f"{row['rubric']}:{row['metric']}{place(row['group'])}",
-        watched.measure.digits_of(watched.metric),
-    )
+    figure = f"{row['rubric']}:{row['metric']}{place(row['group'])}"
+    digits = watched.measure.digits_of(watched.metric)
     suite = f"{row['system']} against {row['baseline']}"
     (ours, our_total), (theirs, their_total) = _unscored(row, "system"), _unscored(row, "baseline")
     lacking = f"{ours:,} of {our_total:,} judgments have no score, against the baseline's {theirs:,} of {their_total:,}"

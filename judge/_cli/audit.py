@@ -8,10 +8,8 @@ import click
 import judge
 from judge._cli import headings, shared, stored
 
-_HEADINGS = headings.SERVICE
 
-
-@click.command("audit", cls=headings.Headed, headings=_HEADINGS, no_args_is_help=True)
+@click.command("audit", cls=headings.Headed, headings=headings.SERVICE, no_args_is_help=True)
 @click.argument("run", type=shared.PATH)
 @click.option(
     "--sample", type=click.IntRange(1), metavar="N", default=50, help="Records to test. [default: 50]"

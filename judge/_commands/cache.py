@@ -72,8 +72,8 @@ def _imported(run: StoredRun, cache: Cache) -> Json:
             standing = cache.put(reply)
             if standing is reply:
                 counts["added"] += 1
+            elif (standing.text, standing.error) == (reply.text, reply.error):
+                counts["same"] += 1
             else:
-                counts[
-                    "same" if (standing.text, standing.error) == (reply.text, reply.error) else "other"
-                ] += 1
+                counts["other"] += 1
     return {"run": str(run.folder), **counts}

@@ -11,7 +11,8 @@ from judge._report.text import interval
 from judge._runs import StoredRun
 
 _SHOWN = 3
-_FIGURE = ("value", "n", "failed", "skipped")
+FIGURE = ("value", "n", "failed", "skipped")
+"""The keys of a summary row that do not depend on how its interval is made."""
 _INTERVAL = ("low", "high", "note")
 
 
@@ -75,7 +76,7 @@ def explained(stored: StoredRun, again: StoredRun) -> list[str]:
     if not lacking:
         return []
     rules, moved = _rescored(stored, again), list(_moved(stored.summary(), again.summary()))
-    widened = any(all(old.get(key) == new.get(key) for key in _FIGURE) for old, new in moved)
+    widened = any(all(old.get(key) == new.get(key) for key in FIGURE) for old, new in moved)
     found = [each.how for each in lacking if (rules.intersection(each.rules) if each.rules else widened)]
     if not found:
         return []
@@ -114,7 +115,7 @@ def _moved(before: Sequence[Row], after: Sequence[Row]) -> Iterator[tuple[Row, R
     earlier = {name(row): row for row in before}
     for new in after:
         old = earlier.get(name(new))
-        if old and any(old.get(key) != new.get(key) for key in itertools.chain(_FIGURE, _INTERVAL)):
+        if old and any(old.get(key) != new.get(key) for key in itertools.chain(FIGURE, _INTERVAL)):
             yield old, new
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from judge._commands.checking import Pathlike, checked, listed
-from judge._commands.corrections import explained, reworded
+from judge._commands.corrections import FIGURE, explained, reworded
 from judge._commands.finished_run import Destination, Run, RunLike, stored_run
 from judge._commands.recomputing import carried_over, suite_for, write_again, write_masked
 from judge._commands.run import Rubrics
@@ -22,8 +22,6 @@ from judge._runs import StoredRun
 from judge._runs.anonymous import Mask
 from judge._runs.spec import RunSpec
 from judge._runs.writer import RESULTS, SUMMARY
-
-_FIGURE = ("value", "n", "failed", "skipped")
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,7 +111,7 @@ def _anonymous_copy(again: StoredRun, folder: Path) -> None:
         draft = Path(scratch)
         with _without_warnings():
             wait_for(write_masked(again, mask, draft))
-        if _figures(StoredRun(draft), *_FIGURE) != _figures(again, *_FIGURE):
+        if _figures(StoredRun(draft), *FIGURE) != _figures(again, *FIGURE):
             raise InputError(
                 f"{arg('anonymous')}: the run's figures depend on its paths, so no copy was made. Run it again "
                 "with relative paths; its replies are cached."

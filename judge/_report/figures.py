@@ -38,8 +38,9 @@ def groups_named(rows: Sequence[Row]) -> str:
         or "the whole"
         for row in rows
     ]
-    first, rest = (names := list(dict.fromkeys(names)))[:_NAMED_GROUPS], len(names) - _NAMED_GROUPS
-    return " and ".join(first) + (f" and {rest:,} more" if rest > 0 else "")
+    names = list(dict.fromkeys(names))
+    rest = len(names) - _NAMED_GROUPS
+    return " and ".join(names[:_NAMED_GROUPS]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _directions(measure: Measure, metrics: Sequence[Metric]) -> list[str]:
@@ -65,6 +66,12 @@ def title(
     if measure.name in stubbed:
         notes.append(STUB_LABEL)
     return f"{name} ({'; '.join(notes)})" if notes else name
+
+
+def mean_is_rate(measure: Measure, rows: Sequence[Row]) -> bool:
+    """True for scores of 0 or 1. Their mean is then left out, since the rate has the better interval."""
+    means, rates = ([row["value"] for row in rows if row["metric"] == name] for name in ("mean", "rate"))
+    return means == rates and measure.scale in (None, (0, 1))
 
 
 def gaps(rows: Sequence[Row]) -> list[str]:
@@ -150,12 +157,7 @@ class Figures:
         grids: list[Grid] = []
         for measure in sorted(self.measures, key=lambda measure: self.style.place(measure.name)):
             own = self._of(measure, self.rows)
-            means, rates = (
-                [row["value"] for row in own if row["metric"] == name] for name in ("mean", "rate")
-            )
-            if (
-                means and means == rates and measure.scale in (None, (0, 1))
-            ):  # scores of 0 or 1: the rate says the same, with the better interval
+            if mean_is_rate(measure, own):
                 own = [row for row in own if row["metric"] != "mean"]
             across = {row["group"][self.grouping.by[-1]] for row in own if row["group"]}
             if "margins" in self.details and len(across) <= _MOST_ACROSS:
@@ -208,10 +210,8 @@ class Figures:
             return [*self._labels(own[0]["group"], self.grouping.by), *named, *counted, *shown]
 
         if len(cells[0]) <= _WIDEST or self.compact:
-            header, lines = (
-                [*by, *counts, *(self._heading(measure, row["metric"]) + suffix for row in cells[0])],
-                [line(c) for c in cells],
-            )
+            header = [*by, *counts, *(self._heading(measure, row["metric"]) + suffix for row in cells[0])]
+            lines = [line(cell) for cell in cells]
         else:
             by.append("metric")
             header = [*by, *counts, f"value{suffix}"]

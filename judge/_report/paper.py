@@ -13,10 +13,9 @@ from judge._report import rows as machine
 from judge._report.figures import STUB_LABEL, gaps, remarks
 from judge._report.grid import Grid, render
 from judge._report.style import Style
-from judge._report.text import group_label, number
+from judge._report.text import ARROWS, group_label, number
 from judge._stats.table import Grouping, natural
 
-_ARROWS = {"lower": " ↓", "higher": " ↑", None: ""}
 _Column = tuple[tuple[str, ...], str, str]
 """The group's values, the measure and the metric."""
 
@@ -69,7 +68,7 @@ class Paper:
         name = self.style.names.get(measure.name)
         if name is None or len(measure.metrics) > 1:
             name = f"{name or measure.name} {self.style.name(metric.name)}"
-        return self.style.heading(measure, metric, name) + _ARROWS[measure.better_of(metric)]
+        return self.style.heading(measure, metric, name) + ARROWS[measure.better_of(metric)]
 
     def _above(self, group: tuple[str, ...]) -> str:
         labels = (

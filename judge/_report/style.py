@@ -36,10 +36,8 @@ class Style:
     def figure(self, row: Row, measure: Measure, compact: bool = False, key: str = "value") -> str:
         """`2.71 [2.20, 3.20]`. With `key="difference"`, it has signs."""
         metric, sign = measure.metric(row["metric"]), key == "difference"
-        row, digits = (
-            (within_reach if sign else within)(row, measure.reach_of(metric)),
-            measure.digits_of(metric),
-        )
+        reach, digits = measure.reach_of(metric), measure.digits_of(metric)
+        row = within_reach(row, reach) if sign else within(row, reach)
         numbers = [row[key], None, None] if compact else [row[key], row["low"], row["high"]]
         if self.in_percent(measure, metric):
             numbers, digits = [None if each is None else 100 * each for each in numbers], max(1, digits - 2)
@@ -61,11 +59,8 @@ def names_of(given: Mapping[str, str] | Sequence[str], rows: Iterable[Row]) -> d
         ends = [len(text), *(place for place in reversed(range(len(text))) if text[place] == "=")]
         for end in ends[:1] if isinstance(given, Mapping) else ends:
             wanted = text[:end]
-            if (
-                found := [wanted]
-                if wanted in known
-                else [k for k in known if canonical(k) == canonical(wanted)]
-            ):
+            alike = (name for name in known if canonical(name) == canonical(wanted))
+            if found := [wanted] if wanted in known else list(alike):
                 new = given[text] if isinstance(given, Mapping) else text[end + 1 :].strip()
                 names |= {old: new or old for old in found}
                 break

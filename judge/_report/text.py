@@ -12,6 +12,8 @@ from judge._core.rows import Row
 from judge._json import Json
 
 BLANK = "(blank)"
+ARROWS = {"lower": " ↓", "higher": " ↑", None: ""}
+"""What follows a heading, by which way is better."""
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -5,6 +5,9 @@ import json
 
 from judge._core.rows import ResultRow
 
+RUN_DIGITS = 12
+"""So many of the digits of its `results_sha256` name a run, in a page and in exported labels."""
+
 
 def record_digest(result: ResultRow) -> str:
     """Of the id and the fields, whatever their order, their file and their scores.

@@ -44,10 +44,8 @@ class RunSpec:
         manifest = stored.manifest
         try:
             settings = manifest["settings"]
-            judges, grouping = (
-                JudgeConfig.from_json(settings["judging"]),
-                Grouping.from_json(settings["grouping"]),
-            )
+            judges = JudgeConfig.from_json(settings["judging"])
+            grouping = Grouping.from_json(settings["grouping"])
             files = RubricFiles(manifest["sources"], settings.get("inherits_blocks", False))
             if "scorers" in manifest:
                 scorers = _infos().validate_python(manifest["scorers"])

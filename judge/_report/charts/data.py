@@ -10,7 +10,7 @@ import numpy as np
 from judge._core import Measure, Metric, as_number
 from judge._core.rows import SummaryRow
 from judge._json import Json
-from judge._report.figures import STUB_LABEL, Figures, figure, groups_named
+from judge._report.figures import STUB_LABEL, Figures, figure, groups_named, mean_is_rate
 from judge._report.meanings import meaning
 from judge._report.text import BLANK, printable, within
 from judge._stats.levels import has_order, level_field
@@ -51,8 +51,7 @@ def axes_of(by: Sequence[str]) -> tuple[str | None, list[str]]:
 
 def shown_metrics(measure: Measure, rows: Sequence[SummaryRow]) -> list[Metric]:
     """Leaves out a mean that only repeats the rate, as that of a yes/no score does."""
-    means, rates = ([row["value"] for row in rows if row["metric"] == name] for name in ("mean", "rate"))
-    repeats = means == rates and any(value is not None for value in means)
+    repeats = mean_is_rate(measure, rows)
     return [metric for metric in measure.metrics if not (repeats and metric.name == "mean")]
 
 

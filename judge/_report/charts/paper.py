@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from judge._core import log
 from judge._json import Json
 from judge._report.charts.data import COLOURS, short
+from judge._report.text import ARROWS
 
 _WIDTH = 3.4
 """Inches: one column of a two-column paper."""
@@ -51,7 +52,7 @@ def save(chart: Json, paths: Sequence[Path]) -> None:
 
 
 def _quantity(chart: Json) -> str:
-    arrow = {"lower": " ↓", "higher": " ↑", None: ""}[chart["better"]]
+    arrow = ARROWS[chart["better"]]
     return textwrap.fill(f"{chart['name']}: {chart['metric']}{arrow} (95% CI)", 38)
 
 

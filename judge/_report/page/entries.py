@@ -12,9 +12,8 @@ from judge._records.conversations import is_conversation, role_of, text_of_turn
 from judge._records.names import ALIASES
 from judge._records.paths import unpacked
 from judge._report.page.marks import marks_of
-from judge._runs.identity import record_digest
+from judge._runs.identity import RUN_DIGITS, record_digest
 
-RUN_DIGITS = 12
 _ALWAYS_TEXT = ("question", "response")
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from judge._core import Image, RecordError
 from judge._json import Json
-from judge._report.page.entries import RUN_DIGITS, entry_of
+from judge._report.page.entries import entry_of
 from judge._report.page.rendering import document
 from judge._report.page.size import embedded, fitted, listed
 from judge._report.page.thumbnails import IS_URL, thumbnail
+from judge._runs.identity import RUN_DIGITS
 
 _SCRIPTS = ("dom", "link", "list", "labels", "marks", "record", "labelling")
 _RECORD_BYTES = 1_000_000

@@ -111,9 +111,9 @@ class Tally:
         for place, (key, _) in enumerate(measure.outcomes, 1):
             if any(key in metric.numbers for metric in measure.metrics):
                 named[columns.number(key, rows) == 1] = place
-        codes = ((named * 4 + columns.outcomes[rows]) * 3 + flags_of(columns, rows) + 1) * 2 + pooled.split[
-            rows
-        ]
+        # Each record's place in `values`, whose loops have these sizes.
+        places = named, columns.outcomes[rows], flags_of(columns, rows) + 1, pooled.split[rows]
+        codes = np.ravel_multi_index(places, (len(names), 4, 3, 2)).astype(np.int16)
         values = [
             {
                 "status": {FAILED: "failed", SKIPPED: "skipped"}.get(outcome, "ok"),
