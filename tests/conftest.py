@@ -10,16 +10,19 @@ from pathlib import Path
 import hypothesis
 import pytest
 from fake_endpoint import FakeEndpoint
+from hypothesis.internal.conjecture import providers
 
 import judge
 from judge._cli import invoke
 from judge._core import log
-from judge._engine import stream
 from judge._engine.config import ClientConfig
 from judge._models.layers import outage, retry
+from judge._models.openai.adapting import Adapting
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("quick")
+# Hypothesis also draws constants from the modules imported so far, which depend on how xdist deals the tests.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.fixture(autouse=True)
@@ -140,4 +143,9 @@ def short_waits(monkeypatch):
         monkeypatch.setattr(layer, "_FIRST_PAUSE", 0.002)
         monkeypatch.setattr(layer, "_LONGEST_PAUSE", 0.02)
     monkeypatch.setattr(outage, "_BRIEF", 0.2)
-    monkeypatch.setattr(stream, "_GRACE", 5)
+
+
+@pytest.fixture
+def first_goes_alone(monkeypatch):
+    """For tests that count refusals: the other requests wait for the first one's answer, however late it is."""
+    monkeypatch.setattr(Adapting, "PATIENCE", 600)

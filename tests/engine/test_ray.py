@@ -1,6 +1,7 @@
 """`--ray`, on a real cluster of two nodes. Ray may probe cloud addresses, so only loopback may exist."""
 
 import asyncio
+import contextlib
 import json
 import os
 import secrets
@@ -61,7 +62,8 @@ def cluster(token):
         finally:
             for node in nodes:
                 for process in [*psutil.Process(node.pid).children(recursive=True), psutil.Process(node.pid)]:
-                    process.kill()
+                    with contextlib.suppress(psutil.NoSuchProcess):  # some end with those killed before them
+                        process.kill()
                 node.wait()
 
 
@@ -173,8 +175,10 @@ def test_a_death_costs_only_what_was_in_flight(cli, serve, cluster, victim):
         if len(server.calls) > 60 and not killed and (pid := sender(call)) in [p.pid for p in second_node]:
             killed.extend([pid] if victim == "worker" else [p.pid for p in second_node])
             for pid in killed:
-                os.kill(pid, signal.SIGKILL)
-        await asyncio.sleep(0.1)
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        is_overdue = len(server.calls) > 100 and not killed
+        await asyncio.sleep(2 if is_overdue else 0.1)  # leaves work for an actor that starts late
         return by_text(call)
 
     server = serve(answer)

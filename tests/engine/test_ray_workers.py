@@ -19,6 +19,7 @@ import judge
 from judge._engine.config import RayConfig
 from judge._engine.ray import cluster as ray_cluster
 from judge._engine.ray.entry import entry_class
+from judge._engine.ray.executor import _Service
 from judge._engine.ray.packing import pack
 from judge._models.local import hub
 from judge._rubric import ScorerRef
@@ -108,15 +109,24 @@ def test_each_kind_of_scorer_travels(cli, picture, rubric):
 
 
 @pytest.mark.parametrize("cache", [True, False])
-def test_identical_requests_on_several_workers_share_one_call(serve, cache):
-    async def slowly(call):
-        await asyncio.sleep(0.5)
+def test_identical_requests_on_several_workers_share_one_call(serve, cache, monkeypatch):
+    asked, ask = [], _Service.ask
+
+    async def counted(worker, *request):
+        asked.append(worker)
+        return await ask(worker, *request)
+
+    async def once_all_have_asked(call):
+        while len(asked) < 30:
+            await asyncio.sleep(0.01)
         return 2
 
-    server = serve(slowly)
+    monkeypatch.setattr(_Service, "ask", counted)
+    server = serve(once_all_have_asked)
     records = [{"question": "Who?", "reference": "None.", "response": "Bob."}] * 30
     run = judge.run(records, "h-score", model="fake", base_url=server.url, cache=cache, ray="somewhere")
     assert run.figure("h-score", "mean")["n"] == 30 and len(server.calls) == 1
+    assert len(set(asked)) == 3
 
 
 def test_limits_and_the_budget_hold_for_the_whole_job(cli, serve):
@@ -156,7 +166,7 @@ def test_a_wrong_key_stops_the_run(cli, serve, short_waits):
     assert "OPENAI_API_KEY" in cli.run(answers(30), *H, *server.flags, *RAY, code=3).err
 
 
-def test_an_adapted_request_waits_for_another_turn(cli, serve):
+def test_an_adapted_request_waits_for_another_turn(cli, serve, first_goes_alone):
     refusal = error(400, "Unsupported parameter: 'temperature' is not supported with this model.")
     server = serve(lambda call: refusal if "temperature" in call.body else 2)
     began = time.monotonic()
@@ -199,7 +209,7 @@ def test_a_record_that_kills_every_worker_stops_the_run(cli, serve, cluster):
     async def answer(call):
         for actor in cluster.hired:
             actor.kill()
-        await asyncio.sleep(5)
+        await asyncio.sleep(600)
 
     assert "keep dying" in cli.run(answers(1), *H, *serve(answer).flags, *RAY, code=3).err
 

@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web
 from fake_endpoint import completion, error
 
-from judge._models.openai.adapting import Adapting
 from judge._models.openai.strict import NotStrict, strict
 
+pytestmark = pytest.mark.usefixtures("first_goes_alone")
 H = ["-r", "h-score"]
 RECORDS = [f"The temperature was {n} degrees at the maximum." for n in range(12)]
 USUAL = {
@@ -18,12 +18,6 @@ USUAL = {
     "schema_bounds": True,
     "dropped": [],
 }
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """So that the first request stays alone on a busy machine too."""
-    monkeypatch.setattr(Adapting, "PATIENCE", 30)
 
 
 def output(body):

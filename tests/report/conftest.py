@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+SETTLED = "async () => { for (let n = 0; n < 4; n++) await new Promise(requestAnimationFrame); }"
+"""A page draws its charts in its second frame, and scrolls to a linked record in the third."""
+
 
 @pytest.fixture(scope="module")
 def chromium():
@@ -33,8 +36,10 @@ def visit(chromium):
         page.on("pageerror", lambda error: noise.append(error))
         page.on("request", lambda r: r.url.startswith((address, "data:")) or noise.append(r.url))
         page.goto(address + link)
+        page.evaluate(SETTLED)
         return page
 
     with chromium.new_context(offline=True) as profile:
+        profile.set_default_timeout(120_000)
         yield start
     assert noise == []

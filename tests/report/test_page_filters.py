@@ -18,6 +18,11 @@ def choose(page, **settings):
     return page.inner_text("#matches")
 
 
+def go_back(page):
+    """Returns once the page has heard of it, which Playwright's own `go_back` does not wait for."""
+    page.evaluate("new Promise((done) => { addEventListener('popstate', () => done()); history.back(); })")
+
+
 @pytest.fixture
 def answers(cli, monkeypatch):
     """Of 120 answers, 10 are a false yes and 10 a false no. The page holds 30."""
@@ -93,11 +98,11 @@ def test_a_link_reopens_the_record_and_back_undoes_each_step(visit, cli):
         page.inner_text("#matches"),
     ]
     assert again.inner_text("#list [aria-selected=true] small").startswith("24 ")
-    page.go_back()
+    go_back(page)
     assert (
         page.get_by_label("Sort", exact=True).input_value() == "" and page.inner_text("#detail h3") == chosen
     )
-    page.go_back()
+    go_back(page)
     assert page.inner_text("#detail h3") == "Record 6"
     assert "does not hold line 999" in visit(run, link="#records?row=999&sort=constructor").inner_text(
         "#detail"

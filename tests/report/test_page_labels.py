@@ -50,7 +50,7 @@ def test_labels_survive_a_reload_stay_with_their_run_and_export(visit, cli):
     tab.get_by_text("3 labels").wait_for()
     tab.once("dialog", lambda dialog: dialog.accept())
     tab.get_by_role("button", name="Remove all").click()
-    assert "0 labels" in visit(run).inner_text("#labels")
+    visit(run).locator("#labels", has_text="0 labels").wait_for()  # tabs hear of each other's changes late
 
 
 def test_a_label_goes_to_the_measure_in_focus_and_only_while_the_record_is_in_view(visit, cli):
