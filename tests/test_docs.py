@@ -10,6 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from doc_files import answer, made_up_files
 from doc_pages import PAGES, ROOT, matches, refreshed, steps_of
@@ -60,7 +61,7 @@ def follow(reader, step, steps):
         run_by = "judge" if step.language == "jinja" else "python|pytest"
         if any(re.search(rf"(?m)^({run_by}) .*{step.file}", other.code) for other in steps):
             return None
-    if step.language in ("console", "sh", "python", "jinja"):
+    if step.language in ("console", "sh", "bash", "python", "jinja"):
         return getattr(reader, step.language)(step.code)
     return None
 
@@ -119,7 +120,24 @@ def test_a_shown_output_must_be_the_real_one_but_for_its_gaps():
     printed = "title\nrate 0.25\nmean 2.50\nnote\nend\n"
     assert matches("title\n...\nmean ...\n...\n", printed)
     assert not matches("title\n", printed) and not matches("...\nrate 0.26\n...\n", printed)
-    assert matches("rate   0.26\n", printed, loosely=True) and not matches(
-        "share 0.25\n", printed, loosely=True
-    )
     assert refreshed("...\nrate 0.26\n...\nend\n", printed) == "...\nrate 0.25\n...\nend\n"
+
+
+def test_a_real_models_figures_must_be_near_the_shown_ones():
+    printed = "Loading.\nall   6   0.421 [0.000, 0.881]\nSignature: grounded (model@b35) | ci=95%\n"
+    for shown in ("all 6 0.45 [0.01, 0.95]", "all 6 0.45 ...", "Signature: grounded (model@b35+int8) ..."):
+        assert matches(shown, printed, loosely=True), shown
+    for shown in ("all 6 0.70 ...", "all 6 0.42 [0.00, 0.50]", "all 7 0.42 ...", "any 6 ...", "all 6 0.42"):
+        assert not matches(shown, printed, loosely=True), shown
+
+
+def test_a_command_that_cannot_be_run_must_still_parse(request):
+    reader = Reader(request.getfixturevalue, "unused")
+    reader.bash(
+        "pip install x\nKEY=1 judge run absent.csv \\\n  -r mmhal,source=DIR -r mine.jinja -o run  # note"
+    )
+    for wrong in ("judge rnu a.csv", "judge run a.csv --rubrik x", "judge tone make --seed many"):
+        with pytest.raises(click.UsageError):
+            reader.bash(wrong)
+    with pytest.raises(AssertionError, match="mmhall"):
+        reader.bash("judge run a.csv -r mmhall")

@@ -8,6 +8,9 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 GAP = "..."
+TOLERANCE = 0.15
+"""By how much a real model's figure may differ from the shown one, since processors differ in their arithmetic."""
+_FIGURE = re.compile(r"[-+]?\d+\.\d+")
 _BLOCK = re.compile(r"(?:`([\w./-]+\.\w+)`:\n\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
@@ -28,6 +31,8 @@ def steps_of(page):
     text, steps, end = page.read_text(encoding="utf-8"), [], 0
     for block in _BLOCK.finditer(text):
         file, language, code = block.groups()
+        if language == "python" and file and not file.endswith(".py"):  # a name such as `judge.Model`
+            file = None
         line = text.count("\n", 0, block.start(3))
         if language == "console":
             for found in _COMMAND.finditer(text, *block.span(3)):
@@ -47,24 +52,17 @@ def _lines(text):
     return [line.rstrip() for line in text.rstrip().splitlines()]
 
 
-def _without_figures(line):
-    """A real model's figures differ between processors, and with them the widths of columns."""
-    line = re.sub(r"[-+]?\d[\d.,]*", "0", line).replace("[0 0]", "")
-    return " ".join(re.sub("─+", "─", line).split())
-
-
 def matches(shown, printed, loosely=False):
     """A line `...` stands for any lines, and `...` at a line's end for the rest of that line."""
     shown, printed = _lines(shown), _lines(printed)
     if loosely:
-        shown = [part for line in shown for part in (GAP, _without_figures(line))] + [GAP]
-        printed = [_without_figures(line) for line in printed]
-    reached = {0}
+        shown = [part for line in shown for part in (GAP, line)] + [GAP]
+    same, reached = _alike if loosely else _same, {0}
     for line in shown:
         if line.strip() == GAP:
             reached = set(range(min(reached), len(printed) + 1))
         else:
-            reached = {at + 1 for at in reached if at < len(printed) and _same(line, printed[at])}
+            reached = {at + 1 for at in reached if at < len(printed) and same(line, printed[at])}
         if not reached:
             return False
     return len(printed) in reached
@@ -72,6 +70,19 @@ def matches(shown, printed, loosely=False):
 
 def _same(shown, printed):
     return printed.startswith(shown.removesuffix(GAP)) if shown.endswith(GAP) else shown == printed
+
+
+def _alike(shown, printed):
+    """The same words and whole numbers, and decimals that are near each other."""
+    pairs = zip(_FIGURE.findall(shown), _FIGURE.findall(printed), strict=False)
+    near = all(abs(float(ours) - float(theirs)) <= TOLERANCE for ours, theirs in pairs)
+    return near and _same(_words(shown), _words(printed))
+
+
+def _words(line):
+    """Without what depends on the processor: decimals, the widths of columns, and the signature's arithmetic."""
+    line = _FIGURE.sub("#", line).replace("+int8", "")
+    return " ".join(re.sub("─+", "─", line).split())
 
 
 def refreshed(shown, printed):

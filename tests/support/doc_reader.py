@@ -12,9 +12,10 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import click
 from doc_files import fill_in_sheet
 
-from judge._cli import invoke
+from judge._cli import cli, invoke
 
 _DOWNLOADS = re.compile(
     r"""(?:--model|--judge|-r|--rubric)[ =]['"]?(?:local|grounded|nli|hhem)\b|['"](?:local|grounded|nli|hhem)['",:]"""
@@ -45,8 +46,24 @@ def needing_a_model(steps):
     return found
 
 
+def _commands(block):
+    """The arguments of each `judge` command in a block."""
+    for line in block.replace("\\\n", " ").splitlines():
+        line = re.sub(r"^(\w+=\S+ )*(\.venv/bin/)?", "", line.strip()).partition(" > ")[0]
+        if line.startswith("judge "):
+            yield shlex.split(line, comments=True)[1:]
+
+
+def parse(arguments):
+    """Reads a command's arguments, and runs nothing. Raises click's UsageError."""
+    command, context = cli, click.Context(cli, info_name="judge")
+    while isinstance(command, click.Group):
+        name, command, arguments = command.resolve_command(context, arguments)
+    command.make_context(name, arguments, context)
+
+
 class Reader:
-    """Each of `console`, `sh`, `python` and `jinja` takes a block of that language."""
+    """Each of `console`, `sh`, `bash`, `python` and `jinja` takes a block of that language."""
 
     def __init__(self, fixture, url):
         """`fixture` gives pytest's fixture of a name."""
@@ -75,11 +92,19 @@ class Reader:
         return printed.replace(self._url, "URL").replace(f"{Path.cwd()}{os.sep}", "")
 
     def sh(self, block):
-        for words in filter(None, map(self._words, block.replace("\\\n", " ").splitlines())):
+        for words in map(self._for_the_fake, _commands(block)):
             with self._with_a_judge():
                 self._cli(*words)
             if "--sample" in words and words[0] == "agree" and words[words.index("-o") + 1].endswith(".xlsx"):
                 fill_in_sheet(words[words.index("-o") + 1])
+
+    def bash(self, block):
+        """Its commands need a real service or download, so only their flags and their measures' names are checked."""
+        for arguments in _commands(block):
+            parse(arguments)
+            for flag, value in itertools.pairwise(arguments):
+                if flag in ("-r", "--rubric") and re.fullmatch(r"[\w-]+", name := value.partition(",")[0]):
+                    self._cli("rubrics", name)
 
     def python(self, program):
         """Returns what the program printed. It sees the names of the page's earlier programs."""
@@ -99,12 +124,10 @@ class Reader:
     def _with_a_judge(self):
         return mock.patch.dict(os.environ, OPENAI_BASE_URL=self._url, JUDGE_MODEL="MODEL", OTHER_KEY="unused")
 
-    def _words(self, line):
-        line = re.sub(r"^(\w+=\S+ )*(\.venv/bin/)?", "", line.strip()).partition(" > ")[0]
-        line = line.replace("base_url=URL", f"base_url={self._url}")
-        typed = shlex.split(line, comments=True) if line.startswith("judge ") else []
+    def _for_the_fake(self, arguments):
+        typed = [word.replace("base_url=URL", f"base_url={self._url}") for word in arguments]
         words = []
-        for before, word in itertools.pairwise(typed):
+        for before, word in itertools.pairwise(["judge", *typed]):
             embedded = before in ("--model", "--judge") and word.split(":")[0] == "local"
             words.append(self._url if before.endswith("base-url") else "stub" if embedded else word)
         if any(word.split(",")[0] in ("nli", "hhem", "grounded", "--ray") for word in words):
