@@ -25,6 +25,13 @@ def test_500_records_at_an_unstated_50_a_second(bare, latency, round_trip):
     assert server.refusals <= (200 if bare else 100)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_busy_machine_does_not_take_a_limit_for_chance(seed):
+    chance, server = random.Random(seed), Server(rps=50)
+    simulate(server, 500, concurrency=128, stall=lambda: chance.expovariate(20) * (chance.random() < 0.3))
+    assert server.refusals <= 150
+
+
 @pytest.mark.parametrize("bare", [False, True], ids=["retry-after", "bare"])
 @pytest.mark.parametrize(
     ("limit", "records", "ideal"),

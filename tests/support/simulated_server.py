@@ -20,9 +20,13 @@ PROBE = 1_000_003
 class Clock(selectors.DefaultSelector):
     now = 1000.0
 
+    def __init__(self, stall):
+        super().__init__()
+        self.stall = stall
+
     def select(self, timeout=None):
         assert timeout is not None, "deadlock"
-        self.now += timeout + 1e-6
+        self.now += timeout + 1e-6 + self.stall()
         return []
 
 
@@ -79,9 +83,14 @@ class Server:
         return Reply(request.key, "m", "{}", usage={"prompt_tokens": 900, "completion_tokens": 100})
 
 
-def simulate(server, records, concurrency=64, rpm=None, tpm=None, outage_wait=1800, max_tokens=100):
-    """Gives the seconds taken, the numbers of the records that failed, and why the run stopped, if it did."""
-    clock, outcome = Clock(), SimpleNamespace(failed=[], stopped=None)
+def simulate(
+    server, records, concurrency=64, rpm=None, tpm=None, outage_wait=1800, max_tokens=100, stall=lambda: 0
+):
+    """Gives the seconds taken, the numbers of the records that failed, and why the run stopped, if it did.
+
+    `stall` gives the seconds by which the client wakes too late.
+    """
+    clock, outcome = Clock(stall), SimpleNamespace(failed=[], stopped=None)
     loop = asyncio.SelectorEventLoop(clock)
     loop.time = lambda: clock.now
     halt, prompt = Halt(), Prompt((Message("user", "A question."),))

@@ -27,6 +27,8 @@ _MOST_EXCUSES = 16.0
 _FORGETTING = 0.9998
 _DOUBT = 0.9
 """What is left of the belief in chance after a refusal that it does not explain."""
+_LEAST_EVIDENCE = 1.0
+"""Seconds of refusals that it takes to blame chance. A stall of either machine bunches a real limit's."""
 _BELOW_LIMIT = 0.92
 """The share of the rate that a server has been accepting, under which its limit explains no refusal."""
 
@@ -136,6 +138,8 @@ class Limits:
         if len(self._trail) <= 2 * _BLOCK:
             return
         first, middle, last = self._trail[0], self._trail[_BLOCK], self._trail[-1]
+        if last.time - first.time < _LEAST_EVIDENCE:
+            return
         earlier, later = middle.sent - first.sent - _BLOCK, last.sent - middle.sent - _BLOCK
         if not (_BLOCK <= earlier <= 5 * _BLOCK and _BLOCK <= later <= 5 * _BLOCK):
             return
@@ -159,6 +163,8 @@ class Limits:
         # Either count alone flatters: recent requests may yet be refused, and replies may be to older ones.
         passed = min(self._count - start.sent - refusals, self._successes - start.successes)
         if refusals < _MOST_NOISE * (refusals + passed):
+            if now - start.time < _LEAST_EVIDENCE:
+                return
             # A third of a speed that was far too high may be just the limit. Only chance refuses below it.
             if speed * (now - start.time) > _BELOW_LIMIT * passed:
                 return
