@@ -50,6 +50,7 @@ class Cascade:
         name = ref.name if ref.is_file else ref.renamed(own.stem) if ref.is_code else ref.text
         about, words = measure.question, ("not flagged", "flagged")
         self._asks_all = setup.dry_run
+        low, high = self._band
         cautions = own.cautions
         if self._asks_all:
             cautions += (
@@ -59,7 +60,7 @@ class Cascade:
             own,
             name=name,
             ref=ref.text,
-            version=f"{own.version} cascade={self._first.rubric} band={self._band[0]:g}:{self._band[1]:g}",
+            version=f"{own.version} cascade={self._first.rubric} band={low:.15g}:{high:.15g}",
             measures=(
                 Measure(
                     name,
@@ -87,7 +88,8 @@ class Cascade:
     async def score(self, record: Record, context: Context) -> Score:
         first = None if self._asks_all else context.scores[self._first.rubric]
         if first and first.value is not None and not self._band[0] <= first.value <= self._band[1]:
-            return _decided(replace(first, votes=(), details=None, warning=None), self._first.rubric, False)
+            marks = {key: value for key, value in (first.details or {}).items() if key == "spans"}
+            return _decided(replace(first, votes=(), details=marks, warning=None), self._first.rubric, False)
         second = await self._second.score(record, context)
         [key] = self._second.info.keys
         return _decided(second if isinstance(second, Score) else second[key], key, True)

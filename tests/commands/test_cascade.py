@@ -28,6 +28,12 @@ def test_only_doubtful_records_go_to_the_judge_and_each_score_says_who_decided(c
     assert len(server.calls) == 5
 
 
+def test_the_signature_has_every_digit_of_the_band(cli):
+    cascade = "cot-flag,cascade=column,band=0.30000001:1"
+    run = cli.run(RECORDS[:2], "-r", CHEAP, "-r", cascade, "--model", "stub")
+    assert " band=0.30000001:1" in run.out + run.err
+
+
 def test_a_failed_judgment_is_not_replaced_by_the_cheap_verdict(cli, serve):
     run = cli.run(RECORDS[:2], "-r", CHEAP, "-r", CASCADE, *serve("No idea.").flags, code=1)
     assert [score["status"] for score in run.scores(CASCADE)] == ["ok", "failed"]

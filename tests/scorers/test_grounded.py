@@ -106,6 +106,12 @@ def test_odd_records_are_scored_or_say_why_not(cli, rubric):
     cli("replay", "run", code=1)
 
 
+def test_a_response_with_no_claim_keeps_its_empty_spans_in_a_cascade(cli, rubric):
+    cascade = "faithfulness,cascade=grounded,band=0.4:0.6"
+    run = cli.run([{"context": FERRY, "response": "Hello!"}], "-r", rubric, "-r", cascade, "--model", "stub")
+    assert run.scores(cascade)[0]["spans"] == []
+
+
 def test_a_record_is_flagged_exactly_if_a_sentence_is_marked_and_a_threshold_costs_nothing(cli, rubric):
     records = [
         {"context": words(0, 30), "response": f"{words(n, n + 5)}. {words(2 * n, 2 * n + 3)}."}
