@@ -1,6 +1,8 @@
 """`--batch`, against a fake of the Batch API."""
 
+import asyncio
 import json
+import queue
 import time
 import zlib
 from pathlib import Path
@@ -81,10 +83,11 @@ def test_a_batch_that_cannot_finish_stops_the_run(cli, serve, status, said):
 def test_a_killed_run_picks_up_its_batch(cli, serve, moment):
     fake = FakeBatches(serve)
     fake.running = True
-    process = cli.spawn("run", cli.write(PLAIN), *H, *fake.flags, "-o", "run")
+    spawned = queue.SimpleQueue()
     if moment == "while it is created":
-        fake.on_create = lambda: (process.kill(), time.sleep(0.1))[0]
-    else:
+        fake.on_create = lambda: (spawned.get().kill(), time.sleep(0.1))[0]
+    spawned.put(process := cli.spawn("run", cli.write(PLAIN), *H, *fake.flags, "-o", "run"))
+    if moment != "while it is created":
         next(line for line in process.stderr if "Waiting" in line)
         process.kill()
     process.communicate()
@@ -161,16 +164,16 @@ def test_of_two_runs_that_start_together_one_submits(cli, serve):
 
 
 def test_a_batch_that_is_read_while_another_run_starts_is_not_bought_again(cli, serve):
-    fake, downloads = FakeBatches(serve), []
+    fake, downloaded = FakeBatches(serve), asyncio.Event()
     fake.running = True
 
-    def hold_the_second_until_the_first_has_read(request):
+    async def hold_the_second_until_the_first_has_read(request):
         if request.path.endswith("/content"):
-            downloads.append(request.path)
-        if (request.method, request.path) == ("GET", "/v1/batches") and fake.batches and not downloads:
+            downloaded.set()
+        if (request.method, request.path) == ("GET", "/v1/batches") and fake.batches:
             fake.running = False
-            return error(503)
-        return None
+            await downloaded.wait()
+            await asyncio.sleep(0.5)  # for the first to store the replies
 
     fake.trouble = hold_the_second_until_the_first_has_read
     source = cli.write(PLAIN)

@@ -1,5 +1,6 @@
 """The Files and Batches APIs, on top of a FakeEndpoint's answers."""
 
+import inspect
 import json
 
 from aiohttp import web
@@ -15,7 +16,7 @@ class FakeBatches:
         self.running = False
         self.on_create = lambda: None
         self.trouble = lambda request: None
-        """May give a response in the place of the real one."""
+        """May give a response in the place of the real one, or be async and hold that back."""
         routes = [
             web.post("/v1/files", self._upload),
             web.get("/v1/files/{id}/content", self._download),
@@ -35,6 +36,8 @@ class FakeBatches:
     def _troubled(self, handler):
         async def handle(request):
             response = self.trouble(request)
+            if inspect.isawaitable(response):
+                response = await response
             return await handler(request) if response is None else response
 
         return handle
