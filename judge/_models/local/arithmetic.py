@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 _LEVELS = 127
+_IN_CACHE = 2**18
+"""How many products are scaled at a time, so that each step finds them in the processor's cache."""
 
 
 def use_onednn(model: Any) -> None:
@@ -40,12 +42,14 @@ def use_int8(model: Any) -> None:
 
     def linear(weights: Any, scales: Any, bias: Any, states: Any) -> Any:
         tokens, own_scales = _rounded(states.flatten(0, -2))
-        products = torch._int_mm(tokens, weights).float().mul_(own_scales)
-        return (
-            torch.addcmul(bias, products, scales, out=products)
-            .to(states.dtype)
-            .unflatten(0, states.shape[:-1])
-        )
+        products = torch._int_mm(tokens, weights)
+        result = torch.empty_like(products, dtype=states.dtype)
+        step = max(1, _IN_CACHE // products.shape[1])
+        for start in range(0, len(products), step):
+            rows = slice(start, start + step)
+            scaled = products[rows].float().mul_(own_scales[rows])
+            result[rows] = torch.addcmul(bias, scaled, scales, out=scaled)
+        return result.unflatten(0, states.shape[:-1])
 
     for layer in _linear_layers(model):
         weights, scales = _rounded(layer.weight)
