@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 from jinja2.ext import Extension
@@ -71,6 +72,14 @@ def _is_blank(node: nodes.Node) -> bool:
     )
 
 
+def _only_defines(node: nodes.Node) -> bool:
+    """True for a `set` or a macro, and for an `if` or a loop that holds nothing else."""
+    if isinstance(node, nodes.If | nodes.For):
+        inner = [*node.body, *getattr(node, "elif_", ()), *node.else_]
+        return all(_only_defines(each) or _is_blank(each) for each in inner)
+    return isinstance(node, _DEFINITIONS)
+
+
 def _line_of(node: nodes.Node) -> int:
     """Where its text begins, past any blank lines."""
     first = node.nodes[0] if isinstance(node, nodes.Output) else None
@@ -100,8 +109,8 @@ def blocks_of(tree: nodes.Template) -> dict[str, Body]:
             if node.name == "system" and turns:
                 raise TemplateSyntaxError(_OUT_OF_ORDER, turns[0].lineno)
             blocks[node.name] = [*definitions, *node.body] or [nodes.Output([], lineno=node.lineno)]
-        elif isinstance(node, _DEFINITIONS):
-            definitions.append(node)
+        elif _only_defines(node):
+            definitions += _transformed(_Silent(), [node])
         elif _has_messages([node]):
             if "user" in blocks:
                 raise TemplateSyntaxError(_OUT_OF_ORDER, node.lineno)
@@ -118,7 +127,9 @@ def is_one_block(tree: nodes.Template) -> bool:
     """True for a prompt that is written out plainly, perhaps with some passages named for others to override."""
     if any(block.name in BLOCKS for block in tree.find_all(nodes.Block)):
         return False
-    return not all(isinstance(node, (nodes.Block, *_DEFINITIONS)) or _is_blank(node) for node in tree.body)
+    return not all(
+        isinstance(node, nodes.Block) or _only_defines(node) or _is_blank(node) for node in tree.body
+    )
 
 
 class _Super(NodeTransformer):
@@ -136,6 +147,15 @@ class _Super(NodeTransformer):
         for part in node.nodes:
             body += self._overridden if _is_super(part) else [nodes.Output([part], lineno=part.lineno)]
         return body
+
+
+class _Silent(NodeTransformer):
+    """Takes the blank lines out of an `if` or a loop that only defines names."""
+
+    def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(node, _DEFINITIONS):
+            return node
+        return None if _is_blank(node) else self.generic_visit(node)
 
 
 class _Inline(NodeTransformer):

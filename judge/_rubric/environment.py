@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import jinja2
-from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from judge._rubric import blocks
@@ -38,23 +36,3 @@ ENVIRONMENT.filters.update(FILTERS)
 del ENVIRONMENT.filters["random"]  # a prompt must be the same on every run
 FUNCTIONS = {name: ENVIRONMENT.globals[name] for name in ("range", "dict", "namespace")}
 ENVIRONMENT.globals.clear()  # else a missing field named `range` would print the function
-
-
-def _tested(node: nodes.Node) -> Iterator[str]:
-    """The names that a condition tests for presence."""
-    if isinstance(node, nodes.Name):
-        yield node.name
-    elif isinstance(node, nodes.Not | nodes.And | nodes.Or):
-        for child in node.iter_child_nodes():
-            yield from _tested(child)
-    elif isinstance(node, nodes.Test) and node.name in ("defined", "undefined"):
-        yield from _tested(node.node)
-
-
-def optional_names(tree: nodes.Template) -> set[str]:
-    """The names that a template or an expression can do without."""
-    tests: list[nodes.Node] = [branch.test for branch in tree.find_all(nodes.If)]
-    tests += [choice.test for choice in tree.find_all(nodes.CondExpr)]
-    tests += [f.node for f in tree.find_all(nodes.Filter) if f.name in ("default", "d") and f.node]
-    tests += [either.left for either in tree.find_all(nodes.Or)]
-    return {name for test in tests for name in _tested(test)}

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import jinja2
-from jinja2 import meta, nodes
 
 from judge._core import InputError, RecordError
-from judge._rubric.environment import ENVIRONMENT, FUNCTIONS, optional_names
+from judge._rubric.environment import ENVIRONMENT
 from judge._rubric.source import RubricSource
+from judge._rubric.variables import Variables
 
 
 class Expression:
@@ -28,10 +28,8 @@ class Expression:
         except jinja2.TemplateSyntaxError as error:
             problem = f"`{key}` is no expression: {error.message}. Write it as in a template, without braces."
             raise source.error(key.partition(".")[0], problem) from None
-        called = {call.node.name for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)}
-        self._functions = {name: FUNCTIONS[name] for name in called & FUNCTIONS.keys()}
-        self.names = meta.find_undeclared_variables(tree) - self._functions.keys()
-        self.required = self.names - optional_names(tree)
+        variables = Variables.of(tree)
+        self.names, self.required, self._functions = variables.names, variables.required, variables.functions
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled Jinja cannot be pickled."""

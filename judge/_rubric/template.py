@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jinja2
-from jinja2 import meta, nodes
+from jinja2 import nodes
 
 from judge._core import InputError, Message, RecordError
 from judge._core.messages import ROLES
 from judge._json import Json
 from judge._rubric import blocks
-from judge._rubric.environment import ENVIRONMENT, FUNCTIONS, optional_names
+from judge._rubric.environment import ENVIRONMENT
+from judge._rubric.variables import Variables
 
 
 class _Block:
@@ -21,11 +22,9 @@ class _Block:
     def __init__(self, body: blocks.Body, given: Json) -> None:
         tree = nodes.Template(body, lineno=1)
         tree.set_environment(ENVIRONMENT)
-        called = {call.node.name for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)}
-        self._given: Json = {name: FUNCTIONS[name] for name in called & FUNCTIONS.keys()}
-        self._given |= given
-        self.names = meta.find_undeclared_variables(tree) - {*self._given, blocks.SAY}
-        self.optional = optional_names(tree) & self.names
+        variables = Variables.of(tree, [*given, blocks.SAY])
+        self.names, self.required = variables.names, variables.required
+        self._given = variables.functions | given
         self.loops_over_fields = any(
             getattr(loop.iter, "name", None) in self.names for loop in tree.find_all(nodes.For)
         )
@@ -87,7 +86,7 @@ class Template:
             raise InputError(f"{file}, line {error.lineno}: {error.message}") from None
         parts = self._blocks.values()
         self.names = sorted(set[str]().union(*(part.names for part in parts)))
-        self.required = sorted(set[str]().union(*(part.names - part.optional for part in parts)))
+        self.required = sorted(set[str]().union(*(part.required for part in parts)))
         self.loops_over_fields = any(part.loops_over_fields for part in parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
