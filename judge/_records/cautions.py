@@ -6,6 +6,7 @@ from itertools import islice
 
 from judge._core import Record, arg, fold
 from judge._records.fields import FieldMap
+from judge._records.hints import offer
 from judge._records.names import ALIASES, EVIDENCE, snake_case
 
 _LOOKED_AT = 5000
@@ -28,20 +29,13 @@ def unused_evidence(field: str, field_maps: Sequence[FieldMap], is_found: bool) 
         for path in _unused_paths(field_map):
             name = snake_case(path.rpartition(".")[2])
             if name in ALIASES[field] if is_found else re.fullmatch(EVIDENCE[field], name):
-                return (
-                    f"{field_map.name}: `{path}` is not shown to the judge. "
-                    f"If it is the {field}, add: {arg('map', f'{field}={path}')}"
-                )
+                return f"{field_map.name}: `{path}` is not shown to the judge. {offer(field, [path])}"
     return None
 
 
 def _unused_paths(field_map: FieldMap) -> Iterator[str]:
     """The columns with text in them that no field is taken from, and the same one level down."""
-    # Many tools call the reference `target`, which here is the object that a question asks about.
-    bindings = [each for field, each in field_map.bindings.items() if field != "target"]
-    used = {
-        ".".join((column, *each.steps)) for each in bindings for column in (*each.spellings, *each.others)
-    }
+    used = field_map.taken_paths()
     for column, example in field_map.examples.items():
         if column in used or example is None or isinstance(example, bool):
             continue

@@ -165,6 +165,22 @@ class FieldMap:
         if self._options:
             yield "choices"
 
+    def taken_paths(self) -> set[str]:
+        """The columns and paths that already mean something, and so are never suggested for another field.
+
+        Many tools call the reference `target` or `label`, so those two stay open. In a file of the tone
+        benchmark, though, `target` is the object that is absent.
+        """
+        fields = self.bindings.keys()
+        is_tone = "visible_text" in fields or fields >= {"level", "category"}
+        still_open = ("label",) if is_tone else ("label", "target")
+        return {
+            ".".join((column, *binding.steps))
+            for field, binding in self.bindings.items()
+            if not (field in still_open and binding.is_own(field))
+            for column in (*binding.spellings, *binding.others)
+        }
+
     def lacks_ids(self) -> bool:
         """Whether any row goes by its number."""
         binding = self.bindings.get("id")

@@ -8,10 +8,12 @@ from typing import Any
 from judge._core import InputError, arg, fold
 from judge._records.conversations import is_conversation, last_answer
 from judge._records.fields import FieldMap
-from judge._records.names import ALIASES, AMBIGUOUS, count_known
+from judge._records.names import ALIASES, AMBIGUOUS, EVIDENCE, MEANINGS, count_known, snake_case
 from judge._records.paths import unpacked
 
-_LISTED = 30
+_LISTED, _OFFERED = 30, 3
+_ABOUT = re.compile(r"_(id|type|len|length|tokens|count|time|ms|score)$")
+"""A column such as `question_type` or `response_length` describes a field, and does not hold it."""
 
 
 def missing_field(names: Sequence[str], needed_by: str, field_maps: Sequence[FieldMap]) -> InputError:
@@ -19,26 +21,39 @@ def missing_field(names: Sequence[str], needed_by: str, field_maps: Sequence[Fie
     if refusal := field_maps[0].refusals.get(fold(names[0])):
         return InputError(f"{field_maps[0].name} has no `{names[0]}`, which {needed_by} needs: {refusal}")
     wanted = " or ".join(f"`{name}`" for name in names)
-    maps = [
-        arg("map", f"{name}={path}")
-        for name in names
-        for path in _candidates(
-            [name, *ALIASES.get(fold(name), ())], AMBIGUOUS.get(fold(name), ()), field_maps
-        )
-    ]
-    if "response" in names:
-        chats = [column for column, example in field_maps[0].examples.items() if last_answer(example)]
-        maps = [arg("map", f"messages={column}") for column in chats] + maps
     if needed_by == arg("by") and "," in names[0]:
         advice = f"For several fields, give each by itself: {arg('by', *names[0].split(','))}"
-    elif maps:
-        advice = f"If it means that, add: {' or '.join(maps[:3])}"
     else:
-        advice = f"Name the column that holds it with: {arg('map', f'{names[0]}=COLUMN')}"
+        advice = ". ".join(_offers(names, field_maps)) or (
+            f"If a column holds {_meaning(names[0])}, name it with: {arg('map', f'{names[0]}=COLUMN')}"
+        )
     advice = " ".join([*field_maps[0].refusals.values(), advice])
     return InputError(
         f"{field_maps[0].name} has no {wanted}, which {needed_by} needs. {_columns(field_maps)} {advice}"
     )
+
+
+def offer(field: str, paths: Sequence[str]) -> str:
+    """Suggests these columns for a field, and says what they must hold for the figures to be right."""
+    maps = " or ".join(arg("map", f"{field}={path}") for path in paths)
+    return f"Only if {' or '.join(f'`{path}`' for path in paths)} holds {_meaning(field)}, add: {maps}"
+
+
+def _meaning(field: str) -> str:
+    return MEANINGS.get(fold(field), f"the `{field}`")
+
+
+def _offers(names: Sequence[str], field_maps: Sequence[FieldMap]) -> Iterator[str]:
+    if "response" in names:
+        chats = [column for column, example in field_maps[0].examples.items() if last_answer(example)]
+        yield from (offer("messages", [column]) for column in chats[:_OFFERED])
+    taken = set[str]().union(*(field_map.taken_paths() for field_map in field_maps))
+    for name in names:
+        paths = _candidates([name, *ALIASES.get(fold(name), ())], AMBIGUOUS.get(fold(name), ()), field_maps)
+        if fold(name) in (*EVIDENCE, "response"):  # an id or a group may well repeat another field
+            paths = [path for path in paths if path not in taken and not _ABOUT.search(snake_case(path))]
+        if paths:
+            yield offer(name, paths[:_OFFERED])
 
 
 def missing_column(field: str, path: str, field_maps: Sequence[FieldMap]) -> InputError:

@@ -39,6 +39,18 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "label": (),
 }
 
+MEANINGS = {
+    "id": "what names a question across files",
+    "question": "what the model was asked",
+    "response": "the model's own output",
+    "reference": "the correct answer",
+    "context": "the source text that the model was given",
+    "image": "the image that the model was shown",
+    "messages": "the conversation, with the model's answer last",
+    "label": "the known truth about each record",
+}
+"""Said wherever a column is suggested for a field, since the column's name alone proves nothing."""
+
 COCO_MARKS = frozenset({"image_id", "caption"})
 COCO_COLUMNS = {"id": "image_id", "response": "caption"}
 

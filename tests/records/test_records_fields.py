@@ -198,3 +198,27 @@ def test_join_on_its_own():
     [joined] = Join(write("labels.csv", "id,done,human\n1,TRUE,no\n")).apply([record])
     assert joined.fields == {"id": 1, "done": True, "human": "no"}
     assert record.fields["human"] == ""
+
+
+def test_the_absent_object_is_never_offered_as_the_reference(cli, request):
+    pressure = request.config.rootpath / "fixtures/pressure.csv"
+    refused = cli.run(pressure, "-r", "bleu", code=2).err
+    assert "holds the correct answer, name it with: --map reference=COLUMN" in refused
+    assert "=target" not in refused + cli.run(pressure, "-r", "cot-flag", "--model", "stub").err
+
+
+def test_a_suggested_column_comes_with_what_it_must_hold(cli):
+    refused = cli.run([{"response": "a", "target": "b"}], "-r", "bleu", code=2).err
+    assert "Only if `target` holds the correct answer, add: --map reference=target" in refused
+
+
+@pytest.mark.parametrize(
+    ("record", "arguments"),
+    [
+        ({"answer": "a"}, ["--map", "response=answer"]),
+        ({"response": "a", "reference_id": 7, "referenceLength": 2}, []),
+        ({"question_id": 1, "reference": "a", "response_time": 0.4}, []),
+    ],
+)
+def test_a_column_with_another_meaning_is_not_suggested(cli, record, arguments):
+    assert cli.run([record], "-r", "bleu", *arguments, code=2).err.rstrip().endswith("=COLUMN")
