@@ -40,7 +40,7 @@ def offer(field: str, paths: Sequence[str]) -> str:
 
 
 def _meaning(field: str) -> str:
-    return MEANINGS.get(fold(field), f"the `{field}`")
+    return MEANINGS.get(fold(field), "that field")
 
 
 def _offers(names: Sequence[str], field_maps: Sequence[FieldMap]) -> Iterator[str]:
