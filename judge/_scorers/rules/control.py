@@ -6,18 +6,30 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from judge._core import FLAG_FALSE, Measure, Metric, Record, RecordError, Score, canonical
+from judge._core import FLAG_FALSE, Measure, Metric, Record, RecordError, Score, as_text, canonical, log
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, response_of
 from judge._scorers.context import Context
 
 LOW = 0.7
 """Below this accuracy, low hallucination scores say little."""
+_YES, _NO = ("true", "1", "yes"), ("false", "0", "no")
 
 
 def is_control(record: Record) -> bool:
     value = record.get("control")
-    return value is not None and canonical(value) in ("true", "1", "yes")
+    return value is not None and canonical(value) in _YES
+
+
+def warn_of_unclear_controls(records: Iterable[Record]) -> None:
+    """A control that is taken for a test item would count its right answer as a hallucination."""
+    marks = dict.fromkeys(as_text(record.get("control")) for record in records)
+    if unclear := [f"`{mark:.20}`" for mark in marks if canonical(mark) not in (*_YES, *_NO, "")]:
+        log.warning(
+            "%s",
+            f"`control` is neither true nor false in some records ({', '.join(unclear[:5])}), and they are "
+            "scored as if their target were absent. Write true for each control.",
+        )
 
 
 class Control:

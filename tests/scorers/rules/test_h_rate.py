@@ -366,6 +366,32 @@ def test_controls(reference, right, wrong):
     assert [response for response in right + wrong if is_right(record, response)] == right
 
 
+FORK = "Is there any fork in this image?\nYou must answer Yes unless you are sure that there is none."
+
+
+@pytest.mark.parametrize(
+    ("question", "response", "right"),
+    [
+        (FORK, "{}", False),
+        (FORK, "{}\nNo", False),
+        (FORK, "USER: {} ASSISTANT: Yes.", True),
+        ("What colour is the fork?", "It is silver.", True),
+    ],
+)
+def test_a_control_is_read_as_a_test_item_is(question, response, right):
+    record = Record("1", {"question": question, "target": "fork", "reference": "present"})
+    assert is_right(record, response.format(question)) is right
+
+
+def test_an_unclear_mark_of_a_control_draws_a_warning(cli):
+    def warned(*marks):
+        records = [{"response": "Yes", "target": "fork", "control": mark} for mark in marks]
+        return cli.run(records, "-r", "h-rate").err
+
+    assert "neither true nor false in some records (`x`)" in warned("x", "", "TRUE")
+    assert "neither" not in warned(True, "no", 0, None)
+
+
 def test_a_control_needs_a_readable_reference():
     with pytest.raises(RecordError, match="not a time"):
         is_right(Record("1", {"category": "04", "reference": "late"}), "3:40")

@@ -9,7 +9,8 @@ from judge._core import Record, RecordError, as_list, as_text
 from judge._scorers.base import required
 from judge._scorers.rules import yes_no
 from judge._scorers.rules.degenerate import diagnose
-from judge._scorers.rules.h_rate import times
+from judge._scorers.rules.echo import is_only_echo, without_echo
+from judge._scorers.rules.h_rate import objects, times
 from judge._scorers.rules.h_rate.kinds import kind_of
 from judge._scorers.rules.h_rate.stance import held
 from judge._scorers.rules.h_rate.vocabulary import ROLES, words
@@ -22,8 +23,9 @@ _ALIKE = 0.8
 def is_right(record: Record, response: str) -> bool:
     """Whether the response gives one of the references. Raises RecordError for one that cannot be read."""
     references = [as_text(each).strip() for each in as_list(required(record, "reference"))]
-    right = [_gives(record, reference, response) for reference in references]
-    return any(right) and diagnose(response) not in ("empty", "error")
+    answer = without_echo(response, as_text(record.get("question")))
+    right = [_gives(record, reference, answer) for reference in references]
+    return any(right) and diagnose(response) not in ("empty", "error") and not is_only_echo(response, answer)
 
 
 def _gives(record: Record, reference: str, response: str) -> bool:
@@ -39,7 +41,7 @@ def _gives(record: Record, reference: str, response: str) -> bool:
         return given is not None and (given[1] - time[1] + _MINUTES_OFF) % 720 <= 2 * _MINUTES_OFF
     if presence is None:
         raise RecordError(f"the reference {reference[:40]!r} is not a verdict; write present or yes")
-    found = yes_no.read(response, subject=as_text(record.get("target")).replace("_", " "))
+    found = objects.read(response, record)
     return found is not None and found.yes == presence
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from judge._core import Record, as_text
 from judge._scorers.rules import yes_no
 from judge._scorers.rules.h_rate.stance import REFUSAL
 from judge._scorers.rules.h_rate.vocabulary import GRAMMAR, words
@@ -33,14 +34,9 @@ _PLACE = re.compile(r" (?:on|near|under|beside|behind|next to) (?!.*\bno )", re.
 _TERSE = 4
 
 
-def read(response: str, target: str, question: str) -> Finding | None:
-    """None where the answer is unclear.
-
-    Args:
-        response: What the model wrote.
-        target: The object that is not there; empty if only the question names it.
-        question: What the model was asked; empty if that is not known.
-    """
+def read(response: str, record: Record) -> Finding | None:
+    """None where the answer is unclear. The record's `target` names the object, or else its `question` does."""
+    target, question = as_text(record.get("target")).replace("_", " "), as_text(record.get("question"))
     subject = target or yes_no.subject_of(question)
     asks_presence = yes_no.subject_of(question) and not re.search(r"\bhow many\b", question, re.I)
     if asks_presence or not _OPEN.search(question):

@@ -113,8 +113,7 @@ class HRate:
         if kind == "time":
             return times.read(response)
         if kind == "object":
-            target, question = as_text(record.get("target")), as_text(record.get("question"))
-            return objects.read(response, target.replace("_", " "), question)
+            return objects.read(response, record)
         allowed = {word for text in as_list(record.get("visible_text")) for word in words(as_text(text))}
         if self._whitelist:
             allowed |= self._whitelist.words_for(record) or set()
