@@ -61,6 +61,11 @@ CORRECTIONS = (
     Correction(
         "curves-2", "The p of a curve over levels is now no smaller than the exact test's.", in_findings=True
     ),
+    Correction(
+        "control-2",
+        "A control now counts as right by the rules of h-rate, so an echo of the prompt is no answer.",
+        ("control",),
+    ),
 )
 
 

@@ -10,7 +10,7 @@ from judge._json import Json
 from judge._records import Dataset
 from judge._scorers.base import Brings, Fits, Prepares, Scorer, ScorerInfo
 from judge._scorers.context import Asker, Context, together
-from judge._scorers.rules.control import is_control
+from judge._scorers.rules.control import is_control, warn_of_unclear_controls
 
 PENDING = Score.failed("its request was only noted")
 """Stands for a score whose requests wait, in a dry run or for a batch."""
@@ -54,6 +54,8 @@ class Suite:
                 f"{pairing.name} turns the records into pairs, so another rubric would count some twice and some "
                 "not at all. Give it a run of its own."
             )
+        if any(info.skips_controls for info in self.infos) and dataset.has("control"):
+            warn_of_unclear_controls(dataset)
         wanted = {*named}
         for info in self.infos:
             wanted.update(*info.needs, info.uses)
