@@ -14,9 +14,9 @@ from pydantic.dataclasses import dataclass
 from judge._core import Direction, FlagRule, InputError, suggest
 from judge._json import Json
 from judge._rubric import protocol
+from judge._rubric.protocol import NO_OTHER_KEYS, Number
 
 _FENCED = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_NO_OTHER_KEYS = pydantic.ConfigDict(extra="forbid")
 _SET_BY_JUDGE = {
     "model": "the model's name",
     "messages": "a rubric",
@@ -61,7 +61,6 @@ def _rule(text: str) -> str:
     return str(FlagRule.parse(text))
 
 
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Plain = StrictStr | StrictBool | StrictInt | Number
 Texts = StrictStr | Annotated[list[StrictStr], Field(min_length=1)]
 
@@ -73,7 +72,7 @@ def _key(wanted: str, default: Any = None) -> Any:
     return field(default=default, metadata={"wanted": wanted})
 
 
-@dataclass(frozen=True, config=_NO_OTHER_KEYS)
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class Criterion:
     """The keys that say what one verdict means. A `[criteria.NAME]` table may set them for one of several."""
 
@@ -97,7 +96,7 @@ class Criterion:
     """What an empty response gets, with no request. With `"judge"`, it is sent like any other."""
 
 
-@dataclass(frozen=True, config=_NO_OTHER_KEYS)
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class FrontMatter(Criterion):
     description: StrictStr = _key("text in quotes", "")
     """One line for `judge rubrics`."""

@@ -11,14 +11,14 @@ from pydantic.dataclasses import dataclass
 from judge._core import Direction, InputError, suggest
 from judge._json import Json
 
-_NO_OTHER_KEYS = pydantic.ConfigDict(extra="forbid")
-_Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+NO_OTHER_KEYS = pydantic.ConfigDict(extra="forbid")
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _Path = Annotated[str, Field(pattern=r"^[^/\\:.][^/\\:]*(/[^/\\:.][^/\\:]*)*$")]
 """A path that stays inside its repository."""
 
 
-@dataclass(frozen=True, config=_NO_OTHER_KEYS)
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class Source:
     """The benchmark's own repository on GitHub."""
 
@@ -32,7 +32,7 @@ class Source:
     """The files that are judged if the user names none."""
 
 
-@dataclass(frozen=True, config=_NO_OTHER_KEYS)
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class Text:
     """An official file that the template reads as `texts.NAME`."""
 
@@ -44,7 +44,7 @@ class Text:
     """For a Python file: the variable that holds the text, or the line on which the text starts."""
 
 
-@dataclass(frozen=True, config=_NO_OTHER_KEYS)
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class Table:
     """Questions or references, in which each record finds its row. Without `sha256`, the user brings the file."""
 
@@ -64,7 +64,7 @@ class Table:
     """Whether a key may have several rows."""
 
 
-@dataclass(frozen=True, config=_NO_OTHER_KEYS)
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class Official:
     """What the paper does."""
 
@@ -77,16 +77,16 @@ class Official:
     read: StrictStr | None = None
     """An expression on the text `reply` that gives the verdict as the paper's script reads it, or a list for
     several criteria. The default is the rubric's own reading."""
-    unreadable: StrictStr | _Number = "drop"
+    unreadable: StrictStr | Number = "drop"
     """What a reply counts as if `read` finds nothing in it: `"drop"`, a verdict, or `"none"`, which gives the
     expressions none."""
-    retries: list[_Number] = field(default_factory=list)
+    retries: list[Number] = field(default_factory=list)
     """A temperature for each further request, which is made while `read` finds nothing."""
     params: Json = field(default_factory=dict)
     """Request settings that suit the paper's judge alone, such as a bias on its tokens."""
 
 
-@dataclass(frozen=True, config=_NO_OTHER_KEYS)
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class Figure:
     """A `[metrics.NAME]` table. It has one of `mean`, `rate` and `formula`."""
 
@@ -101,7 +101,7 @@ class Figure:
     number of those in which X is 1 for every record."""
     sum_over: StrictStr | None = None
     """A field. The figure is the sum of the formula's figures for each of its values."""
-    range: tuple[_Number, _Number] | None = None
+    range: tuple[Number, Number] | None = None
     """The lowest and the highest value that the figure can have."""
     better: Direction | Literal["neither"] | None = None
     """`"lower"`, `"higher"` or `"neither"`, if that differs from the rubric's."""
@@ -109,7 +109,7 @@ class Figure:
     """How many decimals are shown."""
 
 
-@dataclass(frozen=True, config=_NO_OTHER_KEYS)
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class ProtocolKeys:
     source: Source | None = None
     """Where the official files come from."""

@@ -31,8 +31,17 @@ def _split(text: str) -> tuple[str, str]:
     return text[:start] + name, comma + options
 
 
+class _Whole(float):
+    """Serves as an index or a count, as in `context[:options.k]`. An int would change how released prompts print it."""
+
+    def __index__(self) -> int:
+        return int(self)
+
+
 @dataclass(frozen=True)
 class ScorerRef:
+    """What follows `-r`, such as `pope,parse=original`. Its `target` is the part before the options."""
+
     text: str
     target: str
     options: dict[str, str]
@@ -108,7 +117,10 @@ class ScorerRef:
             return default
         if isinstance(default, bool):
             return self.switch(key, default)
-        return self.number(key) if isinstance(default, int | float) else self.options[key]
+        if not isinstance(default, int | float):
+            return self.options[key]
+        number = self.number(key) or 0.0
+        return _Whole(number) if isinstance(default, int) and number.is_integer() else number
 
     def better(self) -> Direction | None:
         if "better" not in self.options:
@@ -127,8 +139,9 @@ class ScorerRef:
             raise self.error(f"`flag` must be true, false, or {wanted}.") from None
 
     def choice(self, key: str, choices: Sequence[str]) -> str:
-        """One of `choices`; the first if the option is not given."""
-        value = self.options.get(key, choices[0]).lower()
-        if value not in choices:
-            raise self.error(f"`{key}` cannot be `{value}`. {suggest(value, choices)}")
-        return value
+        """One of `choices`, which may be typed in any case; the first if the option is not given."""
+        value = self.options.get(key, choices[0])
+        alike = [choice for choice in choices if choice.lower() == value.lower()]
+        if not alike:
+            raise self.error(f"`{key}` cannot be `{value}`. {suggest(value.lower(), choices)}")
+        return value if value in choices else alike[0]

@@ -9,14 +9,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pydantic
-
-from judge._core import FlagRule, Message, Prompt, Record, RecordError, Reply, as_text, is_blank, suggest
+from judge._core import Message, Prompt, Record, RecordError, Reply, as_text, is_blank, suggest
 from judge._core.messages import appended, last_user_turn
 from judge._json import Json, dumps
-from judge._rubric import protocol
+from judge._rubric import keys, protocol
 from judge._rubric.files import RubricFiles
-from judge._rubric.front_matter import Criterion, FrontMatter, overridden
+from judge._rubric.front_matter import Criterion
 from judge._rubric.parsers import logprobs, sentences
 from judge._rubric.parsers.base import Parser, Verdict
 from judge._rubric.parsers.claims import ClaimsParser
@@ -25,14 +23,12 @@ from judge._rubric.parsers.pattern import PatternParser
 from judge._rubric.ref import ScorerRef
 from judge._rubric.scale import BadScale, Scale
 from judge._rubric.schema import Schema
-from judge._rubric.source import RubricSource, read_source
+from judge._rubric.source import read_source
 from judge._rubric.template import Template
 from judge._rubric.texts import Texts
 
 OPTIONS = ("threshold", "flag", "better")
 """Keys of the front matter that may also follow a rubric's name."""
-_OPTIONAL_IMAGES = ("optional", "auto")
-"""A rubric with such `images` can do without them, and so takes the option `images=never`."""
 VERDICT_ALONE = 16
 """A token limit this low asks for the verdict alone, so a text that reaches it is not cut short."""
 _NOT_RULES = ("description", "schema", "params", "votes", "temperature", "best_of")
@@ -44,16 +40,12 @@ _LIST_PARSERS: dict[str, Callable[[Schema, str, Criterion], Parser]] = {
 """For the scorers whose `value` names a list of verdicts."""
 
 
-def _listed(value: str | list[str]) -> list[str]:
-    return [value] if isinstance(value, str) else value
-
-
 def _short_hash(value: Any, length: int) -> str:
     return hashlib.sha256(dumps(value)).hexdigest()[:length]
 
 
 class Rubric:
-    """It knows no model."""
+    """One rubric with its options, read and checked. It knows no model."""
 
     def __init__(self, ref: ScorerRef, files: RubricFiles, max_tokens: int | None = None) -> None:
         """
@@ -64,20 +56,20 @@ class Rubric:
         """
         self.source = source = read_source(ref, files)
         self.name = ref.name
-        keys = _with_variants(source, ref)
-        self._protocol_keys = {key: keys.pop(key) for key in sorted(protocol.KEYS & keys.keys())}
-        written = _checked(keys, source)
-        self.can_omit_images = written.images in _OPTIONAL_IMAGES
-        self.front = front = _with_options(written, ref)
+        stated, variants = keys.with_variants(source, ref)
+        self._protocol_keys = {key: stated.pop(key) for key in sorted(protocol.KEYS & stated.keys())}
+        written = keys.checked(stated, source)
+        self.can_omit_images = written.images in keys.OPTIONAL_IMAGES
+        self.front = front = keys.with_options(written, ref)
         if "orders" in ref.options and "orders" not in front.options:
             self._protocol_keys["orders"] = ref.choice("orders", ("both", "seeded"))
         self.protocol = protocol.checked(self._protocol_keys, source.error)
         """The keys of a benchmark or of a comparison of pairs. An ordinary rubric has none of them."""
         self.is_protocol = bool(self._protocol_keys)
         self.texts = Texts(self.protocol, ref, files)
-        _check_keys(front, source, has_prompt=self.protocol.replies is None)
-        self.criteria = {name: front.criterion(name) for name in _listed(front.value or "verdict")}
-        self.options = {key: ref.like(key, default) for key, default in front.options.items()}
+        keys.check_together(front, source, has_prompt=self.protocol.replies is None)
+        self.criteria = {name: front.criterion(name) for name in keys.listed(front.value or "verdict")}
+        self.options = {key: ref.like(key, default) for key, default in front.options.items()} | variants
         given = {"options": self.options} | ({"texts": self.texts.loaded} if self.protocol.texts else {})
         layers = source.templates or [(source.file, "{{ response }}")]
         self.template = Template(layers, given, exact=front.pattern is not None)
@@ -104,7 +96,7 @@ class Rubric:
         scales = {name: Scale.of_text(own).flagging(name, own) for name, own in self.criteria.items()}
         try:
             return PatternParser(
-                _listed(self.front.pattern or []), scales, self.front.pick, self.reads_cut_off
+                keys.listed(self.front.pattern or []), scales, self.front.pick, self.reads_cut_off
             )
         except ValueError as error:
             raise self.source.error("pattern", str(error)) from None
@@ -119,9 +111,8 @@ class Rubric:
                 return _LIST_PARSERS[self.front.scorer](schema, name, criterion)
             scale = Scale.of_property(name, schema.properties[name], criterion)
             if scale.boolean and (len(self.criteria) > 1 or self.front.scorer == "samples"):
-                criterion = _without_limit(
-                    criterion
-                )  # the limit is for the numbers beside it, or for the share
+                # A threshold is then meant for the numbers beside it, or for the share of samples.
+                criterion = replace(criterion, threshold=None, flag=criterion.flag is not False)
             scales[name] = scale.flagging(name, criterion)
         return JsonParser(schema, scales)
 
@@ -192,79 +183,3 @@ class Rubric:
     def parse(self, reply: Reply, record: Record) -> Verdict:
         """The reply's verdict. Raises Invalid if it has none."""
         return self._parser.parse(reply, record)
-
-
-def _without_limit(criterion: Criterion) -> Criterion:
-    return replace(criterion, threshold=None, flag=criterion.flag is not False)
-
-
-def _with_variants(source: RubricSource, ref: ScorerRef) -> Json:
-    """The keys, with those of `[when.OPTION.VALUE]` for each option's value."""
-    keys = {key: value for key, value in source.keys.items() if key != "when"}
-    for option, variants in protocol.checked(
-        {"when": source.keys.get("when", {})}, source.error
-    ).when.items():
-        default = keys.get("options", {}).get(option)
-        if default not in variants:
-            problem = f"[options] must give `{option}` a default, which is one of: {', '.join(variants)}."
-            raise source.error("when", problem)
-        keys = overridden(keys, variants[ref.choice(option, list(dict.fromkeys([default, *variants])))])
-    return keys
-
-
-def _checked(keys: Json, source: RubricSource) -> FrontMatter:
-    """Only a variant's keys have not been checked yet."""
-    try:
-        return FrontMatter(**keys)
-    except pydantic.ValidationError as invalid:
-        raise source.error("when", protocol.first_problem(invalid)[1]) from None
-
-
-def _with_options(front: FrontMatter, ref: ScorerRef) -> FrontMatter:
-    """A rubric's own option called `flag`, `better` or `images` is only that."""
-    keys: Json = {}
-    if "threshold" in ref.options:
-        keys["threshold"] = ref.number("threshold")
-    if "flag" in ref.options and "flag" not in front.options:
-        flag = ref.flag()
-        keys["flag"] = str(flag) if isinstance(flag, FlagRule) else flag
-    if "better" in ref.options and "better" not in front.options:
-        keys["better"] = ref.better()
-    if "images" in ref.options and "images" not in front.options and front.images in _OPTIONAL_IMAGES:
-        keys["images"] = ref.choice("images", ("never", *_OPTIONAL_IMAGES))
-    return front.with_keys(keys) if keys else front
-
-
-def _check_keys(front: FrontMatter, source: RubricSource, has_prompt: bool) -> None:
-    """Finds keys that are missing, or that would be ignored beside the others."""
-    if not front.schema and front.pattern is None:
-        raise source.error(
-            "",
-            'the front matter needs `schema`, like schema = "my-schema.json", for a reply in JSON; or `pattern`, '
-            "like pattern = 'Rating: (\\d+)', for a reply in text.",
-        )
-    if front.schema and not front.value:
-        raise source.error("", 'the front matter needs `value`, like value = "score".')
-    if front.schema and "response_format" in front.params:
-        raise source.error(
-            "params", "`params` cannot set `response_format`: judge sets it itself (a schema)."
-        )
-    if has_prompt and not source.templates:
-        raise source.error("", "there is no prompt. Write it below the second `+++` line.")
-    for key in ("pick", "range"):
-        if front.schema and getattr(front, key):
-            raise source.error(key, f"`{key}` is for a `pattern`. With a schema, remove it.")
-    names = _listed(front.value or [])
-    if len(set(names)) < len(names):
-        raise source.error("value", "`value` lists a name twice. Keep one.")
-    for name in front.criteria:
-        if name not in names:
-            raise source.error("criteria", f"`value` does not list `{name}`. {suggest(name, names)}")
-    if front.scorer != "votes" and isinstance(front.value, list):
-        raise source.error("value", f'with scorer = "{front.scorer}", `value` is one name.')
-    if front.scorer in _LIST_PARSERS and (front.pattern or front.logprobs):
-        raise source.error(
-            "scorer", f'scorer = "{front.scorer}" reads a list in JSON. Remove `pattern` and `logprobs`.'
-        )
-    if "logprobs" in front.params and not front.logprobs:
-        raise source.error("params", "to weigh verdicts by logprobs, put `logprobs = true` above [params].")

@@ -1,4 +1,4 @@
-"""Which names of a template are fields of the record, and which are its own."""
+"""What a template reads: the fields of the record, its own names, and its options."""
 
 import pytest
 from own_rubrics import FIVE, in_memory, turns, write
@@ -46,3 +46,23 @@ def test_a_name_that_may_be_read_before_it_is_set_is_a_field(body, required, opt
     template = in_memory(FIVE, body).template
     assert template.required == required.split()
     assert template.names == sorted([*required.split(), *optional.split()])
+
+
+def test_a_whole_option_counts_and_slices(cli, serve):
+    server = serve("Rating: 3")
+    body = "{{ response[:options.k] }}{% for n in range(options.k) %}{{ n }}{% endfor %} {{ options.k }}"
+    own = write(FIVE + "[options]\nk = 1", body)
+    cli.run(["abc"], "-r", f"{own},k=2", "--model", "m", "--base-url", server.url)
+    assert turns(server.calls[0]) == [("user", "ab01 2")]
+
+
+@pytest.mark.parametrize(
+    ("option", "sent"), [("", "CoT 8"), (",style=cot", "CoT 8"), (",style=PLAIN", "plain 9")]
+)
+def test_the_template_and_the_keys_see_the_same_variant(cli, serve, option, sent):
+    server = serve("Rating: 3")
+    variants = "[when.style.CoT]\nparams.seed = 8\n[when.style.plain]\nparams.seed = 9"
+    own = write(f"{FIVE}[options]\nstyle = 'CoT'\n{variants}", "{{ options.style }} {{ response }}")
+    cli.run([sent[-1]], "-r", own + option, "--model", "m", "--base-url", server.url)
+    assert turns(server.calls[0]) == [("user", sent)]
+    assert server.calls[0].body["seed"] == int(sent[-1])
