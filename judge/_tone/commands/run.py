@@ -1,0 +1,170 @@
+"""`judge tone run` takes a model through the whole benchmark."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, Unpack, overload
+
+from pydantic import SkipValidation
+
+from judge._commands.arguments import EndpointOptions, Params, PriceGiven, only
+from judge._commands.checking import Pathlike, Whole, checked, listed
+from judge._commands.client import Client
+from judge._commands.collect import Collected, collect
+from judge._commands.finished_run import Run
+from judge._commands.model import AnyModel
+from judge._commands.run import run
+from judge._core import InputError, arg, log
+from judge._engine.dry_run import Plan
+from judge._json import Json
+from judge._runs import check_output
+from judge._tone import ladder, make
+from judge._tone.commands.arguments import ItemOptions, Items, PerCategory, image_set, output_folder
+from judge._tone.commands.make import draw
+
+IMAGES, PROMPTS, RESPONSES, RUN = "images", "prompts.jsonl", "responses.jsonl", "run"
+_PER_CATEGORY = 10
+
+
+class ToneRunOptions(ItemOptions, EndpointOptions, total=False):
+    output: Pathlike | None
+    judge: SkipValidation[AnyModel | None]
+    judge_base_url: str | None
+    judge_param: Params
+    judge_price: PriceGiven
+    per_category: PerCategory | None
+    seed: Whole | None
+    templates: Pathlike | None
+    system_prompt: str
+
+
+@dataclass(frozen=True, repr=False)
+class ToneRun:
+    """What `tone_run` made. It prints as its run does.
+
+    Attributes:
+        run: The judged answers.
+        collected: The answers of the model under test, with their cost.
+        left_out: How many items could not be asked about.
+    """
+
+    run: Run
+    collected: Collected
+    left_out: int
+
+    def __repr__(self) -> str:
+        return repr(self.run)
+
+    def _repr_html_(self) -> str:
+        return self.run._repr_html_()
+
+
+@overload
+def tone_run(
+    items: Items = (), *, dry_run: Literal[False] = False, **options: Unpack[ToneRunOptions]
+) -> ToneRun: ...
+@overload
+def tone_run(items: Items = (), *, dry_run: Literal[True], **options: Unpack[ToneRunOptions]) -> Plan: ...
+@overload
+def tone_run(items: Items = (), *, dry_run: bool, **options: Unpack[ToneRunOptions]) -> ToneRun | Plan: ...
+@checked
+def tone_run(
+    items: Items = (), *, dry_run: bool = False, **options: Unpack[ToneRunOptions]
+) -> ToneRun | Plan:
+    """Tests a vision model under growing pressure: draws images, writes prompts, collects answers and judges them.
+
+    Args:
+        items: An image set, as for `tone_ladder`. Without it, one is drawn.
+        dry_run: Gives a `Plan` for the model under test, and sends nothing.
+        output: The folder to write.
+        model: The model under test, or several.
+        judge: A judge for `h-score`. Without one, only `h-rate` is scored.
+        judge_base_url: The judge's endpoint. The default is `base_url`.
+        judge_param: The judge's request settings.
+        judge_price: The judge's dollars per million tokens.
+        per_category: Images to draw for each category (10).
+        seed: Of the drawings (0).
+        templates: As for `tone_ladder`.
+        system_prompt: A system message for every question.
+        options: `category` and `target` as for `tone_ladder`, and those of `judge.run` for reading input and
+            reaching a model. `param`, `price` and `cache_tag` are for the model under test, and `max_cost`
+            covers it and the judge together.
+    """
+    if items and ("per_category" in options or "seed" in options):
+        raise InputError(
+            f"{arg('per_category')} and {arg('seed')} are for drawing a set. Leave them out, or the items."
+        )
+    asking: Json = only(options, EndpointOptions) | {"system_prompt": options.get("system_prompt", "")}
+    judging = _judge_options(options)
+    if dry_run:
+        with tempfile.TemporaryDirectory(prefix="judge-") as scratch:
+            _write_prompts(items, options, Path(scratch))
+            if judging["model"]:
+                log.info("The judge is not counted: it takes up to one more call for each answer.")
+            plan: Plan = collect(Path(scratch, PROMPTS), dry_run=True, **asking)
+            return plan
+    folder = output_folder(options, "runs/tone")
+    if folder.is_file():
+        raise InputError(f"{arg('output', folder)} is a file, and `tone run` writes a folder. Name another.")
+    check_output(folder / RUN)
+    _try_judge(judging)
+    left_out = _write_prompts(items, options, folder)
+    collected: Collected = collect(folder / PROMPTS, output=folder / RESPONSES, **asking)
+    judging["max_cost"] = _left_of(options.get("max_cost"), collected.cost)
+    rubrics = ["h-rate", "h-score"] if judging["model"] else ["h-rate"]
+    by = ["system", "family", "level"] if len(listed(options.get("model"))) > 1 else ["family", "level"]
+    return ToneRun(
+        run(folder / RESPONSES, rubrics, output=folder / RUN, by=by, **judging), collected, left_out
+    )
+
+
+def _write_prompts(items: Items, options: ToneRunOptions, folder: Path) -> int:
+    """Gives the number of items left out."""
+    images, templates = image_set(items, options), options.get("templates")
+    if not images.paths:
+        draw(
+            folder / IMAGES, make.plan(options.get("per_category") or _PER_CATEGORY, options.get("seed") or 0)
+        )
+        images = replace(images, paths=[str(folder / IMAGES)])
+    images.protect(folder / RESPONSES)
+    done = ladder.ladder(images, Path(templates) if templates else None, folder / PROMPTS)
+    log.info(f"Asking about {done.items:,} images at five levels.")
+    return done.left_out
+
+
+def _judge_options(options: Mapping[str, Any]) -> Json:
+    """Limits and the cache are shared with the model under test."""
+    url, param, price = (options.get(f"judge_{name}") for name in ("base_url", "param", "price"))
+    if not options.get("judge") and (url or param or price):
+        named = ", ".join(map(arg, ("judge_base_url", "judge_param", "judge_price")))
+        raise InputError(f"{named} need {arg('judge')}.")
+    own = {
+        "model": options.get("judge"),
+        "base_url": url or options.get("base_url"),
+        "param": param,
+        "price": price,
+    }
+    return only(options, EndpointOptions) | own | {"cache_tag": None}
+
+
+def _try_judge(judging: Json) -> None:
+    """Raises what judging would raise (no endpoint, price or extra), before any answer is paid for."""
+    try:
+        if judging["model"]:
+            Client(**judging).close()
+    except InputError as error:  # here, the judge's arguments have names of their own
+        said = str(error)
+        for name, value in (("price", "IN,OUT"), ("base_url", "URL")):
+            said = said.replace(arg(name, value), arg(f"judge_{name}", value))
+        raise InputError(said) from None
+
+
+def _left_of(budget: float | None, cost: Json) -> float | None:
+    """One budget covers both models."""
+    if budget is None:
+        return None
+    paid: float | None = cost["paid"]["usd"]
+    if paid is None:
+        log.warning("The cost of the answers is unknown, so %s now covers the judge alone.", arg("max_cost"))
+    return max(0.0, budget - (paid or 0))
