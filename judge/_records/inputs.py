@@ -16,7 +16,8 @@ from judge._records.layouts import LAYOUTS, Layout
 from judge._records.readers import inspect_logs
 from judge._records.readers.csv_files import read_csv
 from judge._records.readers.excel_files import read_excel
-from judge._records.readers.json_files import read_json, records_in
+from judge._records.readers.json_files import read_json
+from judge._records.readers.json_shapes import records_in
 from judge._records.readers.options import PLAIN, ReadOptions
 from judge._records.readers.python_objects import is_frame, read_dicts, read_frame, read_parquet
 from judge._records.readers.streams import STDIN, check_exists, check_lines, describe, head, open_bytes

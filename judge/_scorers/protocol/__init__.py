@@ -2,5 +2,6 @@
 
 `fields` and `tables` complete the input, and `pairs` makes pairs of it. `polling` collects the votes, and
 `replies` reads each reply twice, as judge does and as the paper's script does. `grading` turns those readings
-into numbers, for the metrics that `metrics` declares. `notes` says where a run differs from the paper's.
+into numbers, for the metrics that `metrics` and `pair_metrics` declare. `notes` says where a run differs from
+the paper's.
 """

@@ -21,6 +21,7 @@ from judge._scorers.protocol.fields import Fields
 from judge._scorers.protocol.grading import Grading, Round
 from judge._scorers.protocol.metrics import Metrics
 from judge._scorers.protocol.notes import notes_of
+from judge._scorers.protocol.pair_metrics import better_answer
 from judge._scorers.protocol.pairs import BASELINE, RESPONSE, Pairing, are_the_same
 from judge._scorers.protocol.polling import Polling
 from judge._scorers.protocol.replies import RETRY
@@ -80,7 +81,7 @@ class ProtocolScorer:
         if self._asks:
             refuse_unseen_images(self.rubric, self.voting, records)
             self.rubric.texts.load()
-        has_labels = self._is_pair and any(metrics.better_answer(record) is not None for record in records)
+        has_labels = self._is_pair and any(better_answer(record) is not None for record in records)
         notes = notes_of(self.rubric, self._ref, self.voting.samplers, records)
         measure = replace(self._metrics.measure(has_labels), notes=tuple(notes))
         self.info = replace(self.info, measures=tuple(self.voting.measures(measure)))
