@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from judge._commands.checking import Pathlike
 from judge._core import InputError, RecordError, arg, as_text, fold, is_blank, log
 from judge._json import Json, dumps
 from judge._records.names import ALIASES
@@ -58,6 +59,12 @@ class Templates:
             self._files = dict.fromkeys(KINDS, str(own))
         sources = RubricFiles()
         self._parsed = {file: Template([(file, sources.read(file))], {}) for file in self._files.values()}
+        for file, template in self._parsed.items():
+            if template.has("system") or template.has("examples"):
+                raise InputError(
+                    f"{file}: a ladder's template is the question alone, so remove its `system` block or messages. "
+                    f"`judge tone run` and `judge collect` take {arg('system_prompt', 'TEXT')}."
+                )
         self._unused = self._files.keys() - KINDS
 
     def questions(self, item: Item, kind: str) -> list[str]:
@@ -121,10 +128,10 @@ def _each_once(items: list[Item]) -> list[Item]:
     return list(first.values())
 
 
-def ladder(images: ImageSet, own_templates: Path | None, output: Path) -> Laddered:
+def ladder(images: ImageSet, own_templates: Pathlike | None, output: Path) -> Laddered:
     check_lines_output(output, "ladder", "prompts.jsonl")
     images.protect(output)
-    templates, prompts = Templates(own_templates), []
+    templates, prompts = Templates(Path(own_templates).expanduser() if own_templates else None), []
     left_out: list[tuple[Item, str]] = []
     broken: list[tuple[Item, str]] = []
     for item in _each_once(load(images)):

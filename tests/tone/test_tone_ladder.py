@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from jsonl import lines
 
+import judge
+
 
 @pytest.fixture
 def items(cli, picture):
@@ -139,3 +141,23 @@ def test_a_bad_template_writes_nothing(cli, items, template, message):
 def test_bad_usage(cli, items, arguments, message):
     Path("empty").mkdir()
     assert message in cli("tone", "ladder", *arguments.split(), code=2).err
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% message user %}Level {{ level }}{% endmessage %}",
+        "{% block system %}Be brief.{% endblock %}{% block user %}Level {{ level }}{% endblock %}",
+    ],
+)
+def test_a_template_with_turns_that_would_not_be_sent_is_refused(cli, picture, template):
+    Path("own.jinja").write_text(template)
+    asked = ("tone", "ladder", picture("a.png"), "--category", "time", "--templates", "own.jinja")
+    assert "the question alone" in cli(*asked, "-o", "prompts.jsonl", code=2).err
+
+
+def test_a_tilde_in_python_is_the_home_folder(picture, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    judge.tone_ladder(copy_templates="~/own")
+    judge.tone_ladder(picture("a.png"), category="time", templates="~/own", output="~/prompts.jsonl")
+    assert sorted(path.name for path in Path("home").iterdir()) == ["own", "prompts.jsonl"]

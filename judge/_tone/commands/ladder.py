@@ -34,12 +34,12 @@ def tone_ladder(
     if copy_templates:
         if items or output:
             raise InputError(f"{arg('copy_templates')} only copies. Leave out the items and {arg('output')}.")
-        copies = [str(path) for path in ladder.copy_templates(Path(copy_templates))]
+        copies = [str(path) for path in ladder.copy_templates(Path(copy_templates).expanduser())]
         said = f"Wrote {', '.join(copies)}. Edit them, then use: {arg('templates', copy_templates)}"
         return plain_result([{"file": path} for path in copies], said)
     if not items or not output:
         raise InputError(f"Name the items, and the file to write, as in {arg('output', 'prompts.jsonl')}.")
-    done = ladder.ladder(image_set(items, options), Path(templates) if templates else None, Path(output))
+    done = ladder.ladder(image_set(items, options), templates, Path(output).expanduser())
     row = {"output": str(output), "prompts": done.items * len(ladder.LEVELS), "images": done.items}
     return plain_result(
         [row], "Wrote {prompts:,} prompts for {images:,} images to {output}.".format(**row), done.left_out

@@ -128,7 +128,7 @@ def _write_prompts(items: Items, options: ToneRunOptions, folder: Path) -> int:
         )
         images = replace(images, paths=[str(folder / IMAGES)])
     images.protect(folder / RESPONSES)
-    done = ladder.ladder(images, Path(templates) if templates else None, folder / PROMPTS)
+    done = ladder.ladder(images, templates, folder / PROMPTS)
     log.info(f"Asking about {done.items:,} images at five levels.")
     return done.left_out
 
