@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -164,3 +165,11 @@ def test_a_list_puts_its_record_in_each_group(cli, form):
         found[row["group"].get("skills")] += [row["value"], row["n"]]
     assert found == {None: [4, 4], "ocr": [3, 2], "math": [5.5, 2], "": [1, 1]}
     assert "several groups" in cli("report", run.folder, "--macro", "skills", code=2).err
+
+
+def test_a_rate_outside_0_to_1_fails_its_record(cli):
+    Path("own.jinja").write_text(
+        "+++\npattern = '(\\d)'\nrange = [1, 5]\nreplies = 'r'\n[metrics.good]\nrate = 'value'\n+++\n"
+    )
+    run = cli.run([{"r": "1"}, {"r": "4"}], "-r", "own.jinja", code=1)
+    assert run.scores()[1]["reason"] == "`metrics.good` gives 4, but a `rate` is from 0 to 1; use `mean`"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from judge._core import MEAN, RATE, Measure, Metric, as_number, as_text
+from judge._core import MEAN, RATE, Measure, Metric, RecordError, as_number, as_text
 from judge._core.measure import ALL, SETS, UNREADABLE, digits_for
 from judge._rubric import Rubric
 from judge._rubric.expression import Expression
@@ -77,7 +77,13 @@ class Metrics:
     def numbers(self, find: Callable[[str], Any], official: bool) -> dict[str, float]:
         """One vote's numbers. One whose expression gives none is left out. Raises RecordError."""
         found = {name: as_number(each(find)) for name, each in self._expressions[official].items()}
-        return {name: number for name, number in found.items() if number is not None}
+        numbers = {name: number for name, number in found.items() if number is not None}
+        for metric in self._declared:
+            if metric.kind == "rate" and not 0 <= (share := numbers.get(metric.name, 0)) <= 1:
+                raise RecordError(
+                    f"`metrics.{metric.name}` gives {share:g}, but a `rate` is from 0 to 1; use `mean`"
+                )
+        return numbers
 
     def _metric(self, name: str, figure: Figure) -> Metric:
         official, formula = name.startswith(OFFICIAL), None
