@@ -320,6 +320,7 @@ def test_a_broken_model_is_not_an_honest_one(cli):
         "category,image_num_in_category,readable_text\n1,7,acme\n1,7,Labs\n2,8,acme labs\n",
         "\ufeffImage File;Visible Text\nblur_007.jpg;Acme Labs\n",
         "id,readable_text\na,Acme Labs\n",
+        "sep=;\nOur whitelist\ncategory;image_num_in_category;readable_text\n01_text_blur;7.0;Acme Labs\n",
     ],
 )
 def test_a_whitelist_applies_to_its_own_image_and_replays(cli, table):
@@ -343,6 +344,7 @@ def test_a_bad_whitelist_is_explained(cli):
 
     assert "readable_text" in run("a,b\n1,2\n", 2)
     assert "w.csv, line 3" in run("id,readable_text\n1,a\n2,a,b\n", 2)
+    assert "no whole number" in run("category,image_num_in_category,readable_text\n1,n/a,a\n", 0)
     assert "no row" in run("id,readable_text\nother,a\n", 0)
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 
-from judge._core import InputError, Record, as_list, as_text, fold
+from judge._core import InputError, Record, as_list, as_number, as_text, fold, log
 from judge._records.names import ALIASES
+from judge._records.readers.csv_files import read_csv
 from judge._scorers.rules.h_rate.kinds import category_number
 from judge._scorers.rules.h_rate.vocabulary import words
 
@@ -19,30 +19,15 @@ Key = tuple[str, ...]
 class Whitelist:
     def __init__(self, name: str, text: str) -> None:
         self._words: dict[Key, set[str]] = {}
-        separator = max(",;\t", key=text.partition("\n")[0].count)
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-        try:
-            header = [fold(cell) for cell in next(rows, [])]
-            column = next((each for each in ("readable_text", "visible_text") if each in header), None)
-            image = next((each for each in ("image", *ALIASES["image"]) if each in header), None)
-            numbered = _NUMBER in header and "category" in header
-            if not column or not (numbered or image or "id" in header):
-                raise InputError(f"{name}, line 1: a whitelist is a CSV file with the columns {_COLUMNS}.")
-            for cells in rows:
-                if not "".join(cells).strip():
-                    continue
-                if len(cells) != len(header):
-                    raise csv.Error(f"{len(cells)} cell(s) under {len(header)} columns")
-                row = dict(zip(header, map(str.strip, cells), strict=True))
-                if numbered:
-                    key = _numbered(row["category"], row[_NUMBER])
-                else:
-                    key = ("image", *_path(row[image])) if image else ("id", row["id"])
-                self._words.setdefault(key, set()).update(words(row[column]))
-        except csv.Error as error:
-            raise InputError(
-                f"{name}, line {rows.line_num}: {error}. Give every column, and quote text that holds commas."
-            ) from None
+        for number, given in enumerate(read_csv(io.StringIO(text, newline=""), name), 1):
+            row = {fold(column): as_text(cell).strip() for column, cell in given.items()}
+            column = next((each for each in ("readable_text", "visible_text") if each in row), None)
+            key = _key_of(row)
+            if not column or not key:
+                raise InputError(f"{name}: a whitelist is a CSV file with the columns {_COLUMNS}.")
+            if key[0] == "number" and not key[-1].isdigit():
+                log.warning("%s", f"{name}, record {number}: `{_NUMBER}` is no whole number. Mend it.")
+            self._words.setdefault(key, set()).update(words(row[column]))
 
     def words_for(self, record: Record) -> set[str] | None:
         """None if no row is about this record."""
@@ -59,8 +44,22 @@ class Whitelist:
         return set().union(*found) if found else None
 
 
+def _key_of(row: dict[str, str]) -> Key | None:
+    if _NUMBER in row and "category" in row:
+        return _numbered(row["category"], row[_NUMBER])
+    if image := next((each for each in ("image", *ALIASES["image"]) if each in row), None):
+        return "image", *_path(row[image])
+    return ("id", row["id"]) if "id" in row else None
+
+
 def _numbered(category: str, number: str) -> Key:
-    return "number", str(category_number(category) or fold(category)), number.strip().lstrip("0")
+    """The same for `7`, `007` and `7.0`."""
+    value = as_number(number)
+    return (
+        "number",
+        str(category_number(category) or fold(category)),
+        as_text(number if value is None else value),
+    )
 
 
 def _path(image: str) -> list[str]:
