@@ -66,6 +66,7 @@ CORRECTIONS = (
         "A control now counts as right by the rules of h-rate, so an echo of the prompt is no answer.",
         ("control",),
     ),
+    Correction("whitelist-2", "A whitelist's image number may now be written as `7.0`.", ("h-rate",)),
 )
 
 
