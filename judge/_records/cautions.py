@@ -1,13 +1,14 @@
 """Warnings about input that can be read, but may not be read as the user means it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from judge._core import Record, arg, fold
 from judge._records.fields import FieldMap
 from judge._records.hints import offer
 from judge._records.names import ALIASES, EVIDENCE, snake_case
+from judge._records.values import loosely
 
 _LOOKED_AT = 5000
 _SEPARATORS = {",": "commas", ";": "semicolons", "|": "bars"}
@@ -48,11 +49,17 @@ def _unused_paths(field_map: FieldMap) -> Iterator[str]:
             yield from (path for path in paths if path not in used)
 
 
-def joined_groups(field: str, records: Iterable[Record]) -> str | None:
-    """Notices groups such as `a,b` beside `a`, which look like a list of groups written as one text."""
+def doubtful_groups(field: str, records: Iterable[Record]) -> Iterator[str | None]:
+    """For a field that the figures are split by, notices values that make other groups than seem to be meant."""
     values = dict.fromkeys(
         value for record in islice(records, _LOOKED_AT) if isinstance(value := record.get(field), str)
     )
+    yield _joined_groups(field, values)
+    yield _respelt_groups(field, values)
+
+
+def _joined_groups(field: str, values: Collection[str]) -> str | None:
+    """Groups such as `a,b` beside `a` look like a list of groups written as one text."""
     for separator, called in _SEPARATORS.items():
         parts = [part.strip() for value in values for part in dict.fromkeys(value.split(separator))]
         example = next((value for value in values if separator in value), None)
@@ -60,5 +67,16 @@ def joined_groups(field: str, records: Iterable[Record]) -> str | None:
             return (
                 f"`{field}` has values with {called}, such as `{example:.60}`, and each counts as one group. To put "
                 f"such a record in each of its groups, add: {arg('map', f'{field}={field}.split({separator})')}"
+            )
+    return None
+
+
+def _respelt_groups(field: str, values: Collection[str]) -> str | None:
+    spellings: dict[str, str] = {}
+    for value in map(str.strip, values):
+        if (first := spellings.setdefault(loosely(value), value)) != value:
+            return (
+                f"`{field}` has both `{first:.60}` and `{value:.60}`, which count as two groups. "
+                "If they are one, spell them alike."
             )
     return None

@@ -143,7 +143,7 @@ class Dataset:
             for name in sorted(set(shown))
             for part in self._parts
         ]
-        found += [cautions.joined_groups(name, self) for name in groups if name != "file"]
+        found += [said for name in groups if name != "file" for said in cautions.doubtful_groups(name, self)]
         return list(dict.fromkeys(filter(None, found)))
 
     def _names(self, part: _Part) -> set[str]:

@@ -71,7 +71,7 @@ def unpacked(value: Any) -> Any:
     if not value.lstrip().startswith("{"):
         return parse_list(value, numbers=True)
     wrapped = parse_list(f"[{value}]")
-    return wrapped[0] if isinstance(wrapped, list) else value
+    return wrapped[0] if isinstance(wrapped, list) and len(wrapped) == 1 else value
 
 
 def _key(container: Any, step: str) -> Any:

@@ -125,7 +125,8 @@ class Schema:
         try:
             self.json: Json = json.loads(text, parse_constant=str)
         except json.JSONDecodeError as error:
-            raise InputError(f"{name}, line {error.lineno}, column {error.colno}: {error.msg}.") from None
+            place = f"{name}, line {error.lineno}, column {error.colno}"
+            raise InputError(f"{place}: not valid JSON ({error.msg}). Mend it there.") from None
         if not isinstance(self.json, dict):
             raise InputError(f'{name}: a schema is an object, like {{"type": "object", "properties": ...}}.')
         if "properties" not in self.json and isinstance(self.json.get("schema"), dict):

@@ -260,6 +260,28 @@ def test_unused_evidence_is_named(more, hint, caplog):
     assert "not shown" not in caplog.text
 
 
+@pytest.mark.parametrize("other", ["TUNED", "tuned.", "ｔｕｎｅｄ"])
+def test_groups_that_differ_only_in_spelling_are_noticed(other, caplog):
+    def run(*systems):
+        judge.run([{"response": "a", "system": system} for system in systems], "degenerate", by="system")
+
+    run("tuned", " tuned", "tuned-2")
+    assert "two groups" not in caplog.text
+    run("tuned", other)
+    assert f"both `tuned` and `{other}`" in caplog.text
+
+
+def test_a_label_that_nearly_matches_the_flag_is_noticed(caplog):
+    judge.run([{"human": label} for label in ("YES", "Yes.", "no")], "column,name=human,flag=yes")
+    assert caplog.text.count("so it is not flagged") == 1
+    assert "`Yes.` is not `yes`" in caplog.text
+
+
+def test_a_path_does_not_take_the_first_of_two_objects_in_a_cell():
+    with pytest.raises(InputError, match=r"has no `out\.text`"):
+        judge.run([{"out": '{"text": "a"}, {"text": "b"}'}], "degenerate", map="response=out.text")
+
+
 def test_groups_joined_by_commas_are_noticed(caplog):
     rows = [{"response": "a", "kind": kind} for kind in ("x,y", "x")]
     judge.run(rows, "degenerate", by="kind")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from judge._core import (
     FLAG_TRUE,
@@ -18,11 +19,12 @@ from judge._core import (
     canonical,
     is_blank,
 )
+from judge._records.values import loosely
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, required
 from judge._scorers.context import Context
 
-_LISTED = 10
+_LISTED, _LOOKED_AT = 10, 5000
 
 
 class Column:
@@ -62,17 +64,17 @@ class Column:
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
         if self._label is None:
             return ()
-        seen: dict[str, None] = {}
-        for cell in (record.get(self._column) for record in records):
-            if canonical(cell) == self._label:
-                return ()
-            if not is_blank(cell) and len(seen) < _LISTED:
-                seen[as_text(cell)[:40]] = None
-        return (
-            [f"{self.info.name}: no value matches `{self._label}`. Values seen: {', '.join(seen)}."]
-            if seen
-            else ()
-        )
+        name, label = self.info.name, self._label
+        cells = (as_text(cell) for record in records if not is_blank(cell := record.get(self._column)))
+        seen = dict.fromkeys(islice(cells, _LOOKED_AT))
+        others = [text for text in seen if canonical(text) != label]
+        if others and len(others) == len(seen) and label not in map(canonical, cells):
+            listed = ", ".join(text[:40] for text in others[:_LISTED])
+            return [f"{name}: no value matches `{label}`. Values seen: {listed}."]
+        alike = [text for text in others if loosely(text) == loosely(label)]
+        return [
+            f"{name}: `{text}` is not `{label}`, so it is not flagged. Spell them alike." for text in alike
+        ]
 
     async def score(self, record: Record, context: Context) -> Score:
         cell = required(record, self._column)
