@@ -97,8 +97,10 @@ def test_a_replay_uses_the_prompt_that_the_run_used(cli, monkeypatch, tmp_path):
     assert "replay matches" in cli("replay", "run", "-o", "again").out
 
 
-def test_the_recorded_fixture_replays(cli):
-    assert "replay matches" in cli("replay", FIXTURES / "recorded", "-o", "again").out
+@pytest.mark.parametrize("folder", ["recorded", "tone/run"])
+def test_the_shipped_runs_replay_with_no_notice(cli, folder):
+    said = cli("replay", FIXTURES / folder, "-o", "again").out
+    assert said.rstrip().endswith("are the same, byte for byte.")
 
 
 def test_a_report_regroups_without_judging(cli):

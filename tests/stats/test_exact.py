@@ -55,6 +55,6 @@ def test_unpaired_flags_get_fishers_test(ours, theirs, size):
 
 
 def test_a_replay_says_that_an_older_runs_curve_was_corrected(cli, request):
-    said = cli("replay", request.config.rootpath / "fixtures/recorded").out
+    said = cli("replay", request.config.rootpath / "tests/compat/curves1").out
     assert "replay matches" in said
     assert "p = 0.020" in said.partition("no smaller than the exact test's")[2].partition("is now")[0]

@@ -36,7 +36,7 @@ class Control:
     info = ScorerInfo(
         "Accuracy on control items, whose target is there; added to h-rate and h-score by itself",
         needs=(("response",), ("control",), ("reference",)),
-        uses=("category", "target"),
+        uses=("category", "target", "question"),
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
