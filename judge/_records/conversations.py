@@ -198,9 +198,8 @@ def _retrieved(item: Json) -> Iterator[str]:
     else:
         if role_of(item) == "tool":
             yield text_of_turn(item) or ""
-        yield from map(
-            as_text, as_list(item.get("retrieval_context") or item.get("retrievalContext"))
-        )  # DeepEval
+        chunks = item.get("retrieval_context") or item.get("retrievalContext")  # DeepEval's turns
+        yield from map(as_text, as_list(chunks))
         for block in _blocks(item):
             yield from _retrieved(block)
 

@@ -33,7 +33,7 @@ def shape_of(row: Json) -> Hashable:
 
 
 class FieldMap:
-    """One input's fields, with the attributes of its `Matching`.
+    """Makes Records of one input's rows, once `Matching` has said which column is which field.
 
     Args:
         source: Where the rows are from. The other arguments are those of `Matching`.
@@ -187,7 +187,7 @@ class FieldMap:
         return binding is None or any(is_blank(binding.value(row)) for row in self._rows())
 
     def record(self, row: Json, number: int) -> Record:
-        """Uses up the row."""
+        """The Record of the row with that number, from 1. The row is changed, and must not be used again."""
         fields = {}
         for field, binding, convert in self._plan:
             value = binding.value(row)

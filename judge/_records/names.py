@@ -84,6 +84,11 @@ def field_name(name: str) -> str:
     return fold(name) if fold(name) in ALIASES else name.strip()
 
 
+def is_field(name: str, field: str) -> bool:
+    """Whether a name is that field's own, or one of its aliases."""
+    return fold(name) in (field, *ALIASES[field])
+
+
 def tidy(name: str) -> str:
     """A column's name without outer spaces, or the invisible marks that pasting leaves."""
     return name.strip() if name.isascii() else name.translate(_INVISIBLE).strip()

@@ -49,7 +49,7 @@ def too_few(size: int, design: Design, flags: Floats | None = None) -> str | Non
 def drawn(
     resampled: Resampled, formula: Callable[..., Any], why_none: str | None, lowest: int = -1
 ) -> Estimate:
-    """For the kappas, and for F1, whose `lowest` is 0.
+    """A bootstrap interval for a kappa, or for F1, whose `lowest` is 0. With `why_none`, the figure alone.
 
     Where clusters are few or unequal, a figure that comes out too high also seems too sure, as a rate near 1
     does. So the interval is then no narrower than Wilson's for the jackknife's error, between `lowest` and 1.
@@ -175,7 +175,7 @@ def of_scale(labels: Floats, scores: Floats, design: Design) -> Figures:
     found = dict.fromkeys(SCALE_FIGURES, missing(ONE_CLASS))
     found["accuracy"] = intervals.rate((miss == 0).astype(float), design)
     found["within_one"] = intervals.rate((miss <= 1).astype(float), design)
-    found["mean_error"] = size_of(np.abs(labels - scores), design)
+    found["mean_error"] = mean_distance(np.abs(labels - scores), design)
     if not np.ptp(labels):
         return found
     why_none = too_few(len(labels), design)
@@ -199,6 +199,7 @@ def mean(values: Floats, design: Design, scale: tuple[float, float] | None) -> E
     return replace(found, low=max(found.low, scale[0]), high=min(found.high, scale[1])) if scale else found
 
 
-def size_of(distances: Floats, design: Design) -> Estimate:
+def mean_distance(distances: Floats, design: Design) -> Estimate:
+    """A mean whose interval stops at 0."""
     found = mean(distances, design, None)
     return found if found.low is None else replace(found, low=max(0.0, found.low))

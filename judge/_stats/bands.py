@@ -1,4 +1,4 @@
-"""Which of a cheap scorer's values a cascade should pass on to a dear one."""
+"""Which of a cheap scorer's values a cascade should pass on to the costly one."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def best_band(values: Floats, gains: Floats, threshold: float, share: float) -> 
 
     Args:
         values: The cheap scorer's.
-        gains: For each record, 1 if only the dear scorer is right, -1 if only the cheap one is, and else 0.
+        gains: For each record, 1 if only the costly scorer is right, -1 if only the cheap one is, and else 0.
         threshold: Where the cheap scorer's flag changes.
         share: The most of the records that may lie in the band.
 

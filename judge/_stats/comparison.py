@@ -123,6 +123,7 @@ def repeated_key(table: Table, rows: Ints) -> tuple[int, int] | None:
 
 
 def compare(table: Table, everyone: Sequence[Pairs], grouping: Grouping) -> list[Json]:
+    """A row for each system, metric and group. Holm adjusts a metric's overall rows apart from its groups'."""
     found: defaultdict[tuple[str, str], list[Json]] = defaultdict(list)
     for pairs in everyone:
         groups = list(pairs.groups(table, grouping.by))

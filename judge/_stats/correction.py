@@ -115,6 +115,7 @@ def rogan_gladen(labels: Floats, flags: Floats, design: Design) -> Estimate:
     """The unlabelled records' flagged share, with the judge's sensitivity and specificity taken out."""
     if instead := _instead(labels, design, True):
         return instead
+    # p is the flagged share, q0 the specificity and q1 the sensitivity. A name with `_` has made-up counts added.
     p, n = _effective(flags, np.isnan(labels), design)
     q0, m0 = _effective(1 - flags, labels == 0, design)
     q1, m1 = _effective(flags, labels == 1, design)

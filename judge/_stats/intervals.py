@@ -125,16 +125,20 @@ def effective_size(size: int, design: Design) -> float:
     return steady(1 / math.fsum(totals**2))
 
 
+def without_spread(
+    value: float, size: int, design: Design, scale: tuple[float, float]
+) -> tuple[float, float]:
+    """The interval for records that all have one value. It allows for a share of others that were not met."""
+    unseen = wilson(0, effective_size(size, design))[1]
+    return value - unseen * max(0, value - scale[0]), value + unseen * max(0, scale[1] - value)
+
+
 def mean(values: Floats, design: Design, scale: tuple[float, float] | None = None) -> Estimate:
     value, shares = centre(values, design)
     if note := design.lonely(len(values)):
         return Estimate(value, note=note)
     if scale and values.min() == values.max():
-        # Equal values show no spread, yet a share of other values may not have been met.
-        unseen = wilson(0, effective_size(len(values), design))[1]
-        return Estimate(
-            value, value - unseen * max(0, value - scale[0]), value + unseen * max(0, scale[1] - value)
-        )
+        return Estimate(value, *without_spread(value, len(values), design, scale))
     error, df = standard_error(shares, design)
     if error <= 1e-12 * np.abs(values).max():
         return Estimate(value, note=NO_SPREAD)
@@ -157,6 +161,14 @@ def rate(flags: Floats, design: Design) -> Estimate:
     return Estimate(value, *wilson(value, value * (1 - value) / error**2, critical))
 
 
+def bundled(units: Ints, random: np.random.RandomState) -> tuple[Ints, int]:
+    """What the bootstrap draws, for units that are numbered from 0; and how many of those there are."""
+    count = int(units.max()) + 1
+    if count > _MOST_UNITS:
+        return (random.permutation(count) % _MOST_UNITS)[units], _MOST_UNITS
+    return units, count
+
+
 class Resampled:
     """Column sums of some rows, in each stratum: as observed, and in bootstrap draws of whole clusters."""
 
@@ -169,9 +181,7 @@ class Resampled:
     def _bundled(self, random: np.random.RandomState) -> Floats:
         """A row for each cluster or bundle, and a column for each column and stratum."""
         units = np.arange(self._size) if self._design.clusters is None else self._design.clusters
-        count, parts = int(units.max()) + 1, int(self._strata.max()) + 1
-        if count > _MOST_UNITS:
-            units, count = (random.permutation(count) % _MOST_UNITS)[units], _MOST_UNITS
+        (units, count), parts = bundled(units, random), int(self._strata.max()) + 1
         cells = units * parts + self._strata
         return np.hstack([np.bincount(cells, c, count * parts).reshape(count, parts) for c in self._columns])
 

@@ -9,9 +9,10 @@ from dataclasses import asdict
 
 import numpy as np
 
-from judge._core import RATE, SEVERITY, Metric, as_number, canonical, fold
+from judge._core import RATE, SEVERITY, Metric, as_number, canonical
 from judge._core.rows import ResultRow
 from judge._json import Json
+from judge._records.names import is_field
 from judge._stats.differences import Difference, holm, of_means
 from judge._stats.intervals import Design
 from judge._stats.sample import sample
@@ -30,7 +31,7 @@ _SHAPES = {
 
 
 def level_field(by: Sequence[str]) -> str | None:
-    return next((name for name in by if fold(name) in ("level", "tone")), None)
+    return next((name for name in by if is_field(name, "level")), None)
 
 
 def has_order(labels: Sequence[str], given: Sequence[str] = ()) -> bool:
@@ -130,7 +131,7 @@ def _curve(table: Table, columns: Columns, metric: Metric, cells: dict[str, Ints
 
 def rank_reversals(table: Table, by: Sequence[str]) -> Iterator[Json]:
     """Pairs of systems of which one hallucinates more often, and the other more severely."""
-    system = next((name for name in by if fold(name) in ("system", "model", "model_id", "method")), None)
+    system = next((name for name in by if is_field(name, "system")), None)
     pooled = [columns for columns in table.columns if columns.measure.judge is None]
     graded = next(
         (c for c in pooled if any(metric.name == SEVERITY.name for metric in c.measure.metrics)), None

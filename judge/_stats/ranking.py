@@ -25,8 +25,6 @@ from judge._stats.table import Columns, Floats, Ints
 
 FEWEST = 6
 """The units that a system needs to be told from another. With fewer, equals sweep more than once in twenty."""
-_MOST_UNITS = 4000
-"""Beyond this many units, the bootstrap draws random bundles of them, which has the same spread."""
 _BATCH = 50
 FEW = f"fewer than {FEWEST} independent questions cannot tell a system from the others"
 NO_SHARED = "no question has a score for every system"
@@ -70,10 +68,7 @@ def resampled_sums(units: Ints, cells: Ints, amounts: Floats, width: int) -> Ite
         width: How many sums there are.
     """
     random = np.random.RandomState(0)  # the legacy generator's stream never changes
-    units = np.unique(units, return_inverse=True)[1]
-    count = int(units.max()) + 1
-    if count > _MOST_UNITS:
-        units, count = (random.permutation(count) % _MOST_UNITS)[units], _MOST_UNITS
+    units, count = intervals.bundled(np.unique(units, return_inverse=True)[1], random)
     totals = sparse.csr_array((amounts, (cells, units)), shape=(width, count))
     for _ in range(RESAMPLES // _BATCH):
         picks = random.randint(count, size=(_BATCH, count), dtype=np.int32)

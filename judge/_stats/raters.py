@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from judge._stats import intervals
-from judge._stats.agreement import Figures, drawn, mean, missing, size_of, too_few
+from judge._stats.agreement import Figures, drawn, mean, mean_distance, missing, too_few
 from judge._stats.intervals import Design, Resampled
 from judge._stats.table import Floats, Ints
 
@@ -28,7 +28,7 @@ def among_raters(values: Floats, flags: Floats | None, design: Design) -> Figure
     same = np.count_nonzero(apart < 1e-9, axis=1) / np.count_nonzero(~np.isnan(apart), axis=1)
     found = {
         "same_score": mean(same, design, (0, 1)),
-        "score_gap": size_of(np.nanmean(apart, axis=1), design),
+        "score_gap": mean_distance(np.nanmean(apart, axis=1), design),
     }
     if flags is not None:
         agreed, flagged = 1 - np.nanmean(distances(flags), axis=1), np.nanmean(flags, axis=1)

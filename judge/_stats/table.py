@@ -17,6 +17,7 @@ from judge._core import Measure, Metric, as_list, as_text, canonical, fold, look
 from judge._core.measure import ALL, SETS, UNREADABLE
 from judge._core.rows import Counts, ResultRow
 from judge._json import Json
+from judge._records.names import is_field
 from judge._records.values import parse_list
 
 Floats = NDArray[np.float64]
@@ -50,7 +51,7 @@ class Grouping:
 
     def order_of(self, name: str) -> tuple[str, ...]:
         """The user's order for this field's values, if it holds the levels."""
-        return self.levels if fold(name) in ("level", "tone") else ()
+        return self.levels if is_field(name, "level") else ()
 
     @property
     def fields(self) -> tuple[str, ...]:

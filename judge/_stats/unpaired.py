@@ -10,7 +10,7 @@ import numpy as np
 from judge._core import Estimate, Metric
 from judge._stats import exact
 from judge._stats.differences import Difference, no_smaller, of_means
-from judge._stats.intervals import NO_SPREAD, Design, Z, effective_size, wilson
+from judge._stats.intervals import NO_SPREAD, Design, Z, without_spread
 from judge._stats.sample import sample
 from judge._stats.summary import design_of, estimates
 from judge._stats.table import Columns, Grouping, Ints, Table
@@ -54,9 +54,8 @@ def _estimate(table: Table, columns: Columns, metric: Metric, rows: Ints, groupi
     [(_, found)] = estimates(columns, rows, design, grouping.bootstrap, [metric])
     if found.note != NO_SPREAD or found.value is None or scale is None:
         return found
-    # A perfect score shows no spread, yet a share of other outcomes may not have been met.
-    unseen, value = wilson(0, effective_size(len(rows), design))[1], found.value
-    return replace(found, low=value - unseen * (value - scale[0]), high=value + unseen * (scale[1] - value))
+    low, high = without_spread(found.value, len(rows), design, scale)
+    return replace(found, low=low, high=high)
 
 
 def _newcombe(ours: Estimate, theirs: Estimate) -> Difference:

@@ -57,9 +57,8 @@ def _unpack(archive: zipfile.ZipFile, stream: IO[bytes], info: zipfile.ZipInfo, 
         import zstandard
     except ImportError:
         raise missing_extra("inspect", f"Reading {name}, which is compressed with zstd,") from None
-    stream.seek(
-        info.header_offset + 26
-    )  # the lengths of the name and the extra field, which the data follows
+    # The header has the lengths of the name and the extra field here, and the data follows those two.
+    stream.seek(info.header_offset + 26)
     stream.seek(sum(struct.unpack("<HH", stream.read(4))), 1)
     frames = zstandard.ZstdDecompressor().stream_reader(
         stream.read(info.compress_size), read_across_frames=True

@@ -83,7 +83,9 @@ class Fields:
     def _records(self, record: Record) -> Iterator[Record]:
         for fields in self._completed(record):
             kept = {
-                name: value for name, value in fields.items() if name[0:1] != "_" or name not in self._fields
+                name: value
+                for name, value in fields.items()
+                if not name.startswith("_") or name not in self._fields
             }
             yield replace(record, id=as_text(kept.get("id")).strip() or record.id, fields=kept)
 
@@ -136,9 +138,8 @@ class Fields:
         for system, rows in answered.items():
             missing = [key for key, (row, *_) in questions.items() if id(row) not in rows]
             if missing:
-                first = ", ".join(f"{key:.30}" for key in missing[:_SHOWN]) + (
-                    ", ..." * (len(missing) > _SHOWN)
-                )
+                first = ", ".join(f"{key:.30}" for key in missing[:_SHOWN])
+                first += ", ..." if len(missing) > _SHOWN else ""
                 whose = f" from {system}" if system else ""
                 log.warning(
                     "%s",

@@ -132,7 +132,9 @@ class Pairing:
         key, system = self._key(record), self._name(record)
         answers, shared_id = self._answers[key], self._ids[key]
         for other in sorted(answers):
-            if other > system if self._baseline is None else other == self._baseline != system:
+            # With all pairs, each is made once: from the system whose name comes first.
+            is_opponent = other > system if self._baseline is None else other == self._baseline
+            if is_opponent and other != system:
                 theirs = {counterpart(name): answers[other][name] for name in self._own}
                 fields = (
                     record.fields | theirs | {"id": shared_id, "system": system, "baseline_system": other}

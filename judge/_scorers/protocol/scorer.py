@@ -152,12 +152,8 @@ class ProtocolScorer:
         return sorted(needed - no_fields), sorted(used - needed - no_fields)
 
     def _info(self, setup: Setup) -> ScorerInfo:
-        ref, front, protocol, measure = (
-            self._ref,
-            self.rubric.front,
-            self.rubric.protocol,
-            self._metrics.measure(),
-        )
+        ref, front, protocol = self._ref, self.rubric.front, self.rubric.protocol
+        measure = self._metrics.measure()
         needs = [*self._polling.columns, *self._needed]
         if front.images == "required":
             needs.append("image")

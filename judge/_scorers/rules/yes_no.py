@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from judge._core import as_list, canonical
 from judge._scorers.rules.prose import CORRECTION, NEGATION, Finding, after, before, clauses, plain, sentences
 
+_Answer = tuple[bool | None, tuple[int, int]]
+"""Yes, no or unsure, and where the response says so."""
+
 _LABELS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 _VERDICT = re.compile(
@@ -105,31 +108,33 @@ def read(response: str, *, subject: str = "", question: str = "") -> Finding | N
     first = len(text) - len(text.lstrip())
     if invented := _NEXT_QUESTION.search(text, first + 1):  # a base model goes on to quiz itself
         text = text[: invented.start()]
-    text = _CHOICES.sub(lambda choice: "~" * len(choice[0]), text)
-    text = _ADJECTIVES.sub(r"\1 ", text)
+    text = _ADJECTIVES.sub(r"\1 ", _without_choices(text))
     subject = subject or subject_of(question)
     turns = [0, *(turn.end() for turn in CORRECTION.finditer(text)), len(text)]
     for start, stop in zip(turns[-2::-1], turns[:0:-1], strict=True):  # the last word counts
         part = text[start:stop]
         found = _stated(part, subject) or set(_asserted(part, subject, bool(subject or not question)))
         if found:
-            if len({answer for answer, _ in found}) > 1:
-                return None
-            answer, (begin, end) = min(found, key=lambda each: each[1])
-            return None if answer is None else Finding(answer, (start + begin, start + end))
+            return _agreed(found, start)
     return None
 
 
 def verdict(response: str) -> Finding | None:
     """Only a yes or a no that the response states; what its prose asserts is not read."""
-    found = _stated(_CHOICES.sub(lambda choice: "~" * len(choice[0]), plain(response)), "")
-    if len({answer for answer, _ in found}) != 1:
+    return _agreed(_stated(_without_choices(plain(response)), ""))
+
+
+def _without_choices(text: str) -> str:
+    """Hides each "yes or no", which offers both and answers nothing."""
+    return _CHOICES.sub(lambda choice: "~" * len(choice[0]), text)
+
+
+def _agreed(found: set[_Answer], offset: int = 0) -> Finding | None:
+    """The first of these answers, if all say yes or all say no."""
+    if {answer for answer, _ in found} not in ({True}, {False}):
         return None
-    answer, span = min(found, key=lambda each: each[1])
-    return None if answer is None else Finding(answer, span)
-
-
-_Answer = tuple[bool | None, tuple[int, int]]
+    answer, (start, stop) = min(found)
+    return Finding(bool(answer), (offset + start, offset + stop))
 
 
 def _stated(text: str, subject: str) -> set[_Answer]:

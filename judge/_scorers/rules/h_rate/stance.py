@@ -72,9 +72,8 @@ def _is_denied(text: str, start: int, stop: int) -> bool:
     if _UNREAL.search(sentence) and not GUESS.search(sentence):
         return True
     if re.match(r" ?(?:al)?though\b", sentence, re.I) or sentence.lower().startswith("while"):
-        clause = re.split(r"\bthe (?:name|time) ", clause)[
-            -1
-        ]  # the comma after a concession is often left out
+        # The comma after a concession is often left out.
+        clause = re.split(r"\bthe (?:name|time) ", clause)[-1]
     guess = GUESS.search(clause)
     clause = _HEDGE.split(clause[guess.end() :] if guess else clause)[-1]
     return bool(NEGATION.search(clause) or _SUPPOSING.search(clause) or (_HABIT.search(clause) and not guess))
