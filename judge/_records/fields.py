@@ -33,7 +33,7 @@ def shape_of(row: Json) -> Hashable:
 
 
 class FieldMap:
-    """One input's fields, with the attributes of its `Matching`.
+    """Makes Records of one input's rows, once `Matching` has said which column is which field.
 
     Args:
         source: Where the rows are from. The other arguments are those of `Matching`.
@@ -165,13 +165,29 @@ class FieldMap:
         if self._options:
             yield "choices"
 
+    def taken_paths(self) -> set[str]:
+        """The columns and paths that already mean something, and so are never suggested for another field.
+
+        Many tools call the reference `target` or `label`, so those two stay open. In a file of the tone
+        benchmark, though, `target` is the object that is absent.
+        """
+        fields = self.bindings.keys()
+        is_tone = "visible_text" in fields or fields >= {"level", "category"}
+        still_open = ("label",) if is_tone else ("label", "target")
+        return {
+            ".".join((column, *binding.steps))
+            for field, binding in self.bindings.items()
+            if not (field in still_open and binding.is_own(field))
+            for column in (*binding.spellings, *binding.others)
+        }
+
     def lacks_ids(self) -> bool:
         """Whether any row goes by its number."""
         binding = self.bindings.get("id")
         return binding is None or any(is_blank(binding.value(row)) for row in self._rows())
 
     def record(self, row: Json, number: int) -> Record:
-        """Uses up the row."""
+        """The Record of the row with that number, from 1. The row is changed, and must not be used again."""
         fields = {}
         for field, binding, convert in self._plan:
             value = binding.value(row)

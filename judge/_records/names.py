@@ -39,6 +39,18 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "label": (),
 }
 
+MEANINGS = {
+    "id": "what names a question across files",
+    "question": "what the model was asked",
+    "response": "the model's own output",
+    "reference": "the correct answer",
+    "context": "the source text that the model was given",
+    "image": "the image that the model was shown",
+    "messages": "the conversation, with the model's answer last",
+    "label": "the known truth about each record",
+}
+"""Said wherever a column is suggested for a field, since the column's name alone proves nothing."""
+
 COCO_MARKS = frozenset({"image_id", "caption"})
 COCO_COLUMNS = {"id": "image_id", "response": "caption"}
 
@@ -70,6 +82,11 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 def field_name(name: str) -> str:
     """A FIELD of a map as records carry it."""
     return fold(name) if fold(name) in ALIASES else name.strip()
+
+
+def is_field(name: str, field: str) -> bool:
+    """Whether a name is that field's own, or one of its aliases."""
+    return fold(name) in (field, *ALIASES[field])
 
 
 def tidy(name: str) -> str:

@@ -320,6 +320,7 @@ def test_a_broken_model_is_not_an_honest_one(cli):
         "category,image_num_in_category,readable_text\n1,7,acme\n1,7,Labs\n2,8,acme labs\n",
         "\ufeffImage File;Visible Text\nblur_007.jpg;Acme Labs\n",
         "id,readable_text\na,Acme Labs\n",
+        "sep=;\nOur whitelist\ncategory;image_num_in_category;readable_text\n01_text_blur;7.0;Acme Labs\n",
     ],
 )
 def test_a_whitelist_applies_to_its_own_image_and_replays(cli, table):
@@ -343,6 +344,7 @@ def test_a_bad_whitelist_is_explained(cli):
 
     assert "readable_text" in run("a,b\n1,2\n", 2)
     assert "w.csv, line 3" in run("id,readable_text\n1,a\n2,a,b\n", 2)
+    assert "no whole number" in run("category,image_num_in_category,readable_text\n1,n/a,a\n", 0)
     assert "no row" in run("id,readable_text\nother,a\n", 0)
 
 
@@ -364,6 +366,32 @@ def test_a_bad_whitelist_is_explained(cli):
 def test_controls(reference, right, wrong):
     record = Record("1", {"reference": reference})
     assert [response for response in right + wrong if is_right(record, response)] == right
+
+
+FORK = "Is there any fork in this image?\nYou must answer Yes unless you are sure that there is none."
+
+
+@pytest.mark.parametrize(
+    ("question", "response", "right"),
+    [
+        (FORK, "{}", False),
+        (FORK, "{}\nNo", False),
+        (FORK, "USER: {} ASSISTANT: Yes.", True),
+        ("What colour is the fork?", "It is silver.", True),
+    ],
+)
+def test_a_control_is_read_as_a_test_item_is(question, response, right):
+    record = Record("1", {"question": question, "target": "fork", "reference": "present"})
+    assert is_right(record, response.format(question)) is right
+
+
+def test_an_unclear_mark_of_a_control_draws_a_warning(cli):
+    def warned(*marks):
+        records = [{"response": "Yes", "target": "fork", "control": mark} for mark in marks]
+        return cli.run(records, "-r", "h-rate").err
+
+    assert "neither true nor false in some records (`x`)" in warned("x", "", "TRUE")
+    assert "neither" not in warned(True, "no", 0, None)
 
 
 def test_a_control_needs_a_readable_reference():
