@@ -103,7 +103,7 @@ class Figure:
     """A field. The figure is the sum of the formula's figures for each of its values."""
     range: tuple[Number, Number] | None = None
     """The lowest and the highest value that the figure can have."""
-    part_range: tuple[_Number, _Number] | None = None
+    part_range: tuple[Number, Number] | None = None
     """With `sum_over`, the same for each figure that is added up. The sum's interval stays within their total."""
     better: Direction | Literal["neither"] | None = None
     """`"lower"`, `"higher"` or `"neither"`, if that differs from the rubric's."""
