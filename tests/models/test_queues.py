@@ -51,7 +51,7 @@ def test_replies_that_are_slow_by_themselves_do_not_narrow_the_window():
 
 
 def test_time_in_a_moving_queue_does_not_count_towards_the_timeout():
-    clock, deadlines = Clock(), Deadlines(64)
+    clock, deadlines = Clock(stall=lambda: 0), Deadlines(64)
     loop = asyncio.SelectorEventLoop(clock)
     loop.time = lambda: clock.now
 
