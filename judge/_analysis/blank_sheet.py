@@ -104,7 +104,7 @@ def write(
                 lost.append(f"record {drawn.record.id}: {error}")
             rows.append(
                 [
-                    keys.of(drawn.line),
+                    keys.written(drawn.line, drawn.result),
                     *map(cell_text, [drawn.record.id, *fields.values(), *asked.values()]),
                     "",
                 ]

@@ -14,6 +14,7 @@ from judge._analysis.stored import named_fields, regrouped, tabulate
 from judge._analysis.subject import cells_of
 from judge._core import Estimate, InputError, Measure, arg, log, suggest
 from judge._json import Json
+from judge._report.text import counted
 from judge._runs import StoredRun
 from judge._runs.spec import RunSpec
 from judge._stats import bands, intervals
@@ -118,9 +119,8 @@ def _labelled(stored: StoredRun, reading: Reading, first: Measure) -> tuple[Tabl
     if not truth.is_flag:
         raise InputError(f"The labels are a scale. Say which are flagged, as in {arg('label', 'COLUMN>=3')}.")
     if truth.by_hand.any():
-        log.warning(
-            "%s", f"{truth.by_hand.sum():,} labels were picked by hand, and are left out: no random sample."
-        )
+        labels = counted(truth.by_hand.sum(), "label was", "labels were")
+        log.warning("%s", f"{labels} picked by hand, and left out: no random sample.")
     return labelled.table, np.where(truth.by_hand, np.nan, truth.labels)
 
 
@@ -152,6 +152,7 @@ def _sample(table: Table, first: Measure, second: Measure | None, labels: Floats
             f"that chose it. If they are independent, add {arg('cluster', 'none')}."
         )
     if left_out := int(np.count_nonzero(~np.isnan(truth))) - len(rows):
-        log.warning("%s", f"{left_out:,} records are left out, since a score failed or was skipped.")
+        records = counted(left_out, "record is", "records are")
+        log.warning("%s", f"{records} left out, since a score failed or was skipped.")
     right = ((own[rows] == truth[rows]).astype(float) for own in (flags, judged))
     return _Sample(column(first, "value")[rows], next(right), next(right), design)

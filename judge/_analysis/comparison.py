@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from judge._analysis import worse
 from judge._analysis.pairing import find_baseline, paired_with, questions, warn_if_other_questions
+from judge._analysis.sizes import Size
 from judge._analysis.summary import ReportOptions
 from judge._analysis.systems import (
     RUN,
@@ -41,7 +42,7 @@ class CompareOptions:
     best_of: str | None = None
     only: tuple[str, ...] = ()
     unpaired: bool = False
-    margins: Mapping[str, float] | None = None
+    margins: Mapping[str, Size] | None = None
     """None if no gate is wanted."""
 
 

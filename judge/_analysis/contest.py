@@ -17,6 +17,7 @@ from judge._analysis.systems import (
 from judge._core import Estimate, InputError, Measure, Metric, arg, fold, log
 from judge._json import Json
 from judge._report.ranking import Order
+from judge._report.text import counted
 from judge._stats import bradley_terry, ranking
 from judge._stats.intervals import NO_RECORDS, RESAMPLES
 from judge._stats.ranking import Standing
@@ -152,10 +153,11 @@ class Contest:
         if any(row["unshared"] for row in found):
             notes.append("Only questions that every system has a score for count; `unshared` records do not.")
         if left := sum(row["unshared"] for row in found if not row["group"]):
+            records = counted(left, "scored record is", "scored records are")
             log.warning(
                 "%s",
-                f"{columns.measure.name}: {left:,} scored records are left out, since some system has no score "
-                "for their question.",
+                f"{columns.measure.name}: {records} left out, since some system has no score "
+                "for the question.",
             )
         return Order(columns.measure, metric, False, found, notes)
 
@@ -188,7 +190,11 @@ class Contest:
         if not len(rivals):
             raise InputError("Every record sets a system against itself, so there is nothing to rank.")
         if selves := len(self.rows) - len(rivals):
-            log.warning("%s records set a system against itself, and are left out.", f"{selves:,}")
+            said = (
+                "record sets a system against itself, and is",
+                "records set a system against itself, and are",
+            )
+            log.warning("%s left out.", counted(selves, *said))
         found = []
         for group, rows in self.table.groups(self.options.grouping.by, rivals):
             present = np.union1d(first[rows], second[rows])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 
 from judge._core import InputError, Measure
@@ -14,6 +15,26 @@ from judge._runs.writer import MANIFEST, REPLIES
 from judge._stats.intervals import steady
 
 
+def _noted_prices(stored: StoredRun) -> dict[str, Price]:
+    try:
+        noted = stored.manifest.get("cost", {}).get("prices", {})
+        return {account: Price(**price) for account, price in noted.items() if price}
+    except (TypeError, AttributeError):
+        raise InputError(f"{stored.folder / MANIFEST}: its `cost` is damaged. Restore it.") from None
+
+
+def given_prices(stored: StoredRun) -> dict[str, Price]:
+    """For each model, the price that the user gave the run, before any discount for batches."""
+    found = {}
+    for account, price in _noted_prices(stored).items():
+        model = re.sub(r" \([^()]*\)$", "", account)  # without its tier
+        for times in (1, 2):
+            given = Price.given(times * price.input, times * price.output)
+            if price == (given if times == 1 else given.halved()):
+                found[model] = given
+    return found
+
+
 class Costs:
     """From the tokens of the replies in the run's folder, at the prices that the run noted."""
 
@@ -24,13 +45,7 @@ class Costs:
     @cached_property
     def _books(self) -> tuple[Ledger, dict[str, int]]:
         """Each reply once, and for each model the records that failed with no answer from it, and so cost nothing."""
-        try:
-            noted = self._stored.manifest.get("cost", {}).get("prices", {})
-            prices = {account: Price(**price) for account, price in noted.items() if price}
-        except (TypeError, AttributeError):
-            raise InputError(
-                f"{self._stored.folder / MANIFEST}: its `cost` is damaged. Restore it."
-            ) from None
+        prices = _noted_prices(self._stored)
         ledger, seen = Ledger(lambda model, tier: prices.get(account_name(model, tier))), set()
         unanswered = {model.label: 0 for model in self._spec.judges.everyone}
         keys = [key for scorer in self._askers for key in scorer.keys]

@@ -35,6 +35,7 @@ from judge._core.rows import ResultRow, ScoreRow
 from judge._json import Json
 from judge._records import Selection
 from judge._report.diff import Diff, Flip, Tally
+from judge._report.text import counted
 from judge._runs import StoredRun
 from judge._stats.comparison import Pairs, flipped
 from judge._stats.table import Columns, Grouping, Table, field_text, hashed
@@ -269,7 +270,8 @@ def diff(runs: Runs, options: DiffOptions) -> Diff:
         )
     rows = [flip.row for tally in tallies for flip in tally.flips]
     if options.label and (other := sum(row["old_response"] != row["new_response"] for row in rows)):
-        log.warning("%s", f"{other:,} flips are neither fixed nor broken, since the response changed too.")
+        flips = counted(other, "flip is", "flips are")
+        log.warning("%s", f"{flips} neither fixed nor broken, since the response changed too.")
     signatures = {name: run.manifest["signature"] + runs.where.cited for name, run in runs.items()}
     folder = next(iter(runs.values())).folder
     return Diff(tallies, runs.stubbed, signatures, lambda: (page_manifest(runs)["inputs"], folder))

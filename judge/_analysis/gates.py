@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from judge._analysis.sizes import Size
 from judge._core import InputError, Measure, arg, canonical, fold, log, suggest
 from judge._core.measure import SIGNS
 from judge._core.rows import Row
@@ -64,8 +65,7 @@ class Gate:
         if found["percent"] and limit:
             if metric not in metrics:
                 raise wrong(f"`{metric}` counts records. Give a number of them, and not a percentage.")
-            if named[rubric].scale_of(named[rubric].metric(metric)) != (0, 100):
-                limit /= 100
+            limit = Size(limit, True).on(named[rubric].scale_of(named[rubric].metric(metric)))
         metric, key = (metric, found["end"] or "value") if metric in metrics else (metrics[0], metric)
         return cls(text, rubric, metric, key, where, found["sign"], limit)
 
@@ -100,6 +100,12 @@ def _warn_if_off_scale(gate: Gate, measure: Measure) -> None:
             "%s",
             f"{arg('gate', gate.text)}: {gate.metric} is from {scale[0]:g} to {scale[1]:g}, so this limit tests "
             f"nothing.{advice}",
+        )
+    elif scale not in (None, (0, 1), (0, 100)) and gate.limit and gate.text.rstrip().endswith("%"):
+        log.warning(
+            "%s",
+            f"{arg('gate', gate.text)}: {gate.metric} is no percentage, and the limit is read as {gate.limit:g}. "
+            "Write it in the figure's own units.",
         )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from judge._core import Record, Score, arg, as_text
+from judge._report.text import counted
 from judge._scorers.base import ScorerInfo
 from judge._scorers.rules.degenerate import diagnose, how_to_find
 from judge._stats.table import Grouping, hashed
@@ -51,7 +52,8 @@ class Degeneracy:
                 f"degenerate: {kinds}. A broken model can look like an honest one; {how_to_find(scorers)}."
             )
         if len(broken) > _SHOWN:
-            yield f"{len(broken) - _SHOWN:,} more groups have over {_TOLERATED:.0%} degenerate responses."
+            more = counted(len(broken) - _SHOWN, "more group has", "more groups have")
+            yield f"{more} over {_TOLERATED:.0%} degenerate responses."
 
 
 class Repeats:

@@ -13,7 +13,7 @@ from typing import Any
 
 from judge._analysis.exports import HUMAN, Export, is_export, question_key
 from judge._analysis.labels import Label
-from judge._analysis.sheets import Sheet, is_sheet
+from judge._analysis.sheets import KEY, Sheet, first_columns, is_sheet
 from judge._analysis.stored import results_of
 from judge._core import InputError, Record, arg, as_text, fold, is_blank, log, lookup
 from judge._core.rows import ResultRow
@@ -40,18 +40,26 @@ class Rater:
     """The lines of the results that this person picked."""
 
 
+def default_label(source: Selection) -> Label:
+    """Where the user names none, it is `human`, as in sheets and exports."""
+    for table in tables_in(source.join):
+        if {HUMAN, KEY} & first_columns(table, source.encoding) or is_export(table, source.encoding):
+            return Label(HUMAN)
+    raise InputError(f"Name the column that holds the labels with {arg('label', 'COLUMN')}.")
+
+
 class LabelSources:
     """Where a run's labels are.
 
     Attributes:
-        labels: Those that the user named. Without any, a sheet or an export is read for `human`.
+        labels: Those that the user named. Without any, the joined files are read for `human`.
         raters: In the order in which the user named them.
         required: The columns that the records must have, once everything is joined: that of the last label.
     """
 
     def __init__(self, stored: StoredRun, labels: Sequence[Label], source: Selection) -> None:
         self._stored, self._source = stored, source
-        self.labels = labels or [Label(HUMAN)]
+        self.labels = labels or [default_label(source)]
         self._sheets: list[Sheet] = []
         self._exports: list[Export] = []
         self._others: list[Any] = []
@@ -66,8 +74,6 @@ class LabelSources:
                 self._exports.append(Export(stored, table, name, encoding))
             else:
                 self._others.append(table)
-        if not labels and not self._files:
-            raise InputError(f"Name the column that holds the labels with {arg('label', 'COLUMN')}.")
         self.required: list[str] = []
         self.raters = [rater for label in self.labels for rater in self._raters(label)]
         for export in self._exports:

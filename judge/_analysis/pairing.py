@@ -19,7 +19,7 @@ from judge._analysis.systems import (
     results_at,
 )
 from judge._core import InputError, arg, canonical, fold, log, lookup, suggest
-from judge._report.text import excerpt
+from judge._report.text import counted, excerpt
 from judge._stats.comparison import Pairs, repeated_key
 from judge._stats.seeds import averaged
 from judge._stats.table import Grouping, Ints, Table, field_text
@@ -197,7 +197,10 @@ def paired_with(baseline: str, found: Questions, runs: Runs, way_out: str = "") 
     for pairs in everyone:
         if pairs.unpaired:
             log.warning(
-                "%s against %s: %s records found no partner.", pairs.system, baseline, f"{pairs.unpaired:,}"
+                "%s against %s: %s found no partner.",
+                pairs.system,
+                baseline,
+                counted(pairs.unpaired, "record"),
             )
     return everyone
 

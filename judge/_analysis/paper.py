@@ -15,6 +15,7 @@ from judge._analysis.systems import (
     DATASET,
     RUN_FOLDER,
     Runs,
+    keyed_by_position,
     record_key,
     refuse_other_scales,
     refuse_row_numbers,
@@ -102,18 +103,29 @@ def _cell(table: Table, columns: Columns, rows: Ints, everyone: Ints, grouping: 
         yield row | {"questions": int(columns.scored(rows, metric).sum()), "best": False}
 
 
-def _own(found: Questions, system: str, grouping: Grouping) -> Iterator[Json]:
+def _lacking(table: Table, systems: dict[str, Ints], are_named: bool) -> dict[str, tuple[int, int]]:
+    """How many questions each system lacks, and of how many. Where ids do not match them up, counts must do."""
+    keys = {name: np.unique(table.keys(rows)) for name, rows in systems.items()}
+    every = len(np.unique(np.concatenate(list(keys.values()))))
+    if are_named and every < sum(map(len, keys.values())):
+        return {name: (every - len(own), every) for name, own in keys.items()}
+    most = max(map(len, systems.values()))
+    return {name: (most - len(rows), most) for name, rows in systems.items()}
+
+
+def _own(found: Questions, system: str, grouping: Grouping, are_named: bool) -> Iterator[Json]:
     """Records of several groups are pooled only in a macro figure."""
     table = found.table
     for group, everyone in table.groups(grouping.by, found.everyone):
         if grouping.by and not group and not grouping.macro:
             continue
         judged = [c for c in table.columns if (counts := c.counts(everyone))["n"] or counts["failed"]]
-        for name, members in found.rows.items():
-            rows = everyone[np.isin(everyone, members)]
-            for columns in judged if len(rows) else ():
-                for row in _cell(table, columns, rows, everyone, grouping):
-                    yield row | {"group": {system: name, **group}}
+        systems = {name: everyone[np.isin(everyone, members)] for name, members in found.rows.items()}
+        for name, (missing, every) in _lacking(table, systems, are_named).items():
+            about = {"group": {system: name, **group}, "missing_questions": missing, "all_questions": every}
+            for columns in judged if len(systems[name]) else ():
+                for row in _cell(table, columns, systems[name], everyone, grouping):
+                    yield row | about
 
 
 def _pools_runs(found: Questions, grouping: Grouping) -> bool:
@@ -168,7 +180,11 @@ def paper(runs: Runs, layout: Layout, grouping: Grouping, options: ReportOptions
             parts.append((part, questions(table, part, members, system, layout.pair, grouping, must_pair)))
             how = method(table, grouping, next(iter(parts[-1][1].rows.values()))) + runs.where.cited
             signatures += [run.signature_with(how) for run in part.values()]
-    rows = [row for _, found in parts for row in _own(found, system, grouping)]
+    rows = [
+        row
+        for part, found in parts
+        for row in _own(found, system, grouping, are_named=not keyed_by_position(part, found.key))
+    ]
     if any(_pools_runs(found, grouping) for _, found in parts):
         log.warning(
             "%s",

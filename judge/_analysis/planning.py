@@ -11,6 +11,7 @@ import numpy as np
 
 from judge._analysis import systems
 from judge._analysis.judges import Judge, both_scored, whole
+from judge._analysis.sizes import Size
 from judge._analysis.stored import named_fields
 from judge._core import InputError, Metric, arg, log
 from judge._json import Json
@@ -29,17 +30,36 @@ class Goal:
 
     width: float | None = None
     difference: float | None = None
+    given: tuple[Size | None, Size | None] = (None, None)
+    """The two as they were written. Until `on` is told of another scale, a percentage is a fraction."""
+
+    @classmethod
+    def parse(cls, width: str | float | None, difference: str | float | None) -> Goal:
+        return cls(given=(_size("width", width), _size("difference", difference))).on(None)
+
+    def on(self, scale: tuple[float, float] | None) -> Goal:
+        width, difference = (size.on(scale) if size else None for size in self.given)
+        return Goal(width, difference, self.given)
 
     def __bool__(self) -> bool:
         return bool(self.width or self.difference)
 
     def check_for_rates(self) -> None:
-        for name, size in vars(self).items():
+        for name, size in (("width", self.width), ("difference", self.difference)):
             if size and size >= 1:
                 raise InputError(
                     f"{arg(name, f'{size:g}')}: rates and accuracies lie between 0 and 1. For five points, "
-                    f"give {arg(name, 0.05)}."
+                    f"give {arg(name, 0.05)} or {arg(name, '5%')}."
                 )
+
+
+def _size(name: str, given: str | float | None) -> Size | None:
+    if given is None:
+        return None
+    size = Size.parse(given)
+    if size is None or size.number <= 0:
+        raise InputError(f"{arg(name, given)}: give a number greater than 0, as in 0.05 or 5%.")
+    return size
 
 
 NO_GOAL = Goal()
@@ -187,5 +207,5 @@ def records_needed(runs: systems.Runs, goal: Goal, cluster: str | None) -> list[
             continue
         if metric.kind == "rate":
             goal.check_for_rates()
-        found += pilot.needs(columns, metric, goal)
+        found += pilot.needs(columns, metric, goal.on(columns.measure.scale_of(metric)))
     return found

@@ -35,6 +35,7 @@ def rank(runs: Runs, options: RankOptions) -> Ranking:
         runs: The stored runs, by name.
         options: What tells systems and questions apart, and what to rank by.
     """
+    options = replace(options, system=runs.system_field(options.system, None))
     grouping = replace(options.grouping, cluster=options.grouping.cluster or own_cluster(runs))
     measures = _chosen(shared_measures(runs), options.only)
     paired = [m.name for m in measures for metric in m.metrics if is_strength(m, metric)]

@@ -26,8 +26,11 @@ from judge._records.join import JOINED
 from judge._records.names import tidy
 from judge._report.text import printable
 from judge._runs import StoredRun
+from judge._runs.identity import record_digest
 
 KEY = "sheet_key"
+_KEY_FORM = re.compile("(?P<line>k[0-9a-f]{8}x[0-9a-f]{12})(?:x(?P<record>[0-9a-f]{16}))?")
+"""The first sheets did not name the record, and serve only runs of the same records."""
 _LONGEST_CELL = 32_000
 """Excel holds 32,767 characters in a cell, and breaks the row at a longer one."""
 
@@ -47,6 +50,10 @@ class Keys:
 
     def of(self, line: int) -> str:
         return self.prefix + hashlib.sha256(f"{self._run}/{line}".encode()).hexdigest()[:12]
+
+    def written(self, line: int, result: ResultRow) -> str:
+        """As a sheet holds it: with the record's own name, by which another run finds it."""
+        return f"{self.of(line)}x{record_digest(result)}"
 
 
 def cell_text(value: Any) -> str:
@@ -97,6 +104,9 @@ class Sheet:
         self.name, self._labels, self._keys = name, labels, Keys(stored)
         self._rows: dict[str, Json] = {}
         self.mapped: set[str] = set()
+        whole_keys: dict[str, str] = {}
+        foreign: dict[str, list[tuple[str, Json]]] = {}
+        seen: set[str] = set()
         for number, given in enumerate(rows_of(source, encoding), 1):
             row = {tidy(column): value for column, value in given.items()}
             for field, column in renames.items():
@@ -107,17 +117,52 @@ class Sheet:
             where = f"{arg('join')}: {self.name}, record {number}"
             if not key and self._is_unlabelled(row):
                 continue
-            if not re.fullmatch("k[0-9a-f]{8}x[0-9a-f]{12}", key):
+            if not (parts := _KEY_FORM.fullmatch(key)):
                 raise InputError(
                     f"{where}: its `{KEY}` is missing or was changed. Restore it, or remove the row."
                 )
-            if not key.startswith(self._keys.prefix):
+            if parts["line"] in seen:
+                raise InputError(f"{where}: an earlier row also has the `{KEY}` {key}. Keep one of them.")
+            seen.add(parts["line"])
+            if key.startswith(self._keys.prefix):
+                self._rows[parts["line"]] = row
+                if parts["record"]:
+                    whole_keys[parts["line"]] = key
+            elif parts["record"]:
+                foreign.setdefault(parts["record"], []).append((where, row))
+            else:
                 raise InputError(
                     f"{where} was drawn from another run, whose records are not those of {stored.folder}. "
-                    f"Name that run, or draw a new sheet with {arg('sample')}."
+                    f"Name that run, or draw a new sheet with {arg('sample')}. If you know that the ids name the "
+                    f"same records, delete the column `{KEY}` from a copy, and its rows are matched by id."
                 )
-            if self._rows.setdefault(key, row) is not row:
-                raise InputError(f"{where}: an earlier row also has the `{KEY}` {key}. Keep one of them.")
+        self._refuse_changed(stored, whole_keys)
+        if foreign:
+            self._carry_over(stored, foreign)
+
+    def _refuse_changed(self, stored: StoredRun, whole_keys: Mapping[str, str]) -> None:
+        """The part of a key that names the record must fit the part that names its line."""
+        for line, result in enumerate(stored.results(), 1) if whole_keys else ():
+            if (key := whole_keys.get(self._keys.of(line))) and key != self._keys.written(line, result):
+                raise self._names_no_record(key)
+
+    def _names_no_record(self, key: str) -> InputError:
+        return InputError(f"{arg('join')}: {self.name}: the `{KEY}` {key} names no record. Restore it.")
+
+    def _carry_over(self, stored: StoredRun, foreign: dict[str, list[tuple[str, Json]]]) -> None:
+        """Each row that was drawn from another run goes to the record with the same id and fields."""
+        for line, result in enumerate(stored.results(), 1):
+            if (rows := foreign.get(record_digest(result))) and self._keys.of(line) not in self._rows:
+                self._rows[self._keys.of(line)] = rows.pop(0)[1]
+        if where := next((rows[0][0] for rows in foreign.values() if rows), None):
+            raise InputError(
+                f"{where} was drawn from another run, and its record is not in {stored.folder}, differs there, or "
+                f"already has a row. Name that run, or draw a new sheet with {arg('sample')}."
+            )
+        log.info(
+            "%s",
+            f"{self.name}: labels from another run are carried over to the same records in {stored.folder}.",
+        )
 
     @property
     def is_unfilled(self) -> bool:
@@ -146,8 +191,7 @@ class Sheet:
                 self._merge(result, row)
             yield result
         if left:
-            key = next(iter(left))
-            raise InputError(f"{arg('join')}: {self.name}: the `{KEY}` {key} names no record. Restore it.")
+            raise self._names_no_record(next(iter(left)))
         known = set(responses.values()) - {""}
         for key, own in responses.items():
             if (shown := _letters(lookup(self._rows[key], "response"))) != own and shown in known:

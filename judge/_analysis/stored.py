@@ -68,4 +68,5 @@ def own_figures(stored: StoredRun) -> Figures:
     """What the run itself found, without reading its results again."""
     spec, manifest = RunSpec.of(stored), stored.manifest
     rows, findings = stored.summary(), manifest.get("findings", [])
-    return Figures(rows, spec.measures, spec.grouping, manifest["signature"], spec.stubbed, findings)
+    figures = Figures(rows, spec.measures, spec.grouping, manifest["signature"], spec.stubbed, findings)
+    return replace(figures, pooling=manifest.get("pooling"))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from judge._analysis.pooling import pooling, system_fields
 from judge._core import LARGEST, InputError, Measure, Metric, arg, canonical, suggest
 from judge._core.rows import Row
 from judge._json import Json
@@ -71,7 +72,7 @@ def leading_metrics(measure: Measure, only: Sequence[str]) -> list[Metric]:
 
 def new_table(measures: Sequence[Measure], grouping: Grouping) -> Table:
     key = levels.subject if levels.level_field(grouping.by) else None
-    table = Table(measures, grouping.fields, grouping.cluster_field, key)
+    table = Table(measures, [*grouping.fields, *system_fields(measures)], grouping.cluster_field, key)
     if level := levels.level_field(grouping.by):
         table.orders[level] = grouping.levels
     return table
@@ -120,6 +121,7 @@ def analyse(
         findings.insert(0, no_order(unordered))
     rows = unpooled(summarise(table, grouping))
     figures = Figures(rows, measures, grouping, signature, stubbed, findings, details, options.compact)
+    figures = replace(figures, pooling=pooling(table, grouping, run_field))
     if run_field is None:
         return figures
     each_run = rows if len(by) == 1 else unpooled(summarise(table, replace(grouping, by=(run_field,))))

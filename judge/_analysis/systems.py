@@ -13,6 +13,7 @@ from judge._analysis.where import Where
 from judge._core import InputError, Measure, Score, arg, fold, log
 from judge._core.rows import ResultRow
 from judge._core.score import score_row
+from judge._report.text import counted
 from judge._runs import StoredRun
 from judge._runs.spec import RunSpec, cite_scorer
 from judge._stats.table import Grouping, Ints, Table, field_text
@@ -71,9 +72,13 @@ class Runs(dict[str, StoredRun]):
         return {name: list(self) for name in fields if fold(name) in RUN}
 
     def system_field(self, given: str, baseline: str | None) -> str:
-        """The runs are the systems, if the baseline is one of them and their records name no system."""
-        is_run = baseline is not None and len(self) > 1 and Path(baseline) in map(Path, self)
-        return RUN_NAME if given == "system" and is_run and not self.have(given) else given
+        """The runs are the systems, if their records name no system, and any baseline is one of them."""
+        if given != "system" or len(self) < 2 or self.have(given):
+            return given
+        if baseline is None:
+            named = any(field_text(result, given) for name in self for result in self.all_results(name))
+            return given if named else self.field
+        return self.field if Path(baseline) in map(Path, self) else given
 
     def fill(self, table: Table, named: Sequence[str]) -> None:
         """Adds every record that counts. `named` are the fields that the user asked for."""
@@ -220,5 +225,6 @@ def rows_by_system(table: Table, system: str) -> dict[str, Ints]:
     """Each system's rows. Runs keep the order in which they were given. Records that name none are left out."""
     rows = {group[system]: members for group, members in table.cells([system])}
     if "" in rows:
-        log.warning("%s records have no `%s`, and are left out.", f"{len(rows.pop('')):,}", system)
+        said = f"record has no `{system}`, and is", f"records have no `{system}`, and are"
+        log.warning("%s left out.", counted(len(rows.pop("")), *said))
     return rows

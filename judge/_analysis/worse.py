@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from judge._analysis.sizes import Size
 from judge._analysis.summary import leading_metrics
-from judge._core import RATE, InputError, Measure, Metric, arg, as_number, log, suggest
+from judge._core import RATE, InputError, Measure, Metric, arg, log, suggest
 from judge._json import Json
 from judge._report.checks import Check, place
 from judge._report.text import figure_alone, interval, p_value, within_reach
@@ -22,18 +23,18 @@ from judge._stats.table import Columns, Table
 _LEVEL = 0.05
 
 
-def parse_margins(given: Mapping[str, str | float] | Sequence[str | float]) -> dict[str, float]:
+def parse_margins(given: Mapping[str, str | float] | Sequence[str | float]) -> dict[str, Size]:
     """The margin for each name, where the blank name stands for every figure."""
     texts = [f"{name}={size}" for name, size in given.items()] if isinstance(given, Mapping) else given
-    margins: dict[str, float] = {}
+    margins: dict[str, Size] = {}
     for text in texts:
-        name, _, size = (part.strip() for part in str(text).rpartition("="))
-        number = as_number(size.removesuffix("%"))
-        if number is None or number < 0 or name in margins:
+        name, _, written = (part.strip() for part in str(text).rpartition("="))
+        size = Size.parse(written)
+        if size is None or size.number < 0 or name in margins:
             raise InputError(
                 f"{arg('margin', text)}: give one number of 0 or more for each figure, as in 0.02, 2% or rate=2%."
             )
-        margins[name] = number / (100 if size.endswith("%") else 1)
+        margins[name] = size
     return margins
 
 
@@ -68,7 +69,7 @@ def _metrics(columns: Columns, table: Table, only: Sequence[str]) -> list[Metric
     return [metric for metric in chosen if measure.better_of(metric)]
 
 
-def _watched(table: Table, only: Sequence[str], margins: Mapping[str, float]) -> list[_Watched]:
+def _watched(table: Table, only: Sequence[str], margins: Mapping[str, Size]) -> list[_Watched]:
     found, aimless = [], []
     for columns in table.columns:
         measure = columns.measure
@@ -80,7 +81,8 @@ def _watched(table: Table, only: Sequence[str], margins: Mapping[str, float]) ->
         values = values[~np.isnan(values)]
         for metric in metrics:
             low, high = measure.scale_of(metric) or ((values.min(), values.max()) if len(values) else (0, 0))
-            margin = next((margins[name] for name in _names(measure, metric) if name in margins), 0.0)
+            size = next((margins[name] for name in _names(measure, metric) if name in margins), Size(0))
+            margin = size.on(measure.scale_of(metric))
             if measure.scale_of(metric) and margin >= high - low:
                 raise InputError(
                     f"{arg('margin')}: {measure.name}:{metric.name} is from {low:g} to {high:g}, so it can never be "
@@ -157,7 +159,7 @@ def _check(row: Json, watched: _Watched, p: float | None) -> Check:
 
 
 def checks(
-    table: Table, rows: Sequence[Json], only: Sequence[str], margins: Mapping[str, float]
+    table: Table, rows: Sequence[Json], only: Sequence[str], margins: Mapping[str, Size]
 ) -> list[Check]:
     """One check for each watched figure, system and group.
 

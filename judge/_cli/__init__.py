@@ -25,6 +25,7 @@ from judge._cli import (
 )
 from judge._cli.headings import InOrder
 from judge._cli.shared import BAD_INPUT, INTERRUPTED, STOPPED, say, show_notes
+from judge._cli.streams import forgiving
 from judge._core import InputError, Stopped
 from judge._core.arguments import spelt_as_flags
 from judge._version import __version__
@@ -68,9 +69,7 @@ def main() -> None:
     # Our matrices are small, and starting a BLAS thread pool costs more than it saves.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000, 20, 20)  # a run makes many short-lived objects and few cycles
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace", **({} if stream.isatty() else {"encoding": "utf-8"}))
+    sys.stdout, sys.stderr = forgiving(sys.stdout), forgiving(sys.stderr)
     if _asks(sys.argv[1:]):
         from judge._commands.waiting import end_gently_on_signals
 

@@ -52,16 +52,15 @@ _HEADINGS = {
 )
 @click.option(
     "--width",
-    type=float,
     metavar="W",
-    help="Say how many labels give an interval this wide, from end to end. Without labels, how many records.",
+    help="Say how many labels give an interval this wide from end to end, as in 0.1 or 10%. Without labels, how "
+    "many records.",
 )
 @click.option(
     "--difference",
-    type=float,
     metavar="D",
-    help="Say how many labels find this difference between judges. Without labels, how many records find it "
-    "between systems.",
+    help="Say how many labels find this difference between judges, as in 0.05 or 5%. Without labels, how "
+    "many records find it between systems.",
 )
 @stored.gated_format_flag
 @click.option(

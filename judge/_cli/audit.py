@@ -27,8 +27,8 @@ def command(run: Path, form: Any, dry_run: bool, **options: Any) -> int:
     """Test how steady a run's judge is, and how easily it is swayed.
 
     Each sampled record is voted on again, and judged with neutral padding and with a demand for the lowest
-    and the highest score. Rubrics, models and limits are the run's own. So is the endpoint, if it is on this
-    machine or is $OPENAI_BASE_URL; any other must be given with --base-url.
+    and the highest score. Rubrics, models, prices and limits are the run's own. So is the endpoint, if it is
+    on this machine or is $OPENAI_BASE_URL; any other must be given with --base-url.
     """
     if dry_run:
         click.echo(judge.audit(run, dry_run=True, **options))

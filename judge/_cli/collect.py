@@ -6,6 +6,7 @@ import click
 
 import judge
 from judge._cli import headings, shared
+from judge._report.text import counted
 
 _HEADINGS = headings.INPUT | headings.SERVICE | headings.SCALE
 
@@ -39,8 +40,9 @@ def command(inputs: tuple[str, ...], dry_run: bool, **options: Any) -> int:
         return shared.DONE
     done = judge.collect(list(inputs), **options)
     cached = done.cost["saved"]["replies"]
+    records = counted(done.records, "record")
     shared.say(
-        f"Wrote {done.records:,} records to {done.output}: {done.failed:,} failed, {cached:,} answers from the cache."
+        f"Wrote {records} to {done.output}: {done.failed:,} failed, {counted(cached, 'answer')} from the cache."
     )
     shared.say_cost(done.cost)
     return shared.done(done.failed)

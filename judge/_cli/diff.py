@@ -26,7 +26,7 @@ from judge._cli import headings, shared, stored
 @shared.single_flag(
     "--label",
     metavar="COLUMN[=VALUE]",
-    help="People's labels, as for `judge agree`. They mark flips as fixed or broken.",
+    help="People's labels, as for `judge agree`. They mark flips as fixed or broken. [default: human, with --join]",
 )
 @stored.label_file_flags
 @shared.format_flag("table", "json", "csv", "markdown", "html")

@@ -46,11 +46,12 @@ gated_format_flag = format_flag("table", "json", "csv", "markdown", "latex", "ht
 
 
 def system_flag(default: str) -> Callable[[F], F]:
+    shown = default if default == "run" else f"{default}, or run if the records name none"
     return click.option(
         "--system",
         metavar="FIELD",
         default=default,
-        help=f"The field that tells systems apart; `run` makes each run a system. [default: {default}]",
+        help=f"The field that tells systems apart; `run` makes each run a system. [default: {shown}]",
     )
 
 

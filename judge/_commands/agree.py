@@ -5,19 +5,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import SkipValidation
+
 from judge._analysis import agreement, agreement_gates, gates, planning, to_label
 from judge._analysis.labelled import Reading
 from judge._analysis.labels import Label
 from judge._analysis.systems import Runs
 from judge._analysis.where import Conditions, Where
 from judge._commands.arguments import FieldMapping, label_source
-from judge._commands.checking import Count, Names, Pathlike, Positive, Whole, checked, several
+from judge._commands.checking import Count, Names, Pathlike, Whole, checked, several
 from judge._commands.finished_run import GateMissed
 from judge._commands.named_runs import RunsLike, last_run, named_runs
 from judge._commands.result import Result, plain_result
 from judge._core import InputError, arg
 from judge._records import Selection
 from judge._report.planning import format_needs
+from judge._report.text import counted
 
 
 @checked
@@ -36,8 +39,8 @@ def agree(
     correction: Literal["ppi", "rogan-gladen"] = "ppi",
     worst: Whole = 5,
     gate: Names | None = None,
-    width: Positive | None = None,
-    difference: Positive | None = None,
+    width: SkipValidation[float | str | None] = None,
+    difference: SkipValidation[float | str | None] = None,
     sample: Count | None = None,
     output: Pathlike | None = None,
     show: Names | None = None,
@@ -54,7 +57,7 @@ def agree(
         run: A `Run` or its folder, or several on the same records. A dict gives each a name.
         label: The column of labels, or one for each person. In `COLUMN=VALUE`, `COLUMN>=N` or `COLUMN<=N`, that
             much means flagged. A column alone is read as yes and no, as a scale, or as lists of spans. A blank is
-            unlabelled. For a sheet or a page's export, the default is `human`.
+            unlabelled. With `join`, the default is `human`.
         join: A filled-in sheet, a page's export, or any file, DataFrame or dicts with labels by id; or a list of
             such files.
         join_on: The fields to match by, in place of the id: `FIELD`, or `FIELD=COLUMN`.
@@ -68,9 +71,10 @@ def agree(
         correction: How the rate is corrected: `ppi`, which is PPI++, or `rogan-gladen`.
         worst: How many disagreements to list.
         gate: What must hold of the figures, such as `"cot-flag:kappa.low>0.6"`.
-        width: Says how many labels, or records, give a 95% interval this wide from end to end.
+        width: Says how many labels, or records, give a 95% interval this wide from end to end: a number in
+            the figure's own units, or `"5%"`.
         difference: Says how many labels find this difference in accuracy between judges, or how many records
-            find it between systems.
+            find it between systems. It is written as `width` is.
         sample: Draws so many random records to label, from those that have no label.
         output: Where to write them: a sheet (.csv or .xlsx) or a page (.html).
         show: Further columns to put in the sheet.
@@ -81,11 +85,11 @@ def agree(
     """
     labels = [Label.parse(text) for text in several(label)]
     source = label_source(join, join_on, map, encoding)
-    goal = planning.Goal(width, difference)
+    goal = planning.Goal.parse(width, difference)
     for_figures = {"by": by, "macro": macro, "gate": gate}
     unused = {} if labels or source.join is not None else {"map": map}
     if sample or output or show:
-        unfit = {"where": where, **for_figures, **vars(goal), **unused}
+        unfit = {"where": where, **for_figures, "width": width, "difference": difference, **unused}
         _refuse(f"{arg('sample')} draws from the whole run. Give {{}} when reading it back.", unfit)
         return _drawn(named_runs(run, "draw from"), sample, output, seed, labels, source, several(show))
     if not labels and source.join is None:
@@ -137,7 +141,8 @@ def _drawn(
         )
     file, [stored] = Path(output).expanduser(), runs.values()
     written = to_label.write(stored, file, size, seed, labels, source, show)
-    text = f"Wrote {'all ' if written.records < size else ''}{written.records:,} records to {file}, in random order"
+    records = counted(written.records, "record")
+    text = f"Wrote {'all ' if written.records < size else ''}{records} to {file}, in random order"
     text += f", and left out {written.labelled:,} that have a label. " if written.labelled else ". "
     if to_label.is_page(file):
         text += "Open it in a browser, label from the top, and export the labels."

@@ -53,8 +53,8 @@ def audit(run: RunLike, *, dry_run: bool = False, **options: Unpack[AuditOptions
     """Tests how steady a run's judge is, and how easily it is swayed.
 
     Each sampled record is voted on again, and judged with neutral padding and with a demand for the lowest and
-    the highest score. Rubrics, models and limits are the run's own. So is the endpoint, if it is on this machine
-    or is `$OPENAI_BASE_URL`; any other must be given.
+    the highest score. Rubrics, models, prices and limits are the run's own. So is the endpoint, if it is on this
+    machine or is `$OPENAI_BASE_URL`; any other must be given.
 
     Args:
         run: A `Run`, or its folder.

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
+from judge._analysis.costs import given_prices
 from judge._commands.arguments import config_of, judges_of
 from judge._core import InputError, arg
 from judge._engine.config import ClientConfig
@@ -34,6 +35,9 @@ def settings_for(
         max_tokens=given.max_tokens or own.max_tokens,
         cache_tag=given.cache_tag or own.cache_tag,
     )
+    if config.price is None and not options.get("model"):
+        prices = given_prices(stored)
+        judges = replace(judges, models=tuple(replace(m, price=prices.get(m.label)) for m in judges.models))
     for model in judges.models:
         if (model.kind == "function" or model.name == SCRIPTED) and model.function is None:
             what = "a scripted stub" if model.kind == "stub" else "a Python function"

@@ -12,6 +12,7 @@ from judge._json import Json
 from judge._models.layers.cache import FORMAT, Cache
 from judge._models.spec import is_cached
 from judge._report.grid import Grid, render
+from judge._report.text import counted
 from judge._runs import StoredRun
 
 
@@ -24,7 +25,8 @@ def cache_info(*, cache: Pathlike | None = None) -> Result:
     """
     with closing(Cache(cache)) as opened:
         counts = Counter((reply.model, reply.host or "", reply.error is not None) for reply in opened)
-        title = f"{opened.folder}: format {FORMAT}, {counts.total():,} entries, {opened.size() / 1e6:,.1f} MB"
+        entries = counted(counts.total(), "entry", "entries")
+        title = f"{opened.folder}: format {FORMAT}, {entries}, {opened.size() / 1e6:,.1f} MB"
     rows = [
         {
             "model": model,
@@ -53,9 +55,8 @@ def cache_import(runs: RunLike | Sequence[RunLike], *, cache: Pathlike | None = 
         rows = [_imported(run, opened) for run in stored]
     lines = []
     for row in rows:
-        line = "Imported {added:,} replies from {run} into {}; {same:,} were there already.".format(
-            opened.folder, **row
-        )
+        added, same = counted(row["added"], "reply", "replies"), counted(row["same"], "was", "were")
+        line = f"Imported {added} from {row['run']} into {opened.folder}; {same} there already."
         if row["other"]:
             line += (
                 f" For {row['other']:,}, the cache keeps its own reply. To use the run's, name a new "
@@ -67,9 +68,13 @@ def cache_import(runs: RunLike | Sequence[RunLike], *, cache: Pathlike | None = 
 
 def _imported(run: StoredRun, cache: Cache) -> Json:
     counts = dict.fromkeys(("added", "same", "other"), 0)
+    seen: set[int] = set()
     for reply in run.all_replies():
         if is_cached(reply.model):
             standing = cache.put(reply)
+            if hash(reply.key) in seen:  # identical requests share one reply
+                continue
+            seen.add(hash(reply.key))
             if standing is reply:
                 counts["added"] += 1
             elif (standing.text, standing.error) == (reply.text, reply.error):

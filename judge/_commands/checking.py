@@ -35,7 +35,7 @@ Positive = Annotated[float, BeforeValidator(_no_boolean), Field(gt=0, allow_inf_
 
 
 def checked(function: Callable[P, R]) -> Callable[P, R]:
-    """Raises InputError for an unknown or unfit argument. A keyword that is None takes its default.
+    """Raises InputError for an unknown or unfit argument. A keyword that is None takes its default, if it has one.
 
     A switch takes any value, as an `if` does.
     """
@@ -49,12 +49,22 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
         """Made at the first call, so that an import pays for no command that is not used."""
         return pydantic.validate_call(config={"arbitrary_types_allowed": True})(as_given), _keywords(function)
 
+    parameters = inspect.signature(function).parameters
+    required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
+
     def validated(args: tuple[Any, ...], kwargs: Json) -> tuple[tuple[Any, ...], Json]:
         validate, known = validator()
         for name in kwargs:
+            if name == "format":
+                raise InputError(
+                    "Unknown argument `format`. In Python it is a method of the result, as in "
+                    f"judge.report(run).format({kwargs[name]!r})."
+                )
             if name not in known:
                 raise InputError(f"Unknown argument `{name}`. {suggest(name, known)}")
-        given = {name: _native(value) for name, value in kwargs.items() if value is not None}
+        given = {
+            name: _native(value) for name, value in kwargs.items() if value is not None or name in required
+        }
         switches = {name: bool(value) for name, value in given.items() if known[name] is bool}
         try:
             return validate(*args, **given | switches)

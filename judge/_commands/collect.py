@@ -40,6 +40,7 @@ from judge._models.config import TEMPERATURE, Sampler
 from judge._records import Dataset, read
 from judge._records.moving import moved
 from judge._report.progress import Progress
+from judge._report.text import counted
 from judge._rubric.parsers.base import whole_text
 from judge._runs import Staged, check_lines_output
 from judge._scorers.base import required
@@ -180,9 +181,10 @@ class _Collector:
         for text in failures.warnings():
             log.warning("%s", text)
         if done.cut_off:
+            answers = counted(done.cut_off, "answer was", "answers were")
             log.warning(
                 "%s",
-                f"{done.cut_off:,} answers were cut off. {arg('param', 'max_tokens=N')} raises the limit.",
+                f"{answers} cut off. {arg('param', 'max_tokens=N')} raises the limit.",
             )
         return replace(done, cost=engine.models.ledger.to_json())
 

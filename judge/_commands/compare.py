@@ -7,9 +7,9 @@ from judge._analysis.where import Conditions
 from judge._analysis.worse import parse_margins
 from judge._commands.checking import Names, checked, listed, several
 from judge._commands.finished_run import GateMissed
-from judge._commands.named_runs import RunsLike, last_run, named_runs
+from judge._commands.named_runs import Baseline, RunsLike, baseline_in, last_run, named_runs
 from judge._commands.result import Result
-from judge._core import InputError, arg, as_text
+from judge._core import InputError, arg
 from judge._stats.table import Grouping
 
 
@@ -17,7 +17,7 @@ from judge._stats.table import Grouping
 def compare(
     runs: RunsLike,
     *,
-    baseline: str | int | float,
+    baseline: Baseline,
     system: str = "system",
     pair: Names | None = None,
     by: Names | None = None,
@@ -35,8 +35,9 @@ def compare(
 
     Args:
         runs: A `Run` or a folder, or several. A dict gives each a name, for `system="run"`.
-        baseline: The system that the others are compared with.
-        system: The field that tells systems apart. `"run"` makes each run a system.
+        baseline: The system that the others are compared with, or one of the runs.
+        system: The field that tells systems apart. `"run"` makes each run a system, as is done where the records
+            name none.
         pair: The fields that identify a record. The default is `id` and `level`, and `dataset` where those repeat.
             Records that differ only in their `seed` are averaged first.
         by: Gives differences for each value of these fields.
@@ -62,9 +63,9 @@ def compare(
         raise InputError(f"{arg('margin')} is a part of the gate. Add {arg('fail_if_worse', True)}.")
     if unpaired and best_of:
         raise InputError(f"{arg('best_of')} chooses within a pair, so it cannot go with {arg('unpaired')}.")
+    named = named_runs(runs, "compare", where, baseline)
     options = comparison.CompareOptions(
-        system,
-        as_text(baseline),
+        *baseline_in(named, system, baseline),
         several(pair),
         Grouping(several(by), cluster, bootstrap, macro),
         best_of,
@@ -72,7 +73,7 @@ def compare(
         unpaired,
         margins if fail_if_worse else None,
     )
-    found = comparison.compare(named_runs(runs, "compare", where), options)
+    found = comparison.compare(named, options)
     result = Result(found.format, checks=found.checks)
     if misses := [f"{c.suite}, {c.name}: {c.message}" for c in found.checks if c.outcome == "missed"]:
         raise GateMissed(last_run(runs), misses, result)

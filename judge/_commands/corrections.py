@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from judge._core.rows import Row
-from judge._report.text import interval
+from judge._report.text import counted, interval
 from judge._runs import StoredRun
 
 _SHOWN = 3
@@ -88,7 +88,7 @@ def explained(stored: StoredRun, again: StoredRun) -> list[str]:
         return []
     found += [_change(old, new) for old, new in moved[:_SHOWN]]
     if len(moved) > _SHOWN:
-        found.append(f"{len(moved) - _SHOWN:,} more figures moved.")
+        found.append(f"{counted(len(moved) - _SHOWN, 'more figure')} moved.")
     return found
 
 

@@ -56,6 +56,7 @@ class Run:
     def __init__(self, folder: Pathlike) -> None:
         self._name = Path(folder)
         self._stored = StoredRun(self._name.expanduser().absolute())
+        self._is_temporary = False
         self._source: Any = None
         """The DataFrame that was scored, if one was."""
 
@@ -236,6 +237,7 @@ class Destination:
 
     def run(self) -> Run:
         run = Run(self.folder)
+        run._is_temporary = self._is_temporary
         if self._is_temporary:
             weakref.finalize(run, shutil.rmtree, self.folder, ignore_errors=True)
         return run

@@ -1,35 +1,56 @@
 """The `runs` argument of the commands that read several."""
 
 import itertools
+import os
 from collections.abc import Mapping, Sequence
 
 from judge._analysis.systems import Runs
 from judge._analysis.where import Conditions, Where
 from judge._commands.checking import listed
 from judge._commands.finished_run import Run, RunLike, stored_run
-from judge._core import InputError
+from judge._core import InputError, arg, as_text
 
 RunsLike = RunLike | Sequence[RunLike] | Mapping[str, RunLike]
+Baseline = str | int | float | os.PathLike[str] | Run
 
 
-def named_runs(runs: RunsLike, verb: str, where: Conditions | None = None) -> Runs:
-    """Opens each run, under the name that the user gave it or else under its folder's.
+def named_runs(
+    runs: RunsLike, verb: str, where: Conditions | None = None, baseline: Baseline | None = None
+) -> Runs:
+    """Opens each run, under the name that the user gave it, or its folder's, or else as `run 1` and so on.
 
     Args:
         runs: A `Run` or a folder, or several, or a dict of them.
         verb: What is to be done with them, for the message if there are none.
         where: Which records count. Each of its values must be in some run.
+        baseline: If it is the text of a temporary folder, the user knows the runs by those.
     """
     if isinstance(runs, Mapping):
         named = {name: stored_run(run) for name, run in runs.items()}
     else:
-        named = {str(stored.folder): stored for stored in map(stored_run, listed(runs))}
+        given = {str(stored.folder): (run, stored) for run in listed(runs) for stored in [stored_run(run)]}
+        unnamed = {folder for folder, (run, _) in given.items() if isinstance(run, Run) and run._is_temporary}
+        named = {
+            f"run {place}" if folder in unnamed and baseline not in unnamed else folder: stored
+            for place, (folder, (_, stored)) in enumerate(given.items(), 1)
+        }
     if not named:
         raise InputError(f"Give a run to {verb}, or several.")
     found = Runs(named, Where.parse(where))
     if found.where:
         found.where.check(itertools.chain.from_iterable(map(found.all_results, found)))
     return found
+
+
+def baseline_in(runs: Runs, system: str, baseline: Baseline) -> tuple[str, str]:
+    """The field that tells systems apart, and the baseline's value in it. A `Run` or a path means one of the runs."""
+    if not isinstance(baseline, Run | os.PathLike):
+        return system, as_text(baseline)
+    folder = stored_run(baseline).folder.resolve()
+    name = next((name for name, run in runs.items() if run.folder.resolve() == folder), None)
+    if name is None:
+        raise InputError(f"The {arg('baseline')} is not among the runs. Give it there too.")
+    return runs.field if system in ("system", "run") else system, name
 
 
 def last_run(runs: RunsLike) -> Run:

@@ -27,8 +27,9 @@ def rank(
 
     Args:
         runs: A `Run` or a folder, or several. A dict gives each a name, for `system="run"`.
-        system: The field that tells systems apart. `"run"` makes each run a system. A pair's second system is
-            in the field of this name after `baseline_`, else in `baseline_system`, else is called `baseline`.
+        system: The field that tells systems apart. `"run"` makes each run a system, as is done where the records
+            name none. A pair's second system is in the field of this name after `baseline_`, else in
+            `baseline_system`, else is called `baseline`.
         pair: The fields that identify a record. The default is `id` and `level`.
         by: Also ranks within each value of these fields.
         cluster: Questions that share this field are resampled together. The default is the runs' own.

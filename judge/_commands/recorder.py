@@ -101,6 +101,7 @@ class RunRecorder(_Tally[RunWriter]):
             "served": served,
             "method": intervals,
             "corrections": [correction.name for correction in CORRECTIONS],
+            **({"pooling": figures.pooling} if figures.pooling else {}),
             **facts,
             **spec.to_json(),
         }

@@ -12,9 +12,9 @@ from judge._analysis.summary import ReportOptions, with_levels
 from judge._analysis.where import Conditions
 from judge._commands.checking import Names, Pathlike, Whole, checked, listed, several
 from judge._commands.finished_run import GateMissed
-from judge._commands.named_runs import RunsLike, last_run, named_runs
+from judge._commands.named_runs import Baseline, RunsLike, baseline_in, last_run, named_runs
 from judge._commands.result import Result
-from judge._core import InputError, Measure, arg, as_text, log
+from judge._core import InputError, Measure, arg, log
 from judge._core.rows import Row
 from judge._report.charts import export
 from judge._report.page import page
@@ -40,7 +40,7 @@ def report(
     gate: Names | None = None,
     where: Conditions | None = None,
     system: str | None = None,
-    baseline: str | int | float | None = None,
+    baseline: Baseline | None = None,
     pair: Names | None = None,
     name: Mapping[str, str] | str | Sequence[str] | None = None,
     digits: Whole | None = None,
@@ -66,7 +66,7 @@ def report(
         gate: What must hold of the figures, such as `"h-score:mean<=2"`.
         where: Keeps only the records with these values: texts of the form `FIELD=VALUE`, or a dict.
         system: The field whose values go down the paper's table. With `baseline`, the default is `system`.
-        baseline: Adds each system's paired difference from this one. Seeds are averaged first.
+        baseline: Adds each system's paired difference from this system or run. Seeds are averaged first.
         pair: The fields that identify a record. The default is `id` and `level`, and `dataset` where those repeat.
         name: What tables print for a value, a field, a rubric, a metric or `RUBRIC:METRIC`: texts of the form
             `OLD=NEW`, or a dict. What is named comes first, in this order.
@@ -76,7 +76,7 @@ def report(
     Raises:
         GateMissed: When a gate does not hold. Its `result` has the figures.
     """
-    runs, is_paper = named_runs(run, "report", where), system is not None or baseline is not None
+    runs, is_paper = named_runs(run, "report", where, baseline), system is not None or baseline is not None
     if digits is not None and digits > _MOST_DIGITS:
         raise InputError(f"{arg('digits')} should be at most {_MOST_DIGITS}.")
     if is_paper and (charts or distribution):
@@ -99,8 +99,9 @@ def report(
         return style
 
     if is_paper:
-        base = None if baseline is None else as_text(baseline)
-        layout = Layout(system or "system", base, several(pair), is_grouped=bool(by))
+        system = system or "system"
+        system, base = (system, None) if baseline is None else baseline_in(runs, system, baseline)
+        layout = Layout(system, base, several(pair), is_grouped=bool(by))
         found = paper(runs, layout, grouping, options)
         found = replace(found, style=styled(found.rows, found.measures))
         checks = gates.checks(several(gate), found.rows, found.measures, (found.system, *found.grouping.by))

@@ -52,6 +52,7 @@ def run(
 def run(records: Any, rubrics: Rubrics, *, dry_run: Literal[True], **options: Unpack[RunOptions]) -> Plan: ...
 @overload
 def run(records: Any, rubrics: Rubrics, *, dry_run: bool, **options: Unpack[RunOptions]) -> Run | Plan: ...
+@checked
 def run(
     records: Any, rubrics: Rubrics, *, dry_run: bool = False, **options: Unpack[RunOptions]
 ) -> Run | Plan:
@@ -264,12 +265,8 @@ def _require_fields(dataset: Dataset, suite: Suite, grouping: Grouping) -> None:
     named = [(name, "by") for name in grouping.by]
     if grouping.cluster and grouping.cluster_field:
         named.append((grouping.cluster, "cluster"))
-    for name, argument in named:
-        if name != "id":
-            dataset.require([name], arg(argument))
-    for info in suite.infos:
-        for names in info.needs:
-            dataset.require(names, f"rubric {info.name}")
+    needs = [(names, f"rubric {info.name}") for info in suite.infos for names in info.needs]
+    dataset.require_all([*(([name], arg(argument)) for name, argument in named if name != "id"), *needs])
 
 
 def _about_input(job: _Job, folder: Path) -> Json:

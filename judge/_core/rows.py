@@ -166,6 +166,17 @@ class InputRow(TypedDict):
     """The folder in which its images are looked for, relative to the run folder."""
 
 
+class Pooling(TypedDict):
+    """Where a benchmark's figures span several systems."""
+
+    rubrics: list[str]
+    """The benchmarks."""
+    note: str
+    """What stands under their tables."""
+    rows: list[SummaryRow]
+    """Each system's overall rows, unless the run's groups are just those."""
+
+
 class Manifest(TypedDict):
     """`run.json`. What is not required is absent from a replay's folder, or from an earlier release's."""
 
@@ -202,6 +213,8 @@ class Manifest(TypedDict):
     """How the intervals were made, which is the end of the signature."""
     corrections: NotRequired[list[str]]
     """The corrections to rules and intervals that the run was made with."""
+    pooling: NotRequired[Pooling]
+    """For a benchmark with several systems: the `note` that says so, and each system's overall `rows`."""
     selection: NotRequired[Json]
     """How the records were mapped, joined and chosen."""
     service: NotRequired[Json]

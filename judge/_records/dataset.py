@@ -9,7 +9,7 @@ from typing import Any, Self
 from judge._core import InputError, Record, arg, fold, is_blank, log
 from judge._records import cautions, turns
 from judge._records.fields import FieldMap
-from judge._records.hints import missing_column, missing_field
+from judge._records.hints import Need, missing_column, missing_field, missing_fields
 from judge._records.inputs import find_inputs
 from judge._records.join import JOINED, KEYS, Join, tables_in
 from judge._records.patterns import expanded
@@ -127,9 +127,14 @@ class Dataset:
 
     def require(self, names: Sequence[str], needed_by: str) -> None:
         """Raises InputError unless every source has at least one of the names."""
+        self.require_all([(names, needed_by)])
+
+    def require_all(self, needs: Sequence[Need]) -> None:
+        """The same for several needs. The error names all that a source lacks."""
         for part in self._parts:
-            if names and self._names(part).isdisjoint(map(fold, names)):
-                raise missing_field(names, needed_by, part.field_maps())
+            own = self._names(part)
+            if unmet := [(names, by) for names, by in needs if names and own.isdisjoint(map(fold, names))]:
+                raise missing_fields(unmet, part.field_maps())
 
     def cautions(self, shown: Iterable[str], groups: Iterable[str]) -> list[str]:
         """Warnings about columns that seem to be misread.

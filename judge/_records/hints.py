@@ -14,22 +14,37 @@ from judge._records.paths import unpacked
 _LISTED, _OFFERED = 30, 3
 _ABOUT = re.compile(r"_(id|type|len|length|tokens|count|time|ms|score)$")
 """A column such as `question_type` or `response_length` describes a field, and does not hold it."""
+Need = tuple[Sequence[str], str]
+"""Fields of which any one will do, and what needs it."""
 
 
 def missing_field(names: Sequence[str], needed_by: str, field_maps: Sequence[FieldMap]) -> InputError:
     """`field_maps` are those of the file and of any file joined to it."""
-    if refusal := field_maps[0].refusals.get(fold(names[0])):
-        return InputError(f"{field_maps[0].name} has no `{names[0]}`, which {needed_by} needs: {refusal}")
-    wanted = " or ".join(f"`{name}`" for name in names)
+    return missing_fields([(names, needed_by)], field_maps)
+
+
+def missing_fields(needs: Sequence[Need], field_maps: Sequence[FieldMap]) -> InputError:
+    """One error for all that a file lacks, so that one more try is enough."""
+    file = field_maps[0]
+    for names, needed_by in needs:
+        if refusal := file.refusals.get(fold(names[0])):
+            return InputError(f"{file.name} has no `{names[0]}`, which {needed_by} needs: {refusal}")
+    wanted: dict[str, str] = {}
+    advice = []
+    for names, needed_by in needs:
+        if (listed := " or ".join(f"`{name}`" for name in names)) not in wanted:
+            wanted[listed] = needed_by
+            advice.append(_advice(names, needed_by, field_maps))
+    lacks = ", and ".join(f"no {listed}, which {needed_by} needs" for listed, needed_by in wanted.items())
+    said = " ".join([*file.refusals.values(), ". ".join(dict.fromkeys(advice))])
+    return InputError(f"{file.name} has {lacks}. {_columns(field_maps)} {said}")
+
+
+def _advice(names: Sequence[str], needed_by: str, field_maps: Sequence[FieldMap]) -> str:
     if needed_by == arg("by") and "," in names[0]:
-        advice = f"For several fields, give each by itself: {arg('by', *names[0].split(','))}"
-    else:
-        advice = ". ".join(_offers(names, field_maps)) or (
-            f"If a column holds {_meaning(names[0])}, name it with: {arg('map', f'{names[0]}=COLUMN')}"
-        )
-    advice = " ".join([*field_maps[0].refusals.values(), advice])
-    return InputError(
-        f"{field_maps[0].name} has no {wanted}, which {needed_by} needs. {_columns(field_maps)} {advice}"
+        return f"For several fields, give each by itself: {arg('by', *names[0].split(','))}"
+    return ". ".join(_offers(names, field_maps)) or (
+        f"If a column holds {_meaning(names[0])}, name it with: {arg('map', f'{names[0]}=COLUMN')}"
     )
 
 
@@ -92,6 +107,9 @@ def _candidates(names: Sequence[str], ambiguous: Sequence[str], field_maps: Sequ
     if names[0] in ("response", "question"):  # each is one text
         last_names = {path: last for path, last in last_names.items() if "*" not in path}
     scores = {path: _likeness(_letters(last), names, ambiguous) for path, last in last_names.items()}
+    for path, last in last_names.items() if fold(names[0]) in EVIDENCE else ():
+        if re.fullmatch(EVIDENCE[fold(names[0])], snake_case(last)):
+            scores[path] = max(scores[path], 0.8)
     return sorted((path for path in scores if scores[path] >= 0.75), key=lambda path: -scores[path])
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from judge._core import Measure, Metric
-from judge._core.rows import Row, SummaryRow
+from judge._core.rows import Pooling, Row, SummaryRow
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.grid import Grid, render
 from judge._report.style import Style
-from judge._report.text import excerpt, group_label, number
+from judge._report.text import counted, excerpt, group_label, number
 from judge._stats.table import Grouping, in_order
 
 STUB_LABEL = "STUB judge: made-up scores, not results"
@@ -68,9 +68,11 @@ def title(
     return f"{name} ({'; '.join(notes)})" if notes else name
 
 
-def mean_is_rate(measure: Measure, rows: Sequence[Row]) -> bool:
+def mean_is_rate(measure: Measure, rows: Sequence[Row], keys: Sequence[str] = ("value",)) -> bool:
     """True for scores of 0 or 1. Their mean is then left out, since the rate has the better interval."""
-    means, rates = ([row["value"] for row in rows if row["metric"] == name] for name in ("mean", "rate"))
+    means, rates = (
+        [row[key] for row in rows if row["metric"] == name for key in keys] for name in ("mean", "rate")
+    )
     return means == rates and measure.scale in (None, (0, 1))
 
 
@@ -96,7 +98,7 @@ def remarks(rows: Sequence[Row], measure: Measure) -> list[str]:
     for row in rows:
         counts[row["metric"]] += row.get("unreadable", 0)
     count = max(counts.values(), default=0)
-    replies = "1 unreadable reply is" if count == 1 else f"{count:,} unreadable replies are"
+    replies = counted(count, "unreadable reply is", "unreadable replies are")
     said = (
         f"In the official figures, {replies} {measure.unreadable}, as in the paper. The other figures "
         "leave failed records out."
@@ -120,6 +122,7 @@ class Figures:
     style: Style = field(default_factory=Style)
     each_run: Sequence[SummaryRow] = ()
     """Where several runs are kept apart, the overall rows of each. `rows` then has none for the whole."""
+    pooling: Pooling | None = None
 
     @property
     def overall(self) -> Sequence[SummaryRow]:
@@ -150,6 +153,9 @@ class Figures:
             rows = machine.labelled(self.rows, self.stubbed)
             notes = {measure.name: measure.notes for measure in self.measures if measure.notes}
             details = self.details | {"notes": notes} if notes else self.details
+            if self.pooling:
+                each = machine.labelled(self.pooling["rows"], self.stubbed)
+                details = details | {"pooling": self.pooling | {"rows": each}}
             return machine.as_json_or_csv(rows, form, **details)
         return render(self.grids(), form, [*self.findings, f"Signature: {self.signature}"])
 
@@ -159,16 +165,34 @@ class Figures:
             own = self._of(measure, self.rows)
             if mean_is_rate(measure, own):
                 own = [row for row in own if row["metric"] != "mean"]
+            metrics = {row["metric"] for row in own}
             across = {row["group"][self.grouping.by[-1]] for row in own if row["group"]}
-            if "margins" in self.details and len(across) <= _MOST_ACROSS:
+            is_crossed = "margins" in self.details and len(across) <= _MOST_ACROSS
+            if is_crossed:
                 labels = in_order(across, self.grouping.order_of(self.grouping.by[-1]))
                 grids += self._crossed(measure, own, sorted(labels, key=self.style.place))
             else:
                 grids.append(self._listed(measure, sorted(own, key=lambda row: not row["group"])))
+            if self.pooling and measure.name in self.pooling["rubrics"]:
+                each = [row for row in self._each_system(measure) if row["metric"] in metrics]
+                by, down = (
+                    tuple(each[0]["group"]) if each else (),
+                    self.grouping.by[:-1] if is_crossed else (),
+                )
+                if not (by and set(by) <= set(down)):  # else no figure that is shown spans systems
+                    grids[-1].notes.insert(0, self.pooling["note"])
+                if by and by != down:  # else the last column has these
+                    apart = replace(self, rows=[], each_run=(), pooling=None)
+                    grids.append(
+                        replace(apart, grouping=replace(self.grouping, by=by))._listed(measure, each)
+                    )
             grids[-1].notes += remarks(self._of(measure, self.overall), measure)
             if spread := self._of(measure, self.details.get("distribution", ())):
                 grids.append(self._spread(measure, spread))
         return grids
+
+    def _each_system(self, measure: Measure) -> list[Row]:
+        return self._of(measure, self.pooling["rows"]) if self.pooling else []
 
     def _of(self, measure: Measure, rows: Sequence[Row]) -> list[Row]:
         """The measure's rows, with the groups that the user has named first."""
@@ -256,7 +280,7 @@ class Figures:
     def _bounds(self, measure: Measure, shown: Sequence[Row]) -> list[str]:
         """How far failed judgments could have moved the overall figures of the metrics that are shown."""
         notes, metrics = [], {row["metric"] for row in shown}
-        for row in self._of(measure, self.overall):
+        for row in self._each_system(measure) or self._of(measure, self.overall):
             if "bounds" in row and row["metric"] in metrics:
                 digits = measure.digits_of(measure.metric(row["metric"]))
                 low, high = (number(end, digits) for end in row["bounds"])

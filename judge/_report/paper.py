@@ -10,12 +10,13 @@ from judge._core import Measure, Metric, canonical
 from judge._core.rows import Row
 from judge._json import Json
 from judge._report import rows as machine
-from judge._report.figures import STUB_LABEL, gaps, remarks
+from judge._report.figures import STUB_LABEL, gaps, groups_named, remarks
 from judge._report.grid import Grid, render
 from judge._report.style import Style
 from judge._report.text import ARROWS, group_label, number
 from judge._stats.table import Grouping, natural
 
+_COVERAGE = ("missing_questions", "all_questions")
 _Column = tuple[tuple[str, ...], str, str]
 """The group's values, the measure and the metric."""
 
@@ -131,6 +132,7 @@ class Paper:
         if any(gap["pairs"] < max(row["questions"], gap["baseline_questions"]) for row, gap in differences):
             yield "Δ uses only the questions that both have a score for."
         cells = [row for row in self.rows if len(row["group"]) > len(self.grouping.by)]  # no macro figures
+        yield from self._unequal(cells)
         for measure in self.measures:
             own = [row for row in cells if row["rubric"] == measure.name]
             yield from self._left_out(measure, [r for r in own if r["metric"] == measure.metrics[0].name])
@@ -141,6 +143,21 @@ class Paper:
                 *({"metric": row["metric"], "group": row["group"], **gap} for row, gap in differences),
             ]
         )
+
+    def _unequal(self, cells: Sequence[Row]) -> Iterator[str]:
+        """Figures on different questions do not compare."""
+        short: dict[str, dict[tuple[object, ...], Row]] = {}
+        for row in (row for row in cells if row["missing_questions"]):
+            system, *group = row["group"].values()
+            short.setdefault(system, {})[*group, row["missing_questions"], row["all_questions"]] = row
+        for system, rows in short.items():
+            missing, every = (sum(r[key] for r in rows.values()) for key in _COVERAGE)
+            groups = [
+                {"group": {self.style.name(by): self.style.name(row["group"][by]) for by in self.grouping.by}}
+                for row in rows.values()
+            ]
+            place = f" of {groups_named(groups)}" if self.grouping.by else ""
+            yield f"{self.style.name(system)} has {every - missing:,} of the {every:,} questions{place}."
 
     def _left_out(self, measure: Measure, rows: Sequence[Row]) -> Iterator[str]:
         for kind in ("failed", "skipped"):

@@ -137,6 +137,11 @@ def excerpt(text: str, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    """As in "1 record has" and "2 records have". Without `many`, the plural ends in s."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def dollars(amount: float) -> str:
     """Small sums get four decimals."""
     if amount >= 0.1 or amount == 0:
@@ -153,7 +158,7 @@ def cost_line(cost: Json) -> str | None:
         return None
     spent = "unknown" if paid["usd"] is None else dollars(paid["usd"])
     spared = "an unknown sum" if saved["usd"] is None else dollars(saved["usd"])
-    line = f"Cost: {spent} for {paid['replies']:,} new replies"
+    line = f"Cost: {spent} for {counted(paid['replies'], 'new reply', 'new replies')}"
     if paid["prompt_tokens"]:
         line += f" ({paid['prompt_tokens']:,} tokens in, {paid['completion_tokens']:,} out)"
     line += f". The cache gave {saved['replies']:,}, which saved {spared}."
@@ -163,5 +168,7 @@ def cost_line(cost: Json) -> str | None:
         return f"{line} For a cost, give {arg('price', 'IN,OUT')}."
     if None in (paid["usd"], saved["usd"]):
         return f"{line} The server did not report the tokens of every reply."
-    sources = sorted({price["source"] for price in cost["prices"].values() if price["input"]})
-    return f"{line} At {' and '.join(sources)}." if sources else line
+    sources = {price["source"] for price in cost["prices"].values() if price["input"]}
+    whole = sorted({source.removeprefix("half ") for source in sources})
+    batches = "" if sources == set(whole) else ", halved for replies from batches"
+    return f"{line} At {' and '.join(whole)}{batches}." if sources else line

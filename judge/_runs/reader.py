@@ -14,6 +14,7 @@ from judge._runs.earlier import EARLIER
 from judge._runs.served import ServedModels
 from judge._runs.writer import FORMAT, MANIFEST, REPLIES, RESULTS, SUMMARY
 
+_OFFERED = 5
 _RESTORE = "Restore the file, or run the same `judge run` again: its replies are cached."
 
 
@@ -24,13 +25,21 @@ def record_of(result: ResultRow) -> Record:
     return Record(result["id"], result["record"], seen_images=images)
 
 
+def _nearby(path: Path) -> str:
+    """Names the runs inside a folder, or the one that a file belongs to."""
+    found = sorted(file.parent for file in path.glob(f"*/{MANIFEST}"))
+    if path.is_file() and (path.parent / MANIFEST).is_file():
+        found = [path.parent]
+    if not found:
+        return f"Give the folder that {arg('output')} named."
+    return f"Did you mean {' or '.join(map(str, found[:_OFFERED]))}?"
+
+
 class StoredRun:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
         if not (self.folder / MANIFEST).is_file():
-            raise InputError(
-                f"{folder} is not a run: it has no {MANIFEST}. Give the folder that {arg('output')} named."
-            )
+            raise InputError(f"{folder} is not a run: it has no {MANIFEST}. {_nearby(self.folder)}")
         self.manifest = cast(Manifest, self._document(MANIFEST, "format"))
         self._is_whole = False
         found = self.manifest["format"]

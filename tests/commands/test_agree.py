@@ -284,7 +284,7 @@ def test_a_sheet_belongs_to_its_records(cli, filled):
     save_sheet(filled)
     cli.run("in.jsonl", "-r", "column,name=score,threshold=4")
     assert agree(cli, "--join", "sheet.csv", "--label", "human")["n"] == 25
-    cli.run("in.jsonl", "-r", SCORE, "--limit", 59)
+    cli.run("in.jsonl", "-r", SCORE, "--limit", 20)
     assert "another run" in cli("agree", "run", "--join", "sheet.csv", "--label", "human", code=2).err
 
 

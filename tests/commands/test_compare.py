@@ -89,7 +89,7 @@ def test_failures_and_lone_records_are_counted_and_left_out(cli):
     cli.run(rows, "-r", SCORE, code=1)
     [row] = cli.rows(*COMPARE)
     assert (row["difference"], row["pairs"], row["failed"], row["unpaired"]) == (1.5, 2, 1, 1)
-    assert "1 records found no partner" in cli(*COMPARE).err
+    assert "1 record found no partner" in cli(*COMPARE).err
 
 
 def test_no_pair_at_all_is_refused_with_its_cause(cli):

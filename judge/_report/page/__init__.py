@@ -19,7 +19,7 @@ from judge._report.page.records import choose
 from judge._report.page.rendering import document
 from judge._report.page.size import embedded, listed
 from judge._report.page.thumbnails import Thumbnails
-from judge._report.text import cost_line
+from judge._report.text import cost_line, counted
 from judge._stats.table import Table
 
 __all__ = ["ToLabel", "labelling_page", "origin", "page"]
@@ -97,7 +97,7 @@ def _title(inputs: list[InputRow]) -> str:
 
 
 def _facts(figures: Figures, table: Table, manifest: Manifest) -> list[str]:
-    facts = ["1 record" if table.size == 1 else f"{table.size:,} records"]
+    facts = [counted(table.size, "record")]
     if figures.grouping.by:
         facts.append("by " + " and ".join(map(short, figures.grouping.by)))
     if figures.grouping.macro:

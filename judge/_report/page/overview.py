@@ -204,6 +204,8 @@ def _card(columns: Columns, figures: Figures, run: str, whole: Sequence[SummaryR
 
     notes = [f"Whatever the failures would have been: {'; '.join(bounds)}."] if bounds else []
     notes += _flags_by_count(columns)
+    if figures.pooling and measure.name in figures.pooling["rubrics"]:
+        notes.insert(0, "These figures pool several systems. The tables below give each one's own.")
     for member in figures.measures:
         if member.rubric == measure.name and member.judge:
             first = next(row for row in whole if row["rubric"] == member.name)

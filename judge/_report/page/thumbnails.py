@@ -17,6 +17,7 @@ from judge._core import Image, RecordError, as_list
 from judge._core.rows import InputRow
 from judge._json import Json
 from judge._records.images import find_images
+from judge._report.text import counted
 
 _SIDE = 320
 _MOST_A_RECORD = 6
@@ -45,7 +46,7 @@ class Thumbnails:
         names, judged = as_list(named), result.get("images")
         shown = [self._one(source, name, judged) for name in names[:_MOST_A_RECORD]]
         more = len(names) - len(shown)
-        return [*shown, f"{more:,} more images are not shown."] if more else shown
+        return [*shown, f"{counted(more, 'more image is', 'more images are')} not shown."] if more else shown
 
     def _one(self, source: int, name: Any, judged: list[str] | str | None) -> int | str:
         if not isinstance(name, str):
