@@ -2,7 +2,7 @@
 
     python benchmarks/ray_speed.py [--scale SHARE] [--only speed|driver]
 
-The speed-ups are wall times, and need a quiet machine. The driver's figures do not.
+The speed-ups are wall times, and need a quiet machine. Each is the median of several rounds.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import secrets
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
 from harness import HERE, JUDGE, WORDS, Child, Endpoint, conclude, digest, judge_run, note, scratch, write_job
 from isolation import isolate
@@ -32,6 +33,7 @@ JOBS = [
     ("`h-rate` and `degenerate`", ["h-rate", "degenerate"], 30_000),
     ("A user's scorer (difflib's ratio)", ["mine.py:likeness"], 20_000),
 ]
+ROUNDS = 3
 FEW = 2_000
 """The records of the smaller run against the endpoint. The larger has ten times as many."""
 
@@ -86,14 +88,21 @@ def both(command, folder):
     return plain, driver
 
 
-def speed_up(name, rubrics, count):
-    note(name)
+def one_round(rubrics, count):
+    """The wall times of a plain run and of one with Ray."""
     with scratch() as folder:
         write_texts(folder, count)
-        plain, driver = both([*JUDGE, "run", "texts.jsonl", *(f"-r{each}" for each in rubrics)], folder)
-    ratio = plain.wall / driver.wall
-    figures = f"{plain.wall:.1f} s", f"{driver.wall:.1f} s", f"{ratio:.2f} times as fast"
-    return [f"{name}, {count:,} records", *figures, "at least 1.5", ratio >= 1.5]
+        used = both([*JUDGE, "run", "texts.jsonl", *(f"-r{each}" for each in rubrics)], folder)
+    return [each.wall for each in used]
+
+
+def speed_up(name, rubrics, count):
+    note(name)
+    rounds = [one_round(rubrics, count) for _ in range(ROUNDS)]
+    ratios = [plain / spread for plain, spread in rounds]
+    times = [f"{median(each):.1f} s" for each in zip(*rounds, strict=True)]
+    ratio = f"{median(ratios):.2f} times as fast ({min(ratios):.2f} to {max(ratios):.2f})"
+    return [f"{name}, {count:,} records", *times, ratio, "at least 1.5", median(ratios) >= 1.5]
 
 
 def driver_rows(few):
