@@ -17,23 +17,21 @@ Baseline = str | int | float | os.PathLike[str] | Run
 def named_runs(
     runs: RunsLike, verb: str, where: Conditions | None = None, baseline: Baseline | None = None
 ) -> Runs:
-    """Opens each run, under the name that the user gave it, or its folder's, or else as `run 1` and so on.
+    """Opens each run, under the name that the user gave it or else under its folder's.
 
     Args:
         runs: A `Run` or a folder, or several, or a dict of them.
         verb: What is to be done with them, for the message if there are none.
         where: Which records count. Each of its values must be in some run.
-        baseline: If it is the text of a temporary folder, the user knows the runs by those.
+        baseline: If it is a `Run`, then the runs in temporary folders are called `run 1` and so on.
     """
     if isinstance(runs, Mapping):
         named = {name: stored_run(run) for name, run in runs.items()}
     else:
-        given = {str(stored.folder): (run, stored) for run in listed(runs) for stored in [stored_run(run)]}
-        unnamed = {folder for folder, (run, _) in given.items() if isinstance(run, Run) and run._is_temporary}
-        named = {
-            f"run {place}" if folder in unnamed and baseline not in unnamed else folder: stored
-            for place, (folder, (_, stored)) in enumerate(given.items(), 1)
-        }
+        named = {}
+        for place, run in enumerate(listed(runs), 1):
+            stored, is_unnamed = stored_run(run), isinstance(run, Run) and run._is_temporary
+            named[f"run {place}" if is_unnamed and isinstance(baseline, Run) else str(stored.folder)] = stored
     if not named:
         raise InputError(f"Give a run to {verb}, or several.")
     found = Runs(named, Where.parse(where))

@@ -117,6 +117,7 @@ def test_a_run_is_a_baseline_and_one_without_a_folder_has_a_plain_name():
     assert {row["change"] for row in judge.diff(old, new, baseline=new).rows} == {"cleared"}
     by_folder = judge.compare([old, new], system="run", baseline=str(old.folder))
     assert by_folder.rows[0]["system"] == str(new.folder)
+    assert judge.rank([old, new], system="run").rows[0]["system"] == str(old.folder)
     with pytest.raises(judge.InputError, match="not among the runs"):
         judge.compare(new, baseline=old)
 
