@@ -43,7 +43,8 @@ class Rater:
 def default_label(source: Selection) -> Label:
     """Where the user names none, it is `human`, as in sheets and exports."""
     for table in tables_in(source.join):
-        if {HUMAN, KEY} & first_columns(table, source.encoding) or is_export(table, source.encoding):
+        columns = first_columns(table, source.encoding)  # if it has none, the join says what is wrong
+        if not columns or {HUMAN, KEY} & columns or is_export(table, source.encoding):
             return Label(HUMAN)
     raise InputError(f"Name the column that holds the labels with {arg('label', 'COLUMN')}.")
 

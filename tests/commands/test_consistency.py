@@ -143,6 +143,13 @@ def test_diff_and_agree_find_the_same_labels(cli, two_runs):
         assert cli.rows("agree", "old", "--join", file)[0]["accuracy"] == 1
 
 
+@pytest.mark.parametrize("command", [["agree", "old"], ["diff", "old", "new"]])
+def test_a_label_file_that_is_empty_or_missing_is_named(cli, two_runs, command):
+    Path("empty.csv").write_text("id,human\n")
+    assert "empty.csv holds no records" in cli(*command, "--join", "empty.csv", code=2).err
+    assert "absent.csv" in cli(*command, "--join", "absent.csv", code=2).err
+
+
 def test_compare_leaves_out_a_mean_that_is_the_rate(cli, two_runs):
     arguments = "compare", "old", "new", "--baseline", "old"
     assert {row["metric"] for row in cli.rows(*arguments)} >= {"mean", "rate"}
