@@ -2,7 +2,7 @@
 
     python benchmarks/ray_speed.py [--scale SHARE] [--only speed|driver]
 
-The speed-ups are wall times, and need a quiet machine. Each is the median of several rounds.
+The speed-ups are wall times, and need a quiet machine. Each time is the median of several rounds.
 """
 
 import argparse
@@ -88,6 +88,10 @@ def both(command, folder):
     return plain, driver
 
 
+def median_and_range(ratios):
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 def one_round(rubrics, count):
     """The wall times of a plain run and of one with Ray."""
     with scratch() as folder:
@@ -101,26 +105,34 @@ def speed_up(name, rubrics, count):
     rounds = [one_round(rubrics, count) for _ in range(ROUNDS)]
     ratios = [plain / spread for plain, spread in rounds]
     times = [f"{median(each):.1f} s" for each in zip(*rounds, strict=True)]
-    ratio = f"{median(ratios):.2f} times as fast ({min(ratios):.2f} to {max(ratios):.2f})"
+    ratio = f"{median_and_range(ratios)} times as fast"
     return [f"{name}, {count:,} records", *times, ratio, "at least 1.5", median(ratios) >= 1.5]
+
+
+def against_endpoint(count):
+    note(f"A rubric, {count:,} records")
+    with scratch() as folder, Endpoint() as endpoint:
+        write_job(folder, count)
+        return both(judge_run("--base-url", endpoint.url), folder)
 
 
 def driver_rows(few):
     """CPU time a record is the difference between two sizes, which leaves out every start."""
-    used = []
-    for count in (few, 10 * few):
-        note(f"A rubric, {count:,} records")
-        with scratch() as folder, Endpoint() as endpoint:
-            write_job(folder, count)
-            used.append(both(judge_run("--base-url", endpoint.url), folder))
-    plain, driver = (1000 * (large.cpu - small.cpu) / (9 * few) for small, large in zip(*used, strict=True))
-    share = f"{driver / plain:.2f} times; {1000 / driver:,.0f} records a second at most"
+    rounds = []
+    for _ in range(ROUNDS):
+        used = [against_endpoint(few), against_endpoint(10 * few)]
+        rounds.append(
+            [1000 * (large.cpu - small.cpu) / (9 * few) for small, large in zip(*used, strict=True)]
+        )
+    plain, driver = map(median, zip(*rounds, strict=True))
+    shares = [spread / alone for alone, spread in rounds]
+    share = f"{median_and_range(shares)} times; {1000 / driver:,.0f} records a second at most"
     sizes = [
         f"{small.megabytes:.0f} MB to {large.megabytes:.0f} MB" for small, large in zip(*used, strict=True)
     ]
     growth = used[1][1].megabytes / used[0][1].megabytes
     return [
-        ["CPU a record", f"{plain:.2f} ms", f"{driver:.2f} ms", share, "at most 0.5", driver <= plain / 2],
+        ["CPU a record", f"{plain:.2f} ms", f"{driver:.2f} ms", share, "at most 0.5", median(shares) <= 0.5],
         [
             f"Memory, {few:,} to {10 * few:,} records",
             *sizes,
