@@ -11,7 +11,7 @@ from judge._core.rows import Row
 from judge._json import Json
 from judge._report import rows as machine
 from judge._report.checks import Check
-from judge._report.figures import figure, gaps, group_cells, mean_is_rate, title
+from judge._report.figures import figure, gaps, group_cells, title, without_repeated_mean
 from judge._report.grid import Grid, render
 from judge._report.text import excerpt, figure_alone, interval, number, p_value, within_reach
 
@@ -50,16 +50,14 @@ class Comparison:
             yield said + (f", and {outcomes['skipped']} groups gave no test." if outcomes["skipped"] else ".")
 
     def _grids(self, measure: Measure) -> Iterator[Grid]:
-        def own(rows: list[Json], *figures: str) -> list[Json]:
-            rows = [row for row in rows if row["rubric"] == measure.name]
-            if figures and mean_is_rate(measure, rows, figures):
-                return [row for row in rows if row["metric"] != "mean"]
-            return rows
+        def own(rows: list[Json]) -> list[Json]:
+            return [row for row in rows if row["rubric"] == measure.name]
 
-        differences = self._differences(measure, own(self.rows, "system_value", "baseline_value"))
+        shown = without_repeated_mean(measure, own(self.rows), ("system_value", "baseline_value"))
+        differences = self._differences(measure, shown)
         differences.notes += [_flips(row) for row in own(self.flips) if row["flipped"]]
         yield differences
-        if best := own(self.best_of_two, "value"):
+        if best := without_repeated_mean(measure, own(self.best_of_two)):
             yield Grid(
                 f"{title(measure, self.stubbed)} of the better of two outputs, chosen by {best[0]['chosen_by']}",
                 ["system", *self.by, "metric", "n", "failed", "value [95% CI]"],

@@ -6,6 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from judge._core import Measure, Metric
 from judge._core.rows import Pooling, Row, SummaryRow
@@ -15,6 +16,8 @@ from judge._report.grid import Grid, render
 from judge._report.style import Style
 from judge._report.text import counted, excerpt, group_label, number
 from judge._stats.table import Grouping, in_order
+
+R = TypeVar("R", bound=Row)
 
 STUB_LABEL = "STUB judge: made-up scores, not results"
 _WIDEST = 3
@@ -74,6 +77,11 @@ def mean_is_rate(measure: Measure, rows: Sequence[Row], keys: Sequence[str] = ("
         [row[key] for row in rows if row["metric"] == name for key in keys] for name in ("mean", "rate")
     )
     return means == rates and measure.scale in (None, (0, 1))
+
+
+def without_repeated_mean(measure: Measure, rows: list[R], keys: Sequence[str] = ("value",)) -> list[R]:
+    """`keys` are those that hold a row's figures."""
+    return [row for row in rows if row["metric"] != "mean"] if mean_is_rate(measure, rows, keys) else rows
 
 
 def gaps(rows: Sequence[Row]) -> list[str]:
@@ -162,34 +170,35 @@ class Figures:
     def grids(self) -> list[Grid]:
         grids: list[Grid] = []
         for measure in sorted(self.measures, key=lambda measure: self.style.place(measure.name)):
-            own = self._of(measure, self.rows)
-            if mean_is_rate(measure, own):
-                own = [row for row in own if row["metric"] != "mean"]
-            metrics = {row["metric"] for row in own}
+            own = without_repeated_mean(measure, self._of(measure, self.rows))
             across = {row["group"][self.grouping.by[-1]] for row in own if row["group"]}
-            is_crossed = "margins" in self.details and len(across) <= _MOST_ACROSS
-            if is_crossed:
+            if "margins" in self.details and len(across) <= _MOST_ACROSS:
                 labels = in_order(across, self.grouping.order_of(self.grouping.by[-1]))
                 grids += self._crossed(measure, own, sorted(labels, key=self.style.place))
+                down = self.grouping.by[:-1]
             else:
                 grids.append(self._listed(measure, sorted(own, key=lambda row: not row["group"])))
-            if self.pooling and measure.name in self.pooling["rubrics"]:
-                each = [row for row in self._each_system(measure) if row["metric"] in metrics]
-                by, down = (
-                    tuple(each[0]["group"]) if each else (),
-                    self.grouping.by[:-1] if is_crossed else (),
-                )
-                if not (by and set(by) <= set(down)):  # else no figure that is shown spans systems
-                    grids[-1].notes.insert(0, self.pooling["note"])
-                if by and by != down:  # else the last column has these
-                    apart = replace(self, rows=[], each_run=(), pooling=None)
-                    grids.append(
-                        replace(apart, grouping=replace(self.grouping, by=by))._listed(measure, each)
-                    )
+                down = ()
+            self._add_systems(grids, measure, own, down)
             grids[-1].notes += remarks(self._of(measure, self.overall), measure)
             if spread := self._of(measure, self.details.get("distribution", ())):
                 grids.append(self._spread(measure, spread))
         return grids
+
+    def _add_systems(
+        self, grids: list[Grid], measure: Measure, shown: Sequence[Row], down: tuple[str, ...]
+    ) -> None:
+        """Marks a benchmark's pooled figures, and adds each system's own. `down` is a crossed table's fields."""
+        if not self.pooling or measure.name not in self.pooling["rubrics"]:
+            return
+        metrics = {row["metric"] for row in shown}
+        each = [row for row in self._each_system(measure) if row["metric"] in metrics]
+        by = tuple(each[0]["group"]) if each else ()
+        if not (by and set(by) <= set(down)):  # else no figure that is shown spans systems
+            grids[-1].notes.insert(0, self.pooling["note"])
+        if by and by != down:  # else the last column has these
+            apart = replace(self, rows=[], each_run=(), pooling=None, grouping=replace(self.grouping, by=by))
+            grids.append(apart._listed(measure, each))
 
     def _each_system(self, measure: Measure) -> list[Row]:
         return self._of(measure, self.pooling["rows"]) if self.pooling else []
