@@ -49,8 +49,10 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
         """Made at the first call, so that an import pays for no command that is not used."""
         return pydantic.validate_call(config={"arbitrary_types_allowed": True})(as_given), _keywords(function)
 
-    parameters = inspect.signature(function).parameters
-    required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
+    @functools.cache
+    def required() -> set[str]:
+        parameters = inspect.signature(function).parameters
+        return {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
 
     def validated(args: tuple[Any, ...], kwargs: Json) -> tuple[tuple[Any, ...], Json]:
         validate, known = validator()
@@ -63,7 +65,7 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
             if name not in known:
                 raise InputError(f"Unknown argument `{name}`. {suggest(name, known)}")
         given = {
-            name: _native(value) for name, value in kwargs.items() if value is not None or name in required
+            name: _native(value) for name, value in kwargs.items() if value is not None or name in required()
         }
         switches = {name: bool(value) for name, value in given.items() if known[name] is bool}
         try:
