@@ -117,7 +117,8 @@ def overlaps(
         for measure in measures:
             found = _covered(_found(result, measure, size, where), size)
             whole = (
-                np.array([side[start:end].any() for start, end in parts], bool) for side in (marked, found)
+                np.array([side[part.start : part.end].any() for part in parts], bool)
+                for side in (marked, found)
             )
             counts[measure.name].append([*_outcomes(*whole), *_outcomes(marked, found)])
     for doubt, count in (+doubts).items():

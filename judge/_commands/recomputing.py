@@ -30,7 +30,10 @@ _KEPT = ("selection", "endpoints", "dialects")
 
 @dataclass
 class _Absent:
-    """Stands for a user's own scorer. Its stored scores are handed to the suite, so it is asked for no other."""
+    """Stands for a user's own scorer, or for another revision of one of ours.
+
+    Its stored scores are handed to the suite, so it is asked for no other.
+    """
 
     info: ScorerInfo
 
@@ -53,7 +56,8 @@ def suite_for(spec: RunSpec, rubrics: list[Any]) -> Suite:
             scorers.append(given.get(info.name) or _Absent(info))
         else:
             others = [scorer.info for scorer in scorers if not scorer.info.after]
-            scorers.append(build(info.ref, Setup(spec.judges, spec.files, others)))
+            built = build(info.ref, Setup(spec.judges, spec.files, others))
+            scorers.append(built if built.info.revision == info.revision else _Absent(info))
     return Suite(scorers)
 
 

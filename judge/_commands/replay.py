@@ -32,6 +32,7 @@ class Replay:
         run: The run as it was computed again.
         differences: A line for each file that differs from the original's.
         carried_over: The user's own scorers that were not given, and whose scores were taken as stored.
+        revised: The measures that have changed since the run, and whose scores were taken as stored too.
         corrections: Each later correction that changed a figure or a finding, and then some of those that moved.
     """
 
@@ -39,6 +40,7 @@ class Replay:
     differences: list[str]
     carried_over: list[str]
     corrections: list[str] = field(default_factory=list)
+    revised: list[str] = field(default_factory=list)
 
     @property
     def matches(self) -> bool:
@@ -57,6 +59,11 @@ class Replay:
             said += (
                 f"\nThe scores of {', '.join(self.carried_over)} were taken as stored, since a run folder never "
                 f"runs code. To compute them again too, add {arg('rubrics', 'FILE.py:NAME')}."
+            )
+        if self.revised:
+            said += (
+                f"\nThe scores of {', '.join(self.revised)} were taken as stored, since this version of judge "
+                "computes them otherwise. CHANGELOG.md says what changed."
             )
         return f"{self.run!r}\n{printable(said, lines=True)}"
 
@@ -101,7 +108,9 @@ def replay(
     elif copy:
         _anonymous_copy(again, copy)
         replayed = Run(copy)
-    return Replay(replayed, differences, [info.name for info in carried_over(suite)], corrections)
+    own = [info.name for info in carried_over(suite) if info.is_users_code]
+    revised = [info.name for info in carried_over(suite) if not info.is_users_code]
+    return Replay(replayed, differences, own, corrections, revised)
 
 
 def _anonymous_copy(again: StoredRun, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Divides a context into passages, the units of evidence: sentences of text, and the values of JSON.
 
-Prompts number these passages, so a change here changes cache keys, and needs a new format.
+Prompts number these passages, so a change here needs a new `sentences.READING`.
 """
 
 from __future__ import annotations
@@ -9,12 +9,15 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from judge._core.rows import Evidence
-from judge._core.sentences import sentences
+from judge._core.sentences import Sentence, source_sentences
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]:,]|[^\s"{}\[\]:,]+')
-_JSON_CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.", re.DOTALL)
+_STRING = r""" "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' """
+_TOKEN = re.compile(rf"""{_STRING} | [{{}}\[\]:,] | [^\s"'{{}}\[\]:,]+""", re.VERBOSE)
+_CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\x..|\\U.{8}|\\.|.", re.DOTALL)
+_FROM_PYTHON = {"True": "true", "False": "false", "None": "null"}
 _SHORT = 80
 """Characters. A shorter text in JSON is one value, whatever its punctuation."""
 
@@ -27,12 +30,15 @@ class Passage:
     start: int
     end: int
     text: str
-    """For a value of JSON: the value alone, without quotes and escapes."""
+    """Without markup. For a value of JSON: the value alone, without quotes and escapes."""
     path: tuple[str | int, ...] = ()
     """For a value of JSON: the keys and list positions that lead to it."""
+    lead_in: str = ""
+    """For a sentence: its heading, and the words that introduce its list or table."""
 
     @property
     def evidence(self) -> Evidence:
+        """Where it is, as a span points to it."""
         return {"chunk": self.chunk, "start": self.start, "end": self.end}
 
 
@@ -43,15 +49,43 @@ def passages(chunks: Sequence[str]) -> list[Passage]:
         if _is_json(chunk):
             found += _values(number, chunk)
         else:
-            found += (Passage(number, start, end, chunk[start:end]) for start, end in sentences(chunk))
+            found += (
+                Passage(number, s.start, s.end, s.text, (), _lead_in(s)) for s in source_sentences(chunk)
+            )
     return found
 
 
+def _lead_in(sentence: Sentence) -> str:
+    if sentence.lead_in.startswith(sentence.heading.rstrip(":")):
+        return sentence.lead_in
+    return f"{sentence.heading}: {sentence.lead_in}".removesuffix(": ")
+
+
 def _is_json(chunk: str) -> bool:
+    """Also as Python prints it, which is how many tools return it."""
+
+    def as_json(token: re.Match[str]) -> str:
+        return (
+            json.dumps(_unquoted(token[0])) if token[0][0] in "\"'" else _FROM_PYTHON.get(token[0], token[0])
+        )
+
     try:
-        return isinstance(json.loads(chunk), dict | list)
+        return chunk.lstrip().startswith(("{", "[")) and json.loads(_TOKEN.sub(as_json, chunk)) is not None
     except (ValueError, RecursionError):
         return False
+
+
+def _unquoted(token: str) -> str:
+    """One character for each that `_CHARACTER` finds between the quotes. Raises ValueError for a bad escape."""
+    if token[0] not in "\"'":
+        return _FROM_PYTHON.get(token, token)
+    return "".join(map(_unescaped, _CHARACTER.findall(token[1:-1]))) if "\\" in token else token[1:-1]
+
+
+def _unescaped(written: str) -> str:
+    if written[:2] in ("\\x", "\\U"):
+        return chr(int(written[2:], 16))
+    return written[-1] if written in (written[0], "\\'") else str(json.loads(f'"{written}"'))
 
 
 def _values(number: int, chunk: str) -> Iterator[Passage]:
@@ -59,7 +93,7 @@ def _values(number: int, chunk: str) -> Iterator[Passage]:
     path: list[str | int] = []
     key_start: int | None = None
     expects_key = False
-    for token in _JSON_TOKEN.finditer(chunk):
+    for token in _TOKEN.finditer(chunk):
         match token[0]:
             case "{" | "[":
                 expects_key, key_start = token[0] == "{", None
@@ -73,17 +107,15 @@ def _values(number: int, chunk: str) -> Iterator[Passage]:
             case ":":
                 expects_key = False
             case key if expects_key:
-                path[-1], key_start = json.loads(key), token.start()
-            case value if value.startswith('"') and len(value) > _SHORT:
+                path[-1], key_start = _unquoted(key), token.start()
+            case value if value[0] in "\"'" and len(value) > _SHORT:
                 yield from _sentences_of_value(number, token, tuple(path))
             case value:
-                text = json.loads(value) if value.startswith('"') else value
-                yield Passage(number, key_start or token.start(), token.end(), text, tuple(path))
+                yield Passage(number, key_start or token.start(), token.end(), _unquoted(value), tuple(path))
 
 
 def _sentences_of_value(number: int, token: re.Match[str], path: tuple[str | int, ...]) -> Iterator[Passage]:
-    text = json.loads(token[0])
-    characters = _JSON_CHARACTER.finditer(token.string, token.start() + 1, token.end())
-    offsets = [character.start() for character in characters]
-    for start, end in sentences(text):
-        yield Passage(number, offsets[start], offsets[end], text[start:end], path)
+    offsets = list(accumulate(map(len, _CHARACTER.findall(token[0][1:-1])), initial=token.start() + 1))
+    for sentence in source_sentences(_unquoted(token[0])):
+        start, end = offsets[sentence.start], offsets[sentence.end]
+        yield Passage(number, start, end, sentence.text, path, _lead_in(sentence))

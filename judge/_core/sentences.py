@@ -1,82 +1,128 @@
-"""Finds the sentences of a text, by their offsets.
+"""Reads a text as a document of sentences, each with its offsets and with what introduces it.
 
-Prompts number these sentences, so a change here changes cache keys, and needs a new format.
+Prompts number these sentences, so a change here needs a new `READING`.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
+
+import sentencex
+
+from judge._core.language import language_of
+from judge._core.markdown import Block, Kind, blocks
 
 Stretch = tuple[int, int]
 """A start and an end, as in a slice."""
 
+READING = 2
+"""Counts the ways in which texts have been divided. It is in the signature of each measure that divides them."""
 LONGEST = 600
 """Characters. A longer sentence is cut, so that each part fits a small model's window beside its evidence."""
 
-_BREAK = re.compile(
-    r"""
-    (?P<stop>(?<![.!?…؟।])[.!?…؟।]+) ["'”’»)\]*_]* (?:[ ]?\[[0-9, ]{1,20}\]){0,9} (?=\s)  # and its citations
-    | [。！？]+ ["”’」』）]*
-    | (?P<line>\n)
-    """,
-    re.VERBOSE,
-)
-_MARKER = re.compile(r"\s*(?:(?:[-*+•–>]|#{1,6}|\(?[0-9]{1,3}[.)])\s+)*")
-_FULL_LINE = re.compile(r"[^\n]{60}[\w,][ \r]*\Z")
-"""A line that may have been wrapped in the middle of a sentence."""
-_LAST_WORD = re.compile(r"[\w.]*\Z")
-_DOTTED = re.compile(r"(?:[^\W\d]{1,2}\.)*[^\W\d]")
-_NEXT = re.compile(r"\s*(\S\w*)")
-_BEFORE_A_NAME = frozenset(
-    "mr mrs ms dr prof st mt ft gen gov sen rep lt col sgt capt rev pres bros vs v cf e.g i.e approx".split()
-)
-_ABBREVIATIONS = frozenset(
-    "inc ltd co corp jr sr etc no nos fig vol pp al ave blvd rd dept est ca min oz lb lbs tsp tbsp "
-    "jan feb mar apr jun jul aug sep sept oct nov dec".split()
-)
-_OPENERS = frozenset(
-    "The This That These Those It He She They We You I In On At But And However There If When An".split()
-)
+_WRAP = re.compile(r"(?<=[^\n]{60}[\w,])\n(?=\w)")
+"""The end of a line that may have been wrapped in the middle of a sentence."""
+_STOP = re.compile(r"[.!?…。！？؟।۔．][^\w\n]{0,5}\Z")
+_OPENING_MARKUP = "*_`~[\\"
 _PAUSES = ("; ", ", ", "，", " ")
 
 
-def sentences(text: str) -> list[Stretch]:
-    """Without the white space and list markers around them. A stretch with no letter or digit is left out."""
-    found: list[Stretch] = []
-    start = 0
-    for mark in _BREAK.finditer(text):
-        if _ends_sentence(text, start, mark):
-            found += _trimmed(text, start, mark.end())
-            start = mark.end()
-    return [*found, *_trimmed(text, start, len(text))]
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """A sentence, an item of a list or a row of a table."""
+
+    start: int
+    end: int
+    text: str
+    """Without markup and citations. A row has each cell after its column's header."""
+    kind: Kind = "prose"
+    lead_in: str = ""
+    """For an item or a row: the words that introduce its list or table."""
+    heading: str = ""
+    """The nearest one above it."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it ends as a sentence does, and not as a label or a lead-in does."""
+        return ends_sentence(self.text)
 
 
-def _ends_sentence(text: str, start: int, mark: re.Match[str]) -> bool:
-    before = text[max(start, mark.start() - 100) : mark.start()]
-    if mark["line"]:
-        return not (_FULL_LINE.search(before) and text[mark.end() : mark.end() + 1].islower())
-    following = _NEXT.match(text, mark.end(), mark.end() + 40)
-    if not mark["stop"] or not following:
-        return True
-    if mark[0] != ".":  # as in: "Why?" she asked.
-        return not following[1].islower() or before.islower()
-    if _MARKER.fullmatch(before + ". "):
-        return False
-    word = _LAST_WORD.findall(before[-12:])[0]
-    if word.lower() in _BEFORE_A_NAME:
-        return False
-    if _DOTTED.fullmatch(word):  # an initial, or such as U.S. and p.m.
-        return following[1] in _OPENERS
-    if word.lower() in _ABBREVIATIONS:
-        return following[1][0].isupper()
-    return True
+def ends_sentence(text: str) -> bool:
+    """Whether it ends with a full stop or the like."""
+    return _STOP.search(text[-8:]) is not None
+
+
+@lru_cache(maxsize=64)
+def sentences(answer: str) -> tuple[Sentence, ...]:
+    """Those of an answer that could assert something. Titles and code do not, unless there is nothing else."""
+    found = tuple(_sentences(answer, with_urls=False))
+    stated = (s for s in found if s.kind in ("prose", "row") or (s.kind == "heading" and s.is_whole))
+    return tuple(stated) or found
+
+
+@lru_cache(maxsize=256)
+def source_sentences(source: str) -> tuple[Sentence, ...]:
+    """Those of a source, in which headings, code and the addresses of links are evidence too."""
+    return tuple(_sentences(source, with_urls=True))
+
+
+def _sentences(source: str, with_urls: bool) -> Iterator[Sentence]:
+    language, heading = language_of(source), ""
+    lead_ins: list[str] = []
+    """For each depth of lists: the last words there, if they introduce what follows."""
+    for block in blocks(source, with_urls=with_urls):
+        depth = block.depth + (block.kind in ("row", "code"))
+        outer = inner = ": ".join(filter(None, lead_ins[:depth]))[-LONGEST:]
+        for sentence in _of_block(source, block, language):
+            yield replace(sentence, lead_in=inner, heading="" if block.kind == "heading" else heading)
+            own = "" if sentence.is_whole else sentence.text.rstrip(":： ")
+            if block.kind in ("prose", "heading"):
+                lead_ins = [*lead_ins[:depth], *[""] * (depth - len(lead_ins)), own]
+            if block.kind == "heading":
+                heading = sentence.text
+            elif block.kind == "prose" and sentence.text.endswith((":", "：")):  # a list without markers
+                inner = f"{outer}: {own}".removeprefix(": ")
+
+
+def _of_block(source: str, block: Block, language: str) -> Iterator[Sentence]:
+    """Markup and citations stay within the offsets of the sentence that they belong to."""
+    if block.kind == "row":
+        if any(map(str.isalnum, block.text)):
+            yield Sentence(
+                block.start, block.start + len(source[block.start : block.end].rstrip()), block.text, "row"
+            )
+        return
+    stretches = list(_stretches(block, language))
+    ends = [block.offsets[end - 1] + 1 for _, end in stretches]
+    starts = [block.offsets[start] for start, _ in stretches]
+    for place, after in enumerate([block.start, *ends][: len(starts)]):
+        starts[place] = after + len(source[after : starts[place]].rstrip(_OPENING_MARKUP))
+    for (first, last), start, end, following in zip(
+        stretches, starts, ends, [*starts[1:], block.end], strict=False
+    ):
+        end += len("".join(source[end:following].splitlines()[:1]).rstrip())
+        yield Sentence(start, end, " ".join(block.text[first:last].split()), block.kind)
+
+
+def _stretches(block: Block, language: str) -> Iterator[Stretch]:
+    """In the block's own text. A line's end ends a sentence, unless the line was wrapped."""
+    text = _WRAP.sub(lambda wrap: " " if block.text[wrap.end()].islower() else "\n", block.text)
+    for line in re.finditer(r"[^\n]+", text):
+        cuts = [0, len(line[0])]
+        if block.kind != "code":
+            whole = line[0].encode("utf-8", "replace").decode()  # half of an emoji is no UTF-8
+            found = sentencex.get_sentence_boundaries(language, whole)
+            cuts[1:1] = (boundary["start_index"] for boundary in found[1:])
+        for start, end in pairwise(cuts):
+            yield from _trimmed(text, line.start() + start, line.start() + end)
 
 
 def _trimmed(text: str, start: int, end: int) -> Iterator[Stretch]:
-    marker = _MARKER.match(text, start, end)
-    start = marker.end() if marker else start
-    end = start + len(text[start:end].rstrip())
+    """A stretch with no letter or digit is left out."""
     while start < end:
         stop = end if end - start <= LONGEST else _pause(text, start)
         part = text[start:stop]

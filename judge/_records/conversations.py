@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from judge._core import as_list, as_text, is_blank
@@ -97,15 +98,17 @@ def _blocks(turn: Json) -> list[Json]:
 
 
 def text_of_blocks(blocks: list[Any]) -> str:
-    """What was said, without thinking, tool calls or images."""
-    texts = []
-    for block in blocks:
+    """What was said, without thinking, tool calls or images. Citations cut one text into several blocks."""
+    texts: list[str] = []
+    cites = any(isinstance(block, dict) and block.get("citations") for block in blocks)
+    for before, block in pairwise([None, *blocks]):
         if not isinstance(block, dict):
             texts.append(as_text(block))
         elif block.get("type") in ("message", "tool_result", "refusal"):
             texts.append(text_of_turn(block) or "")
         elif block.get("type", "text") in (*_TEXT_BLOCKS, None) and not block.get("thought"):
-            texts.append(as_text(block.get("text")))
+            goes_on = cites and texts and isinstance(before, dict) and before.get("type") == "text"
+            texts.append((texts.pop() if goes_on else "") + as_text(block.get("text")))
     return "\n".join(filter(None, texts))
 
 

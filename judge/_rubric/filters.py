@@ -85,7 +85,7 @@ def _transcript(turns: Any) -> str:
 
 def _numbered_sentences(response: Any) -> str:
     text = as_text(response)
-    return _numbered(text, [start for start, _ in sentences(text)], "S", first=1)
+    return _numbered(text, [sentence.start for sentence in sentences(text)], "S", first=1)
 
 
 def _numbered_passages(context: Any) -> str:
@@ -129,12 +129,12 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(show(value).encode("utf-8", "replace")).hexdigest()[:12]
 
 
+NUMBERING = {"numbered_sentences": _numbered_sentences, "numbered_passages": _numbered_passages}
 FILTERS: dict[str, Callable[..., Any]] = {
     "section": _section,
     "listed": as_list,
     "transcript": _transcript,
-    "numbered_sentences": _numbered_sentences,
-    "numbered_passages": _numbered_passages,
+    **NUMBERING,
     "tojson": _to_json,
     "fromjson": json.loads,
     "fill": _fill,

@@ -11,9 +11,11 @@ from typing import Any
 
 from judge._core import Message, Prompt, Record, RecordError, Reply, as_text, is_blank, suggest
 from judge._core.messages import appended, last_user_turn
+from judge._core.sentences import READING
 from judge._json import Json, dumps
 from judge._rubric import keys, protocol
 from judge._rubric.files import RubricFiles
+from judge._rubric.filters import NUMBERING
 from judge._rubric.front_matter import Criterion
 from judge._rubric.parsers import logprobs, sentences
 from judge._rubric.parsers.base import Parser, Verdict
@@ -125,6 +127,12 @@ class Rubric:
         rules = {key: value for key, value in self.front.stated().items() if key not in _NOT_RULES}
         rules |= self._protocol_keys
         return f"{prompt}.{_short_hash(json.dumps(rules, sort_keys=True), 6)}"
+
+    @property
+    def revision(self) -> int:
+        """That of the code that divides its texts, if its prompt or its parser relies on that."""
+        divides = self.front.scorer in _LIST_PARSERS or not self.template.filters.isdisjoint(NUMBERING)
+        return READING if divides else 1
 
     def values(self, record: Record, **given: Any) -> Json:
         """The record's values for the template. Raises RecordError if a required one is missing."""

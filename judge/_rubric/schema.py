@@ -170,13 +170,14 @@ class Schema:
         return f"{place}: {message}" if place else message
 
     def tidy(self, value: Any, node: Json) -> Any:
-        """Makes the changes that cannot alter a verdict: "4" and 4.0 become 4, a word takes its listed case, and
-        unknown keys go."""
+        """Makes the changes that cannot alter a verdict: "4" and 4.0 become 4, a word takes its listed case, a
+        list of texts in place of a free text becomes its lines, and unknown keys go."""
         if "$ref" in node:
             node = resolve(node, self.json)
+        if node.get("type") == "string" and "enum" not in node:
+            is_lines = isinstance(value, list) and all(isinstance(line, str) for line in value)
+            return "\n".join(value) if is_lines else value
         if isinstance(value, str):
-            if node.get("type") == "string" and "enum" not in node:
-                return value
             node = flattened(node, self.json)
             kinds, words = types_of(node), listed_values(node) or []
             alike = [word for word in words if isinstance(word, str) and word.casefold() == value.casefold()]

@@ -68,11 +68,14 @@ class Template:
         self._arguments = layers, given, exact
         self.layers: list[str] = []
         """The templates that have a part in the messages."""
+        self.filters: set[str] = set()
+        """The names of those that the templates use."""
         self.inherited: list[str] = []
         """The blocks that the last template leaves as they were."""
         try:
             for file, text in layers:  # noqa: B007
                 tree = ENVIRONMENT.parse(text)
+                self.filters |= {used.name for used in tree.find_all(nodes.Filter)}
                 own = blocks.blocks_of(tree)
                 if blocks.is_one_block(tree):
                     bodies, self.layers = {}, []

@@ -33,6 +33,8 @@ class ScorerInfo:
     """How the user named it, from which the registry can build it again."""
     version: str = ""
     """Its part of the signature, which covers all that decides its scores."""
+    revision: int = 1
+    """Rises when the code behind its scores changes. A replay takes another revision's scores as stored."""
     measures: tuple[Measure, ...] = ()
     cautions: tuple[str, ...] = ()
     """What the user should know about these settings, before anything is paid for."""
@@ -63,6 +65,14 @@ class ScorerInfo:
         ref.allow(*self.options)
         named = replace(self, name=ref.name, ref=ref.text, version=ref.name, measures=measures)
         return replace(named, **changes)
+
+    def revised(self, revision: int) -> ScorerInfo:
+        """The same with this revision, which its signature then names."""
+        return (
+            self
+            if revision == 1
+            else replace(self, revision=revision, version=f"{self.version} rev={revision}")
+        )
 
     @property
     def keys(self) -> list[str]:

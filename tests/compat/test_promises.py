@@ -98,7 +98,7 @@ SIGNATURES = {
 ATTRIBUTES = {
     "Client": "aclose ascore close cost score",
     "Collected": "output records failed cut_off cost",
-    "Replay": "run differences carried_over corrections matches",
+    "Replay": "run differences carried_over corrections revised matches",
     "Result": "details format rows to_pandas",
     "Score": "status value flag reason votes spans details warning failed skipped",
     "ToneRun": "run collected left_out",
@@ -126,7 +126,8 @@ OPTIONS = {
     "chair": "annotations synonyms source",
     "h-rate": "kind whitelist",
     "pope": "parse",
-    "grounded nli hhem": "model threshold",
+    "grounded": "model threshold languages",
+    "nli hhem": "model threshold",
     "any most all": "of",
 }
 RUBRICS = {name: options for names, options in OPTIONS.items() for name in names.split()}

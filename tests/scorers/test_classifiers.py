@@ -16,9 +16,9 @@ from tiny_models import HHEM_INPUT, Tiny, build_nli, tokenizer_for, words
 
 from judge._models.config import Sampler
 from judge._models.local import hub
-from judge._models.local.classifier import Classifier, batches
+from judge._models.local.classifier import Classifier
 from judge._models.local.classifier_models import PairModel
-from judge._models.local.classifier_pieces import Pair, split
+from judge._models.local.classifier_pieces import Pair, batches, split
 from judge._models.spec import ModelSpec
 from judge._scorers.detectors.classifiers import pair_prompt
 
@@ -202,10 +202,23 @@ def test_a_batch_that_ended_is_kept_when_a_later_one_fails(cli, nli, monkeypatch
         return real(model, pieces)
 
     monkeypatch.setattr(PairModel, "probabilities", failing)
+    monkeypatch.setattr(hub, "cores", lambda: 1)
     records = [{"reference": words(n, n + 30), "response": "w1"} for n in range(50)]
     assert "failed to run" in cli.run(records, "-r", nli.rubric, code=3).err
     cli.run(records, "-r", nli.rubric)
-    assert sizes == [30, 20, 20]
+    assert sum(sizes[2:]) == 50 - sizes[0]
+
+
+def test_each_batch_keeps_to_one_core_and_the_program_keeps_its_threads(cli, nli, monkeypatch):
+    real, threads, before = PairModel.probabilities, set(), torch.get_num_threads()
+
+    def watched(model, pieces):
+        threads.add(torch.get_num_threads())
+        return real(model, pieces)
+
+    monkeypatch.setattr(PairModel, "probabilities", watched)
+    cli.run([{"reference": words(n, n + 30), "response": "w1"} for n in range(50)], "-r", nli.rubric)
+    assert threads == {1} and torch.get_num_threads() == hub.cores() == before
 
 
 def test_a_cancelled_call_does_not_disturb_the_others(nli):

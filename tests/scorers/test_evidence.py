@@ -49,6 +49,15 @@ def claims(*found):
 SOURCE = ["The bridge, Ada’s design, opened in 1932.", "It is 1.5 km long."]
 
 
+def test_a_quote_may_leave_out_markup_citations_and_hyphens_at_line_ends(cli, serve):
+    context = "The **bridge** [3] was recon-\nstructed in 1932."
+    reply = json.loads(claims(("supported", "The bridge was reconstructed in 1932")))
+    server = serve(json.dumps(reply | {"reasoning": ["First.", "Second."]}))
+    assert cli.run(
+        [{"response": "It is old.", "context": context}], "-r", "claims", *server.flags
+    ).values() == [0]
+
+
 def test_claims_are_scored_one_by_one(cli, serve):
     mixed = claims(
         ("supported", "the bridge ... Ada's  design"), ("contradicted", "1.5 km"), ("unsupported", "")

@@ -52,6 +52,25 @@ def test_a_reply_that_does_not_fit_the_numbers_is_asked_again(cli, serve, invali
     assert problem in server.calls[1].text
 
 
+@pytest.mark.parametrize("form", ["S{}", "[s{}]", "{}"])
+def test_numbers_may_be_written_as_the_prompt_writes_them(cli, form):
+    numbers, evidence = [form.format(n) for n in (1, 2, 3)], ([], ["C1"], ["[C3]"])
+    records = [RECORD | {"said": said} for said in (reply(FAULTY), reply(FAULTY, numbers, evidence))]
+    plain, labelled = cli.run(records, "-r", "faithfulness,replies=said").scores()
+    marks = [[span | {"reasoning": ""} for span in score["spans"]] for score in (plain, labelled)]
+    assert marks[0] == marks[1] != []
+
+
+def test_a_table_is_numbered_by_its_rows_and_a_heading_not_at_all(cli, serve):
+    response = "## Fares\n\n| Route | Fare |\n|---|---|\n| North | 45 euros |\n\n```sh\nferry book\n```"
+    server = serve(reply(["contradicted"]))
+    [score] = cli.run([RECORD | {"response": response}], "-r", "faithfulness", *server.flags).scores()
+    assert [response[span["start"] : span["end"]] for span in score["spans"]] == ["| North | 45 euros |"]
+    assert (
+        "[S1] | North" in server.calls[0].text and "[S2]" not in server.calls[0].text.split("<response>")[-1]
+    )
+
+
 def test_votes_that_flag_a_record_always_mark_a_sentence(cli):
     second = ("no claim", "unsupported", "supported")
     cells = [[FAULTY, FAULTY, second], [FAULTY, second, SOUND], [FAULTY, SOUND, SOUND]]

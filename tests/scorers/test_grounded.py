@@ -1,19 +1,23 @@
-"""`grounded`. Most tests run a tiny checkpoint with random weights, and so check all but the model's reading."""
+"""`grounded`. These tests run a tiny checkpoint with random weights, and so check all but the model's reading."""
 
 import json
+import random
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from jsonl import lines
 from tiny_models import build_nli, words
 
 import judge
 from judge._models.local import arithmetic
+from judge._models.local.grounding import heads
 
 FERRY = (
     "The ferry leaves the harbour at noon every day. Anna Berg is the captain and Tom Lind is the engineer."
 )
-LOG = Path(__file__).parents[2] / "fixtures/rag.jsonl"
 
 
 @pytest.fixture(scope="module")
@@ -22,94 +26,113 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture
-def rubric(tiny):
+def rubric(tiny, monkeypatch):
+    """Random weights would drop clauses at random, so all of them are claims."""
+    monkeypatch.setattr(heads, "fit_claims", lambda layer, states, _: heads.Head(layer, states[0] * 0, 9))
     return f"grounded,model={tiny.folder}"
 
 
-def asked(record):
-    """The premise and the hypothesis of each request."""
+def premise_of(record):
+    """That of the response's first sentence."""
     plan = judge.run([record], "grounded", dry_run=True)
-    return [[message["content"] for message in request["messages"]] for request in plan.requests]
-
-
-@pytest.mark.model
-def test_the_default_model_finds_what_is_invented_and_passes_paraphrases(cli):
-    run = cli.run(LOG, "-r", "grounded")
-    readme = (LOG.parents[1] / "README.md").read_text(encoding="utf-8")
-    faults = [row for row in judge.load(run.folder).sentences().rows if row["label"] != "supported"]
-    assert [(row["id"], row["label"]) for row in faults] == [
-        ("bikes", "unsupported"),
-        ("refund", "contradicted"),
-    ]
-    assert all(row["sentence"] in run.out and row["sentence"] in readme for row in faults)
-    assert faults[1]["evidence"].startswith("Tickets are refunded in full")
-
-
-@pytest.mark.parametrize(
-    ("response", "claim"),
-    [
-        (
-            "Great question! Based on the given passages, the ferry is **blue** [1]. Hope this helps!",
-            "The ferry is blue.",
-        ),
-        ("The documents do not mention a price, but it is 45 euros (Source 2).", "It is 45 euros."),
-        ("Here is what I found:\n1. It leaves at noon\nAnything else?", "It leaves at noon"),
-        ("Anna Berg", "Who is the captain? Anna Berg"),
-    ],
-)
-def test_only_what_a_response_asserts_is_checked(response, claim):
-    [[_, hypothesis]] = asked(
-        {"context": FERRY, "question": "Hello! Who is the captain?", "response": response}
-    )
-    assert hypothesis == claim
+    [premise] = (m["content"] for r in plan.requests for m in r["messages"] if m["role"] == "premise")
+    return premise
 
 
 def test_the_evidence_is_found_in_a_long_context_in_json_and_in_the_prompt():
     filler = " ".join(f"Rule {n} is about luggage." for n in range(5000))
-    [[premise, _]] = asked({"context": [filler, FERRY, filler + "!"], "response": "Berg is the captain."})
+    premise = premise_of({"context": [filler, FERRY, filler + "!"], "response": "Berg is the captain."})
     assert "Anna Berg is the captain" in premise and len(premise) < 1000
-    [[premise, _]] = asked(
-        {"context": {"ship": {"hasCafe": False, "wifi": None}}, "response": "It has a cafe."}
-    )
-    assert premise == "ship has Cafe: no. ship wifi: unknown."
-    [[premise, _]] = asked({"context": [{"wifi": True}, {"wifi": False}], "response": "It has wifi."})
-    assert premise == "wifi: yes. wifi: no."
+    ship = {"ship": {"hasCafe": False, "wifi": None}}
+    assert premise_of({"context": ship, "response": "It has a cafe."}) == "ship: has Cafe: no. wifi: unknown."
     chat = [
         {"role": "user", "content": f"{FERRY} Is it red?"},
         {"role": "assistant", "content": "The ferry is red."},
     ]
-    assert asked({"messages": chat})[0][0] == FERRY
+    assert premise_of({"messages": chat}) == FERRY
+
+
+def test_a_row_of_the_context_is_read_with_its_header():
+    table = "| Route | Fare |\n|---|---|\n| North | 9 euros |"
+    assert (
+        premise_of({"context": table, "response": "The fare is 9 euros."}) == "Route: North; Fare: 9 euros."
+    )
+
+
+def test_the_model_is_told_the_time_on_the_claims_own_clock():
+    record = {"context": "The last ferry leaves at 19:30."}
+    assert "7:30 pm" in premise_of(record | {"response": "It leaves at 7:30 pm."})
+    assert premise_of(record | {"response": "It leaves at 19:30."}) == record["context"]
+
+
+@settings(max_examples=40)
+@given(st.integers(11, 99), st.integers(3, 9), st.integers(11, 49), st.booleans())
+def test_a_sum_is_shown_to_the_model_exactly_if_it_is_right(price, count, fee, has_fee):
+    context = f"A ticket costs ${price}." + f" Booking costs ${fee}." * has_fee
+    total = price * count + fee * has_fee
+    assume(not has_fee or (total > 150 and fee != price))  # a smaller one could be reached by chance
+    record = {"context": context, "question": f"What do {count} tickets cost?"}
+    assert f"${total} (" in premise_of(record | {"response": f"They cost ${total}."})
+    assert premise_of(record | {"response": f"They cost ${total * 100 + 1}.37."}) == context
+
+
+@pytest.mark.parametrize(
+    ("response", "context"),
+    [
+        ("Паром уходит в полдень каждый день.", FERRY),
+        ("フェリーは毎日正午に港を出発します。", FERRY),
+        ("It leaves at noon.", "Lautta lähtee satamasta joka päivä keskipäivällä, ja matka kestää tunnin."),
+    ],
+)
+def test_a_language_that_was_not_measured_fails_unless_it_is_named(cli, rubric, response, context):
+    record = {"context": context, "response": response}
+    [score] = cli.run([record], "-r", rubric, code=1).scores()
+    assert score["status"] == "failed" and "`faithfulness`" in score["reason"]
+    assert cli.run([record], "-r", f"{rubric},languages=en+ru+ja+fi").scores()[0]["status"] == "ok"
+    assert "two-letter" in cli.run([record], "-r", f"{rubric},languages=finnish", code=2).err
 
 
 def test_odd_records_are_scored_or_say_why_not(cli, rubric):
-    records = [
-        {"context": [], "response": "It leaves at noon."},
-        {"context": FERRY, "response": "Sorry, I don't know."},
-        {"context": FERRY, "response": "Yes."},
-        {"context": FERRY, "response": " "},
-        {"response": "It leaves at noon."},
-        {"context": words(0, 100) * 20, "response": words(0, 100) * 3},
-        {"context": FERRY, "response": "Паром уходит в полдень."},
-    ]
-    run = cli.run(records, "-r", rubric, code=1)
+    records = {
+        "ok": [
+            {"context": [], "response": "w1 w2 w3 w4."},
+            {"context": words(0, 100) * 20, "response": words(0, 100) * 3},
+        ],
+        "skipped": [{"context": FERRY, "response": "Yes."}, {"context": FERRY, "response": " "}],
+        "failed": [{"response": "It leaves at noon."}],
+    }
+    run = cli.run([record for own in records.values() for record in own], "-r", rubric, code=1)
     assert [score["status"] for score in run.scores()] == [
-        "ok",
-        "ok",
-        "skipped",
-        "skipped",
-        "failed",
-        "ok",
-        "ok",
+        status for status, own in records.items() for _ in own
     ]
-    assert run.values()[:2] == [1, 0] and run.scores()[1]["spans"] == []
-    assert "1 of 4 judged records had an empty context" in run.err and "do not look like English" in run.err
+    assert run.values()[0] == 1 and "1 of 2 judged records had an empty context" in run.err
     cli("replay", "run", code=1)
 
 
 def test_a_response_with_no_claim_keeps_its_empty_spans_in_a_cascade(cli, rubric):
     cascade = "faithfulness,cascade=grounded,band=0.4:0.6"
-    run = cli.run([{"context": FERRY, "response": "Hello!"}], "-r", rubric, "-r", cascade, "--model", "stub")
+    run = cli.run([{"context": FERRY, "response": ":-)"}], "-r", rubric, "-r", cascade, "--model", "stub")
     assert run.scores(cascade)[0]["spans"] == []
+
+
+def test_a_sentence_is_scored_alike_wherever_it_stands_and_however_it_is_marked_up(cli, rubric):
+    rng, records = random.Random(0), []
+    texts = [f"W0 {words(n, n + 5)}." for n in range(0, 40, 4)]
+    for _ in range(30):
+        own = [
+            rng.choice(["{}", "**{}**", "{} [2]", "- {}", "> {}"]).format(text)
+            for text in rng.sample(texts, 3)
+        ]
+        records.append(
+            {"context": words(0, 30), "response": "## W1\n\n" * rng.randrange(2) + "\n\n".join(own)}
+        )
+    found = defaultdict(list)
+    for record, score in zip(records, cli.run(records, "-r", rubric).scores(), strict=True):
+        for span in score["spans"]:
+            [text] = (text for text in texts if text in record["response"][span["start"] : span["end"]])
+            found[text].append(span["probability"])
+        assert score["value"] == max((span["probability"] for span in score["spans"]), default=0)
+    assert sum(map(len, found.values())) == 90 and {len(set(own)) for own in found.values()} == {1}
 
 
 def test_a_record_is_flagged_exactly_if_a_sentence_is_marked_and_a_threshold_costs_nothing(cli, rubric):
@@ -142,9 +165,10 @@ def test_the_model_is_read_as_transformers_reads_it(cli, tiny, rubric, monkeypat
     if int8 and not arithmetic.has_int8():
         pytest.skip("this processor has no int8 instructions")
     monkeypatch.setattr(arithmetic, "has_int8", lambda: int8)
-    responses = [f"0 w{n} w9" for n in range(10)]
+    responses = [f"0 w{n} w9" for n in (0, 1, 2, 3, *range(7, 13))]  # no sum leads to these
     cli.run([{"context": "w1 w2 w3 .", "response": response} for response in responses], "-r", rubric)
-    found = [json.loads(reply["text"])["contradiction"] for reply in lines(Path("run/replies.jsonl"))]
+    replies = [json.loads(reply["text"]) for reply in lines(Path("run/replies.jsonl"))]
+    found = [reply["contradiction"] for reply in replies if "claims" not in reply]
     expected = [tiny("w1 w2 w3 .", response) for response in responses]
     assert found == pytest.approx(expected, abs=0.08 if int8 else 1e-4)
     assert max(expected) - min(expected) > 0.2

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any
 
 _LEVELS = 127
-_IN_CACHE = 2**18
-"""How many products are scaled at a time, so that each step finds them in the processor's cache."""
+_ZERO = 128
 
 
 def use_onednn(model: Any) -> None:
@@ -40,31 +39,34 @@ def use_int8(model: Any) -> None:
     """Each row of weights and each token has a scale of its own, so no text affects another in its batch."""
     import torch
 
-    def linear(weights: Any, scales: Any, bias: Any, states: Any) -> Any:
+    def linear(packed: Any, scales: Any, zeros: Any, bias: Any, states: Any) -> Any:
         tokens, own_scales = _rounded(states.flatten(0, -2))
-        products = torch._int_mm(tokens, weights)
-        result = torch.empty_like(products, dtype=states.dtype)
-        step = max(1, _IN_CACHE // products.shape[1])
-        for start in range(0, len(products), step):
-            rows = slice(start, start + step)
-            scaled = products[rows].float().mul_(own_scales[rows])
-            result[rows] = torch.addcmul(bias, scaled, scales, out=scaled)
-        return result.unflatten(0, states.shape[:-1])
+        unsigned = tokens.view(torch.uint8).bitwise_xor_(
+            _ZERO
+        )  # for signed ones, oneDNN has only a slow loop
+        products = torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, _ZERO, packed, scales, zeros, None, 1.0, 0, states.dtype, "none", [], ""
+        )
+        torch.addcmul(bias, products, own_scales.to(states.dtype), out=products)
+        return products.unflatten(0, states.shape[:-1])
 
     for layer in _linear_layers(model):
         weights, scales = _rounded(layer.weight)
-        bias = torch.zeros(()) if layer.bias is None else layer.bias.float()
-        layer.forward = partial(linear, weights.T.contiguous(), scales.T, bias)
+        packed = torch.ops.onednn.qlinear_prepack(weights, None)
+        bias = layer.weight.new_zeros(()) if layer.bias is None else layer.bias.detach()
+        layer.forward = partial(
+            linear, packed, scales[:, 0], torch.zeros(len(scales), dtype=torch.long), bias
+        )
 
 
 def _rounded(rows: Any) -> tuple[Any, Any]:
     """The rows as 8-bit integers, and the scale of each."""
     import torch
 
-    rows = rows.detach().to(torch.float32, copy=True)
-    largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
-    scales = largest.clamp_(min=1e-8) / _LEVELS
-    return rows.div_(scales).round_().to(torch.int8), scales
+    exact = rows.detach().to(torch.float32, copy=True)
+    largest = torch.maximum(exact.amax(1, keepdim=True), -exact.amin(1, keepdim=True))
+    scales = largest.clamp_(min=1e-8).div_(_LEVELS).to(rows.dtype).float()
+    return exact.div_(scales).round_().clamp_(-_LEVELS, _LEVELS).to(torch.int8), scales
 
 
 def _linear_layers(model: Any) -> Iterator[Any]:

@@ -1,21 +1,25 @@
-"""A classifier as a model. A request's two messages are its premise and its hypothesis."""
+"""A classifier as a model. A request's messages are the texts that it reads, such as a premise and a hypothesis."""
 
 from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from judge._core import Reply, Request
 from judge._json import dumps
 from judge._models.local import hub
-from judge._models.local.classifier_models import MODELS, PairModel, Probabilities
-from judge._models.local.classifier_pieces import Piece
+from judge._models.local.classifier_models import HhemModel, NliModel, PairModel, Probabilities
+from judge._models.local.classifier_pieces import Piece, batches
+from judge._models.local.grounding.model import GroundingModel
 
-_DECIMALS = 6
-"""Digits beyond these depend on a batch's shape."""
+_MODELS: dict[str, Callable[[str], PairModel]] = {
+    "nli": NliModel,
+    "hhem": HhemModel,
+    "grounded": GroundingModel,
+}
 
 
 @dataclass
@@ -23,19 +27,21 @@ class _Call:
     request: Request
     reply: asyncio.Future[Reply]
     pieces: list[Piece] = field(default_factory=list)
-    found: list[tuple[int, Probabilities]] = field(default_factory=list)
-    """For each piece that has been run: its part of the hypothesis, and its probabilities."""
+    found: list[tuple[Piece, Probabilities]] = field(default_factory=list)
+    """The pieces that have been run."""
 
 
 class Classifier:
-    """Answers in rounds: all waiting calls are sorted by length and run in batches. The first loads the model."""
+    """Answers in rounds: all waiting calls are sorted by length and run in batches, one batch on each core.
+
+    The first round loads the model.
+    """
 
     def __init__(self, model: str) -> None:
         self._kind, _, self._source = model.partition(":")
-        self._model: PairModel | None = None
+        self._loaded: tuple[PairModel, ThreadPoolExecutor] | None = None
         self._waiting: list[_Call] = []
         self._rounds: asyncio.Task[None] | None = None
-        self._worker = ThreadPoolExecutor(1, "judge-classifier")  # torch spreads a batch over the cores
         hub.require(f"`{self._kind}`")
 
     async def __call__(self, request: Request) -> Reply:
@@ -45,66 +51,51 @@ class Classifier:
             self._rounds = asyncio.create_task(self._run_rounds())
         return await call.reply
 
+    def _load(self) -> tuple[PairModel, ThreadPoolExecutor]:
+        hub.keep_to_one_core()
+        model = _MODELS[self._kind](self._source)
+        return model, ThreadPoolExecutor(model.workers, "judge-classifier", hub.keep_to_one_core)
+
     async def _run_rounds(self) -> None:
         calls: list[_Call] = []
         try:
-            if self._model is None:
-                loading = hub.in_daemon(lambda: MODELS[self._kind](self._source))
-                self._model = await asyncio.wrap_future(loading)
+            if self._loaded is None:
+                self._loaded = await asyncio.wrap_future(hub.in_daemon(self._load))
             while self._waiting:
                 calls, self._waiting = self._waiting, []
-                await self._run_round(self._model, calls)
+                await _run_round(*self._loaded, calls)
         except Exception as error:
             calls, self._waiting = calls + self._waiting, []
             for call in calls:
                 if not call.reply.done():
                     call.reply.set_exception(error)
 
-    async def _run_round(self, model: PairModel, calls: list[_Call]) -> None:
-        def split() -> None:
-            for call in calls:
-                premise, hypothesis = call.request.prompt.messages
-                call.pieces = model.pieces(premise.text, hypothesis.text)
 
-        await asyncio.wrap_future(self._worker.submit(split))
-        work = [(call, piece) for call in calls for piece in call.pieces]
-        for places in batches([piece.length for _, piece in work], model.batch_tokens, model.step):
-            batch = [work[place] for place in places if not work[place][0].reply.cancelled()]
-            if not batch:
+async def _run_round(model: PairModel, workers: ThreadPoolExecutor, calls: list[_Call]) -> None:
+    def split() -> None:
+        for call in calls:
+            call.pieces = model.pieces_of(call.request.prompt.messages)
+
+    async def run_batches() -> None:
+        while left:
+            if not (batch := [work[place] for place in left.pop() if not work[place][0].reply.done()]):
                 continue
-            running = self._worker.submit(model.probabilities, [piece for _, piece in batch])
-            for (call, piece), probability in zip(batch, await asyncio.wrap_future(running), strict=True):
-                call.found.append((piece.part, probability))
-                if len(call.found) == len(call.pieces) and not call.reply.cancelled():
+            running = workers.submit(model.probabilities, [piece for _, piece in batch])
+            for (call, piece), probabilities in zip(batch, await asyncio.wrap_future(running), strict=True):
+                call.found.append((piece, probabilities))
+                if len(call.found) == len(call.pieces) and not call.reply.done():
                     call.reply.set_result(_reply(call, model))
 
-
-def batches(lengths: Sequence[int], budget: int, step: int | None = None) -> Iterator[list[int]]:
-    """Places in `lengths`, shortest first, in groups that fit the budget once padded to their longest.
-
-    With a `step`, the lengths in a group also round up to the same multiple of it.
-    """
-    if step:
-        lengths = [math.ceil(length / step) * step for length in lengths]
-    batch: list[int] = []
-    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
-        is_full = (len(batch) + 1) * lengths[place] > budget
-        if batch and (is_full or (step and lengths[place] != lengths[batch[0]])):
-            yield batch
-            batch = []
-        batch.append(place)
-    if batch:
-        yield batch
+    await asyncio.wrap_future(workers.submit(split))
+    work = [(call, piece) for call in calls for piece in call.pieces]
+    left = list(batches([piece.length for _, piece in work], model.batch_tokens, model.step))
+    await asyncio.gather(*(run_batches() for _ in range(model.workers)))
 
 
 def _reply(call: _Call, model: PairModel) -> Reply:
     reply = Reply(key=call.request.key, model=call.request.model, served_by=model.name)
-    best: dict[int, Probabilities] = {}
-    for part, probabilities in call.found:
-        if not all(map(math.isfinite, probabilities)):
-            reply.error = f"{model.name} gave no finite probability"
-            return reply
-        best[part] = max(probabilities, best.get(part, ()))
-    worst = (round(probability, _DECIMALS) for probability in model.worst(best.values()))
-    reply.text = dumps(dict(zip(model.labels, worst, strict=True)) | {"pieces": len(call.pieces)}).decode()
+    if all(math.isfinite(each) for _, probabilities in call.found for each in probabilities):
+        reply.text = dumps(model.answer(call.found)).decode()
+    else:
+        reply.error = f"{model.name} gave no finite probability"
     return reply

@@ -1,11 +1,13 @@
 """DeBERTa-v3's forward pass, without the work that a classifier's verdict does not need.
 
 The weights and the arithmetic are those of transformers. What is saved: relative positions are projected once and
-not for every batch; only the distances that occur are scored; and the last layer computes the first token alone.
+not for every batch; only the distances that occur are scored; and no layer is run past the last one that is read.
 """
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -22,57 +24,68 @@ def fits(config: Any) -> bool:
 
 
 class LeanDeberta:
-    """Gives the logits of a `DebertaV2ForSequenceClassification`, for batches that are padded on the right."""
+    """Runs a `DebertaV2ForSequenceClassification` on batches that are padded on the right."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, window: int) -> None:
         import torch
 
-        self._model, self._encoder = model, model.deberta.encoder
-        self._heads, self._span = model.config.num_attention_heads, model.config.position_buckets
+        self._model, self._window = model, window
+        self._heads, span = model.config.num_attention_heads, model.config.position_buckets
+        encoder = model.deberta.encoder
         with torch.inference_mode():
-            positions = self._encoder.get_rel_embedding()[None]
+            table = encoder.get_rel_embedding()[None]
+            buckets = (encoder.get_rel_pos(table.new_empty(1, window, 1))[0] + span).clamp(0, 2 * span - 1)
+            by_distance = torch.cat([buckets[1:, 0].flip(0), buckets[0]])  # how far a key is after its query
             self._positions = [
-                (self._by_head(own.query_proj(positions)), self._by_head(own.key_proj(positions)))
-                for own in (layer.attention.self for layer in self._encoder.layer)
+                (
+                    self._by_head(own.key_proj(table))[:, :, by_distance],
+                    self._by_head(own.query_proj(table))[:, :, by_distance.flip(0)],
+                )
+                for own in (layer.attention.self for layer in encoder.layer)
             ]
 
-    def __call__(self, batch: Any) -> Any:
+    def logits(self, batch: Any) -> Any:
+        """One row for each text."""
+        return self.classify(deque(self.states(batch), maxlen=1)[0])
+
+    def classify(self, last: Any) -> Any:
+        """The logits, from the last layer's states."""
+        return self._model.classifier(self._model.pooler(last))
+
+    def states(self, batch: Any) -> Iterator[Any]:
+        """Each layer's hidden states in turn, as (text, token, width)."""
         import torch
-        from torch.nn.functional import scaled_dot_product_attention
 
         mask = batch["attention_mask"]
         hidden = self._model.deberta.embeddings(
             input_ids=batch["input_ids"], token_type_ids=batch.get("token_type_ids"), mask=mask
         )
         padding = (1 - mask[:, None, None].to(hidden.dtype)) * (torch.finfo(hidden.dtype).min / 2)
-        buckets = (self._encoder.get_rel_pos(hidden)[0] + self._span).clamp(0, 2 * self._span - 1)
-        used = slice(int(buckets.min()), int(buckets.max()) + 1)
-        buckets = buckets - used.start
-
-        for layer, (position_queries, position_keys) in zip(
-            self._encoder.layer, self._positions, strict=True
+        used = slice(self._window - mask.shape[1], self._window + mask.shape[1] - 1)
+        for layer, (position_keys, position_queries) in zip(
+            self._model.deberta.encoder.layer, self._positions, strict=True
         ):
             own = layer.attention.self
-            keys, values = self._by_head(own.key_proj(hidden)), self._by_head(own.value_proj(hidden))
-            if layer is self._encoder.layer[-1]:
-                hidden, buckets = hidden[:, :1], buckets[:1]
-            queries = self._by_head(own.query_proj(hidden))
-            # Three terms: the contents, and each against the positions.
-            scale = (3 * queries.shape[-1]) ** -0.5
-            bias = _at(buckets, queries, position_keys[:, :, used])
-            bias += _at(buckets.T, keys, position_queries[:, :, used]).mT
-            mixed = scaled_dot_product_attention(
-                queries, keys, values, bias.mul_(scale).add_(padding), scale=scale
+            queries, keys, values = (
+                self._by_head(project(hidden)) for project in (own.query_proj, own.key_proj, own.value_proj)
             )
-            hidden = layer.attention.output(mixed.transpose(1, 2).flatten(2), hidden)
+            # Three terms: the contents, and each against the positions.
+            scores = _by_token(keys @ position_queries[:, :, used].mT).mT.contiguous()
+            scores += _by_token(queries @ position_keys[:, :, used].mT)
+            scores += queries @ keys.mT
+            weights = torch.add(padding, scores, alpha=(3 * queries.shape[-1]) ** -0.5, out=scores).softmax(
+                -1
+            )
+            hidden = layer.attention.output((weights @ values).transpose(1, 2).flatten(2), hidden)
             hidden = layer.output(layer.intermediate(hidden), hidden)
-        return self._model.classifier(self._model.pooler(hidden))
+            yield hidden
 
     def _by_head(self, states: Any) -> Any:
         """(text, token, width) as (text, head, token, width of a head)."""
         return states.unflatten(-1, (self._heads, -1)).transpose(1, 2)
 
 
-def _at(buckets: Any, tokens: Any, positions: Any) -> Any:
-    """Each token's product with the position vector of its distance to each other token."""
-    return (tokens @ positions.mT).gather(-1, buckets.expand(*tokens.shape[:2], -1, -1))
+def _by_token(products: Any) -> Any:
+    """(text, head, token, distance) as (text, head, token, the token at that distance), without a copy."""
+    length, (text, head, token, _) = products.shape[2], products.stride()
+    return products.as_strided((*products.shape[:3], length), (text, head, token - 1, 1), length - 1)

@@ -1,14 +1,15 @@
-"""The models behind `nli`, `hhem` and `grounded`: how each is loaded, fed and read. torch loads only with a model."""
+"""Models that read a pair of texts: how each is loaded, fed and read. torch loads only with a model."""
 
 from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from judge._core import Stopped
+from judge._core import Message, Stopped
+from judge._json import Json
 from judge._models.local import arithmetic, hub
 from judge._models.local.classifier_deberta import LeanDeberta, fits
 from judge._models.local.classifier_pieces import Pair, Piece, split
@@ -16,10 +17,13 @@ from judge._models.local.classifier_pieces import Pair, Piece, split
 Probabilities = tuple[float, ...]
 """One for each of a model's `labels`."""
 
-_CPU_BATCH_TOKENS = 1024
-"""Enough to keep a CPU's matrix products efficient. More only adds padding and overflows its caches."""
+_CPU_BATCH_TOKENS = 384
+"""Enough to keep a core's matrix products efficient. More only adds padding and overflows its caches."""
 _GPU_BATCH_TOKENS = 8192
-_LENGTH_STEP = 8
+_MOST_WORKERS = 16
+"""More would only wait for the interpreter's lock."""
+_DECIMALS = 6
+"""Digits beyond these depend on a batch's shape."""
 
 _LABEL_STEMS = {"contradiction": ("contradict",), "entailment": ("entail", "support", "consistent")}
 
@@ -30,7 +34,7 @@ _T5_EMBEDDINGS = ("transformer.shared.weight", "transformer.encoder.embed_tokens
 
 
 class PairModel(ABC):
-    """Gives labels' probabilities for a premise and a hypothesis. Use it from one thread at a time."""
+    """Gives labels' probabilities for a premise and a hypothesis. Several threads may run its batches at once."""
 
     def __init__(self, source: str, loaded: hub.Loaded, labels: dict[str, int]) -> None:
         """`labels` gives the key in a reply for each label that is read. The first decides between pieces."""
@@ -40,6 +44,7 @@ class PairModel(ABC):
         self.labels = labels
         on_cpu = self._model.device.type == "cpu"
         self.batch_tokens = _CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS
+        self.workers = min(hub.cores(), _MOST_WORKERS) if on_cpu else 1
         self.step: int | None = None
         """Set where padding changes a probability by more than rounding hides. Each piece is then padded to a
         multiple of it, whatever else is in its batch."""
@@ -48,6 +53,18 @@ class PairModel(ABC):
 
     def _suit_cpu(self) -> None:
         arithmetic.use_onednn(self._model)
+
+    def pieces_of(self, messages: Sequence[Message]) -> list[Piece]:
+        """What must be run to answer a request."""
+        premise, hypothesis = messages
+        return self.pieces(premise.text, hypothesis.text)
+
+    def answer(self, found: Sequence[tuple[Piece, Probabilities]]) -> Json:
+        """A reply's content. Each part of the hypothesis counts by its best piece of the premise."""
+        best: dict[int, Probabilities] = {}
+        for piece, probabilities in found:
+            best[piece.part] = max(probabilities, best.get(piece.part, ()))
+        return dict(zip(self.labels, self.worst(best.values()), strict=True)) | {"pieces": len(found)}
 
     @abstractmethod
     def pieces(self, premise: str, hypothesis: str) -> list[Piece]:
@@ -58,78 +75,65 @@ class PairModel(ABC):
         """Of the parts of a hypothesis, the one that speaks most against it."""
 
     def probabilities(self, pieces: Sequence[Piece]) -> list[Probabilities]:
+        """Runs one batch."""
         import torch
 
-        batch = self._tokenizer.pad(
-            [piece.columns() for piece in pieces], pad_to_multiple_of=self.step, return_tensors="pt"
-        )
         try:
             with torch.inference_mode():
-                logits = self._logits(batch.to(self._model.device)).cpu()
+                return [tuple(round(each, _DECIMALS) for each in own) for own in self._read(pieces)]
         except (RuntimeError, IndexError, MemoryError) as error:
             cause = str(error).partition("\n")[0]
             raise Stopped(
                 f"{self.name} failed to run: {cause}. If memory ran out, name a smaller model."
             ) from error
-        return list(map(tuple, logits.double().softmax(-1)[:, list(self.labels.values())].tolist()))
+
+    def _read(self, pieces: Sequence[Piece]) -> Sequence[Sequence[float]]:
+        return self._of_labels(self._logits(self._batch(pieces)))
+
+    def _batch(self, pieces: Sequence[Piece]) -> Any:
+        columns = [piece.columns() for piece in pieces]
+        batch = self._tokenizer.pad(columns, pad_to_multiple_of=self.step, return_tensors="pt")
+        return batch.to(self._model.device)
+
+    def _of_labels(self, logits: Any) -> list[list[float]]:
+        return list(logits.cpu().double().softmax(-1)[:, list(self.labels.values())].tolist())
 
     @abstractmethod
     def _logits(self, batch: Any) -> Any:
         """One row for each piece."""
 
 
-class _InferenceModel(PairModel):
+class InferenceModel(PairModel):
     """A sequence classifier that reads the two texts as a pair."""
 
     def __init__(self, source: str, loaded: hub.Loaded, labels: dict[str, int]) -> None:
         super().__init__(source, loaded, labels)
-        self._lean = LeanDeberta(loaded.model) if fits(loaded.model.config) else None
+        self._lean = LeanDeberta(loaded.model, loaded.window) if fits(loaded.model.config) else None
 
     def pieces(self, premise: str, hypothesis: str) -> list[Piece]:
-        encoded = self._tokenizer(
-            hub.plain(premise, self._tokenizer), hub.plain(hypothesis, self._tokenizer), verbose=False
-        )
+        texts = (hub.plain(text, self._tokenizer) for text in (premise, hypothesis))
+        return split(self._pair(self._tokenizer(*texts, verbose=False)), self._window)
+
+    @staticmethod
+    def _pair(encoded: Any) -> Pair:
         owners = encoded.sequence_ids()
         first = _stretch([n for n, owner in enumerate(owners) if owner == 0], 0)
         second = _stretch([n for n, owner in enumerate(owners) if owner == 1], first.stop)
-        return split(Pair(dict(encoded), first, second), self._window)
+        return Pair(dict(encoded), first, second)
 
     def _logits(self, batch: Any) -> Any:
-        return self._lean(batch) if self._lean else self._model(**batch).logits
+        return self._lean.logits(batch) if self._lean else self._model(**batch).logits
 
 
-class NliModel(_InferenceModel):
+class NliModel(InferenceModel):
     """Any sequence classifier whose config names a contradiction label."""
 
     def __init__(self, source: str) -> None:
-        loaded = hub.load(source, _classifier)
-        super().__init__(source, loaded, {"probability": _label(source, loaded, "contradiction")})
+        loaded = hub.load(source, classifier_class)
+        super().__init__(source, loaded, {"probability": label_called(source, loaded, "contradiction")})
 
     def worst(self, probabilities: Iterable[Probabilities]) -> Probabilities:
         return max(probabilities)
-
-
-class EntailmentModel(_InferenceModel):
-    """Any sequence classifier whose config names an entailment label. It trades some precision for speed."""
-
-    def __init__(self, source: str) -> None:
-        is_half = arithmetic.has_int8() and arithmetic.has_bfloat16()
-        loaded = hub.load(source, _classifier, cpu_dtype="bfloat16" if is_half else "float32")
-        labels = {"probability": _label(source, loaded, "entailment")}
-        if found := _labels(loaded, "contradiction"):
-            labels["contradiction"] = found[0]
-        super().__init__(source, loaded, labels)
-
-    def _suit_cpu(self) -> None:
-        if arithmetic.has_int8():
-            arithmetic.use_int8(self._model.base_model)
-            self.name += "+int8"
-            self.step = _LENGTH_STEP
-        else:
-            super()._suit_cpu()
-
-    def worst(self, probabilities: Iterable[Probabilities]) -> Probabilities:
-        return min(probabilities)
 
 
 class HhemModel(PairModel):
@@ -162,26 +166,22 @@ class HhemModel(PairModel):
         return self._model(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"]).logits[:, 0]
 
 
-MODELS: dict[str, Callable[[str], PairModel]] = {
-    "nli": NliModel,
-    "hhem": HhemModel,
-    "grounded": EntailmentModel,
-}
-
-
-def _classifier(config: Any) -> str:
+def classifier_class(config: Any) -> str:
+    """For `hub.load`."""
     return "AutoModelForSequenceClassification"
 
 
-def _labels(loaded: hub.Loaded, name: str) -> list[int]:
+def labels_called(loaded: hub.Loaded, name: str) -> list[int]:
+    """The places of the model's labels that mean this."""
     stems = _LABEL_STEMS[name]
     return [
         int(n) for n, label in loaded.model.config.id2label.items() if str(label).lower().startswith(stems)
     ]
 
 
-def _label(source: str, loaded: hub.Loaded, name: str) -> int:
-    found = _labels(loaded, name)
+def label_called(source: str, loaded: hub.Loaded, name: str) -> int:
+    """Raises Stopped unless the model has exactly one."""
+    found = labels_called(loaded, name)
     if len(found) != 1:
         known = ", ".join(map(str, loaded.model.config.id2label.values()))
         raise Stopped(

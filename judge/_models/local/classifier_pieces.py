@@ -1,8 +1,9 @@
-"""Splits a tokenized premise and hypothesis into pieces that fit a model's window. No token is left out."""
+"""Splits a tokenized premise and hypothesis into pieces that fit a model's window, and groups pieces into batches."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -13,6 +14,8 @@ class Pair:
     columns: Mapping[str, Sequence[int]]
     premise: range
     hypothesis: range
+    clauses: tuple[range, ...] = ()
+    """Where the clauses of the hypothesis lie, if it is they that are asked about."""
 
     @property
     def length(self) -> int:
@@ -36,6 +39,12 @@ class Piece:
     def length(self) -> int:
         return sum(map(len, self._kept()))
 
+    def place_of(self, stretch: range) -> slice:
+        """Where the piece holds a stretch of the pair's hypothesis. It may hold none of it."""
+        shift = sum(map(len, self._kept()[:3])) - self.hypothesis.start
+        start = max(stretch.start, self.hypothesis.start)
+        return slice(start + shift, max(start, min(stretch.stop, self.hypothesis.stop)) + shift)
+
     def columns(self) -> dict[str, list[int]]:
         places = [place for stretch in self._kept() for place in stretch]
         return {name: [column[place] for place in places] for name, column in self.pair.columns.items()}
@@ -50,7 +59,7 @@ class Piece:
 def split(pair: Pair, window: int) -> list[Piece]:
     """Every stretch of the hypothesis with every stretch of the premise: one piece, if the pair fits.
 
-    A text that needs no more than half of the room stays whole, and the other gets the rest.
+    No token is left out. A text that needs no more than half of the room stays whole, and the other gets the rest.
     """
     room = window - (pair.length - len(pair.premise) - len(pair.hypothesis))
     for_hypothesis = min(len(pair.hypothesis), max(room // 2, room - len(pair.premise)))
@@ -59,6 +68,24 @@ def split(pair: Pair, window: int) -> list[Piece]:
         for hypothesis in _stretches(pair.hypothesis, for_hypothesis)
         for premise in _stretches(pair.premise, room - for_hypothesis)
     ]
+
+
+def batches(lengths: Sequence[int], budget: int, step: int | None = None) -> Iterator[list[int]]:
+    """Places in `lengths`, shortest first, in groups that fit the budget once padded to their longest.
+
+    With a `step`, the lengths in a group also round up to the same multiple of it.
+    """
+    if step:
+        lengths = [math.ceil(length / step) * step for length in lengths]
+    batch: list[int] = []
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+        is_full = (len(batch) + 1) * lengths[place] > budget
+        if batch and (is_full or (step and lengths[place] != lengths[batch[0]])):
+            yield batch
+            batch = []
+        batch.append(place)
+    if batch:
+        yield batch
 
 
 def _stretches(text: range, size: int) -> list[range]:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from judge._core import Stopped, log, missing_extra
 
 T = TypeVar("T")
+_SETTING_THREADS = threading.Lock()
 
 RELATIVE_WINDOW = 2048
 """The cap for relative positions (T5), which have no limit of their own: attention is quadratic."""
@@ -84,6 +85,30 @@ def in_daemon(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, name="judge-load", daemon=True).start()
     return outcome
+
+
+def cores() -> int:
+    """How many threads torch would spread its work over. It heeds `OMP_NUM_THREADS`."""
+    import torch
+
+    with _SETTING_THREADS:
+        return int(_in_new_thread(torch.get_num_threads))
+
+
+def keep_to_one_core() -> None:
+    """Makes torch work in the calling thread alone. Its own threads spin while they wait for one another, which on a
+    busy machine takes several times the CPU."""
+    import torch
+
+    with _SETTING_THREADS:
+        others = _in_new_thread(torch.get_num_threads)
+        torch.get_num_threads()  # a thread takes the process's setting at its first call, so that comes first
+        torch.set_num_threads(1)
+        _in_new_thread(lambda: torch.set_num_threads(others))  # the process's setting was changed too
+
+
+def _in_new_thread(work: Callable[[], T]) -> T:
+    return in_daemon(work).result()
 
 
 def plain(text: str, tokenizer: Any) -> str:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from judge._core import FlagRule, Invalid, Record, Reply, as_list, as_text
+from judge._core.markdown import blocks
 from judge._core.messages import STUB
 from judge._json import loads
 from judge._rubric.front_matter import Criterion
@@ -20,6 +21,7 @@ from judge._rubric.schema import Schema, properties_of, resolve
 
 SOURCES = ("context", "reference")
 _GAP = re.compile(r"\.\.\.|…|\n")
+_HYPHENATED = re.compile(r"(?<=[^\W\d])[-\u2010\u00ad]\n(?=[^\W\d])|\u00ad")
 _TOKEN = re.compile(r"(?:(?<!\w)[-−])?[0-9]+(?:[.,][0-9]+)*|[a-zà-ɏ]+|\w")
 
 
@@ -29,8 +31,11 @@ def _words(text: str) -> str:
 
 
 def _quotable(chunk: Any) -> Iterator[str]:
-    """A chunk as the judge saw it and, if it is JSON, each text in it without its escapes."""
+    """A chunk as the judge saw it, as a reader would copy it and, if it is JSON, each text in it likewise."""
     yield as_text(chunk)
+    if isinstance(chunk, str):
+        read = "\n".join(block.text for block in blocks(chunk))
+        yield from (read, _HYPHENATED.sub("", read))
     if isinstance(chunk, str) and chunk.lstrip().startswith(("{", "[", '"')):
         with contextlib.suppress(ValueError, RecursionError):
             yield from _quotable(loads(chunk))
@@ -79,7 +84,7 @@ class ClaimsParser(JsonParser):
             texts = (
                 text for field in SOURCES for chunk in as_list(record.get(field)) for text in _quotable(chunk)
             )
-            source = "|".join(map(_words, texts))
+            source = "|".join(dict.fromkeys(map(_words, texts)))
             for claim in claims:
                 quote = as_text(claim["quote"])
                 if claim["verdict"] != "unsupported" and not _is_quoted(quote, source):

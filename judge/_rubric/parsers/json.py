@@ -158,7 +158,7 @@ class JsonParser:
         objects = [found for _, found in placed]
         if not objects:
             raise Invalid("the reply only quotes a JSON object from the record")
-        verdicts = [self._schema.tidy(found, self._schema.json) for found in objects if self._first in found]
+        verdicts = [self._tidy(found) for found in objects if self._first in found]
         for name in self.scales:
             if not verdicts or verdicts[0].get(name) is None:
                 raise Invalid(f"the reply has no `{name}`")
@@ -172,6 +172,9 @@ class JsonParser:
         if problem := self._schema.problem(verdict):
             raise Invalid(f"the reply does not fit the schema: {problem}")
         return dict(verdict)
+
+    def _tidy(self, found: Json) -> Any:
+        return self._schema.tidy(found, self._schema.json)
 
     def locate(self, text: str, criterion: str) -> tuple[int, int]:
         """Walks the object's own members, since the same key may stand in a string or deeper down."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -21,6 +22,7 @@ from judge._rubric.schema import Schema, flattened, listed_values, properties_of
 
 LABELS = (SUPPORTED, UNSUPPORTED, CONTRADICTED)
 """Any other verdict says that the sentence asserts nothing."""
+_LETTERS = {"sentence": "S", "evidence": "C"}
 
 
 class SentencesParser(JsonParser):
@@ -30,6 +32,14 @@ class SentencesParser(JsonParser):
         scale = share_of_list(schema, name, criterion, "sentences", ("sentence", "verdict"))
         _check_verdicts(schema, name)
         super().__init__(schema, {name: scale})
+
+    def _tidy(self, found: Json) -> Any:
+        """A judge may name a sentence or a passage as the prompt does: "S1" or "[C2]"."""
+        listed = found[self._first]
+        for item in listed if isinstance(listed, list) else []:
+            if isinstance(item, dict):
+                item |= {key: _numbers(item[key], letter) for key, letter in _LETTERS.items() if key in item}
+        return super()._tidy(found)
 
     def parse(self, reply: Reply, record: Record) -> Verdict:
         whole = self.read(reply, record)
@@ -45,6 +55,13 @@ class SentencesParser(JsonParser):
             whole.get("reasoning") or "\n".join(map(str.strip, reasons)) or "No sentence is unsupported."
         )
         return Verdict({self._first: len(faulty) / max(1, len(claims))}, reasoning, whole)
+
+
+def _numbers(named: Any, letter: str) -> Any:
+    if isinstance(named, list):
+        return [_numbers(each, letter) for each in named]
+    label = isinstance(named, str) and re.fullmatch(rf"\[?{letter} ?([0-9]{{1,9}})\]?", named.strip(), re.I)
+    return int(label[1]) if label else named
 
 
 def _check_verdicts(schema: Schema, name: str) -> None:

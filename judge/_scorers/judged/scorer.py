@@ -95,7 +95,7 @@ class JudgedScorer:
             asks_judge=not self._column,
             copies_scores=bool(self._column),
             skips_controls=front.controls == "skip",
-        )
+        ).revised(rubric.revision)
 
     async def score(self, record: Record, context: Context) -> Mapping[str, Score]:
         if self._column:

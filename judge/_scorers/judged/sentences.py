@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from judge._core import Record, Score, as_list, as_text
 from judge._core.passages import Passage, passages
 from judge._core.rows import Span
-from judge._core.sentences import Stretch, sentences
+from judge._core.sentences import Sentence, sentences
 from judge._core.spans import CONTRADICTED, SUPPORTED, UNSUPPORTED, chunks_of, marked
 from judge._json import Json
 from judge._rubric.parsers.sentences import LABELS
@@ -40,23 +40,23 @@ def _spans(record: Record, score: Score, name: str, share: float) -> list[Span]:
     most = max(against.values(), default=0) if score.flag else None
     evidence = passages(chunks_of(record))
     spans = []
-    for number, stretch in enumerate(sentences(as_text(record.get("response"))), start=1):
+    for number, sentence in enumerate(sentences(as_text(record.get("response"))), start=1):
         is_faulty = against[number] > share or 0 < against[number] == most
         winners = [item for item in votes[number] if (item["verdict"] in _FAULTS) == is_faulty]
         if claims := [item for item in winners if item["verdict"] in LABELS]:
-            span = _span(stretch, claims, evidence)
+            span = _span(sentence, claims, evidence)
             if len(votes[number]) > 1:
                 span["probability"] = against[number]
             spans.append(span)
     return spans
 
 
-def _span(stretch: Stretch, votes: Sequence[Json], evidence: Sequence[Passage]) -> Span:
+def _span(sentence: Sentence, votes: Sequence[Json], evidence: Sequence[Passage]) -> Span:
     """By the commonest of these votes, which are all for the sentence or all against it."""
     counts = Counter(vote["verdict"] for vote in votes)
     label = max((SUPPORTED, *_FAULTS), key=counts.__getitem__)
     vote = next(vote for vote in votes if vote["verdict"] == label)
-    span: Span = {"start": stretch[0], "end": stretch[1], "label": label}
+    span: Span = {"start": sentence.start, "end": sentence.end, "label": label}
     if vote.get("reasoning"):
         span["reasoning"] = vote["reasoning"]
     numbers = sorted({*as_list(vote.get("evidence"))})

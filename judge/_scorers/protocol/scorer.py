@@ -181,7 +181,7 @@ class ProtocolScorer:
             asks_judge=self._asks,
             copies_scores="replies" in ref.options,
             skips_controls=front.controls == "skip",
-        )
+        ).revised(self.rubric.revision)
 
 
 def _options(rubric: Rubric) -> Iterator[str]:

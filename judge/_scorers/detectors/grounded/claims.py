@@ -1,95 +1,64 @@
-"""What each sentence of a response asserts, without its remarks on the sources and the conversation."""
+"""What a sentence asserts, once a model has said which of its clauses are claims."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
-from judge._core.sentences import sentences
+from judge._core.clauses import CONJUNCTION, clauses
+from judge._core.sentences import Sentence, sentences
 
-_SOURCE = (
-    r"(?:passages?|documents?|sources?|context|articles?|texts?|excerpts?|chunks?|(?:search )?results|data"
-    r"|information|records?|knowledge base)"
-)
-_THE_SOURCE = (
-    rf"(?:(?:the|these|this|their|our|my|your) )?(?:(?:given|provided|retrieved|above|available|structured) ){{0,2}}"
-    rf"{_SOURCE}(?: [0-9]+(?:(?:,| and|, and) [0-9]+)*)?(?: (?:given|provided|above|I found))?"
-)
-_CITATION = re.compile(
-    rf"\s*(?:[(\[](?:see |from )?{_SOURCE}:? ?[0-9][^)\]]{{0,40}}[)\]]|\[\^?[0-9][0-9, ]*\]|【[^】]*】)", re.I
-)
-_ATTRIBUTION = re.compile(
-    rf"\b(?:based on|according to|as (?:\w+ )?in) {_THE_SOURCE}(?: (?:in|from) {_THE_SOURCE})?\b,?\s*"
-    rf"|^{_THE_SOURCE}(?: also)? (?:state|say|mention|note|suggest|indicate|explain|show)s?(?: that)?\s+"
-    rf"|^{_SOURCE} [0-9]+:\s*",
-    re.I,
-)
-_CONNECTIVE = re.compile(
-    r"^(?:(?:however|additionally|also|overall|therefore|furthermore|moreover|finally|so|sure|certainly"
-    r"|unfortunately|of course|in (?:addition|summary|conclusion)|for example|on the other hand),\s+"
-    r"|it (?:appears|seems) that\s+|(?:please )?note that\s+)+",
-    re.I,
-)
-_MARKUP = re.compile(r"\*\*|__|`")
-_COURTESY = re.compile(
-    r"(?:sure|certainly|of course|ok(?:ay)?|hello|hi|thanks|thank you|you(?:'re| are) welcome|(?:great|good) question"
-    r"|(?:I'm |I am )?sorry|I apologi[sz]e|good luck|enjoy)(?: \w+){0,2}\W*$"
-    r"|(?:I )?hope (?:this|that) helps|(?:please )?let me know|feel free to|please (?:provide|clarify)"
-    r"|if you (?:have|need) (?:any )?(?:more|further|other)|(?:I'd be |I'm |I am )?(?:happy|glad) to help"
-    r"|I can (?:\w+ly )?(?:help|answer)",
-    re.I,
-)
-_NO_ANSWER = re.compile(
-    r"\bunable to (?:answer|find|determine|provide)|\bI (?:do not|don't) (?:know|have (?:\w+ ){0,2}information)"
-    r"|\bI (?:cannot|can't|could not|couldn't|did not|didn't) (?:answer|find|determine|say|tell|confirm|help|provide)"
-    rf"|\b{_SOURCE}(?: \w+)? (?:do|does|did)(?: not|n't) (?:\w+ly )?"
-    r"(?:say|mention|provide|specify|contain|include|state|give|cover|address)"
-    r"|\b(?:not|n't) (?:provide|contain|include|give) (?:\w+ ){0,2}information"
-    rf"|\bnone of {_THE_SOURCE}"
-    r"|\bno (?:\w+ )?(?:information|mention) (?:is |was )?(?:of|about|on|regarding|provided|available)"
-    rf"|\bnot (?:\w+ly )?(?:mentioned|provided|stated|specified|explained|given) in {_THE_SOURCE}",
-    re.I,
-)
-_YES_OR_NO = re.compile(r"\W*(?:yes|no)\W*", re.I)
-_CONTRAST = re.compile(r", but |; |, although |, though ")
-_ANNOUNCES = re.compile(r"\bhere(?:'s| is| are)\b|\bfollow", re.I)
-_HEADING_WORDS = 8
+_YES_OR_NO = re.compile(r"\W*(?:yes|no)\W*", re.IGNORECASE)
+_OPENING = re.compile(rf"\A{CONJUNCTION} ")
+_PAUSE = " ,;:-–—"
 _BARE_WORDS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
-    """A sentence of the response, by its offsets, and the text that is checked for it."""
-
-    start: int
-    end: int
-    text: str
+def parts_of(sentence: Sentence) -> list[str]:
+    """The clauses that the model is asked about. Those of a list's item follow its lead-in."""
+    lead_in = _lead_in(sentence)
+    return [*[lead_in][: bool(lead_in)], *clauses(sentence.text)]
 
 
-def claims(response: str, question: str = "") -> list[Claim]:
-    """Leaves out questions, courtesies, headings, lead-ins, and admissions that the answer is not known."""
-    found = [Claim(start, end, _asserted(response[start:end])) for start, end in sentences(response)]
-    found = [claim for claim in found if any(map(str.isalnum, claim.text))]
-    if len(found) == 1 and len(found[0].text.split()) <= _BARE_WORDS and (asked := sentences(question)):
-        # A bare answer such as "1931" states nothing without its question, which may follow pasted text.
-        start, end = asked[-1]
-        return [replace(found[0], text=f"{question[start:end]} {found[0].text}")]
-    return found
+def claim_of(sentence: Sentence, is_claim: Sequence[bool], question: str) -> str:
+    """The sentence from its first claim to its last; empty if it has none.
+
+    Args:
+        sentence: Of the response.
+        is_claim: For each of `parts_of` it.
+        question: A bare answer such as "1931" states nothing without it.
+    """
+    own = clauses(sentence.text)
+    places = [place for place, each in enumerate(is_claim[-len(own) :]) if each]
+    if not places:
+        return ""
+    text = sentence.text
+    if sentence.kind != "row" and (kept := own[places[0] : places[-1] + 1]) != own:
+        text = _OPENING.sub("", "".join(kept)).rstrip(_PAUSE)
+        text = text[:1].upper() + text[1:] + ("." if places[-1] < len(own) - 1 else "")
+    if lead_in := _lead_in(sentence):
+        return lead_in + text
+    if is_yes_or_no(text):
+        return ""
+    if len(text.split()) <= _BARE_WORDS and (
+        asked := [s for s in sentences(question) if s.text.endswith("?")]
+    ):
+        return f"{asked[-1].text} {text}"
+    return text
 
 
 def is_yes_or_no(text: str) -> bool:
+    """Whether it is that one word."""
     return _YES_OR_NO.fullmatch(text) is not None
 
 
-def _asserted(sentence: str) -> str:
-    text = " ".join(_CITATION.sub("", _MARKUP.sub("", sentence)).replace("’", "'").split())
-    if text.endswith(("?", "？")) or is_yes_or_no(text):
+def _lead_in(sentence: Sentence) -> str:
+    """For an item that says nothing by itself, such as "Dogs": the last clause of what introduces it."""
+    if (
+        not sentence.lead_in
+        or sentence.kind == "row"
+        or (sentence.is_whole and len(sentence.text.split()) > _BARE_WORDS)
+    ):
         return ""
-    if text.endswith(":") and (_ANNOUNCES.search(text) or len(text.split()) <= _HEADING_WORDS):
-        return ""
-    clauses = _CONTRAST.split(text)
-    stated = [clause for clause in clauses if not (_NO_ANSWER.search(clause) or _COURTESY.match(clause))]
-    if len(stated) < len(clauses):
-        text = "; ".join(stated)
-    text = _CONNECTIVE.sub("", _ATTRIBUTION.sub("", _CONNECTIVE.sub("", text)))
-    return text[:1].upper() + text[1:]
+    last = _OPENING.sub("", clauses(sentence.lead_in)[-1])
+    return f"{last[:1].upper()}{last[1:]}: "

@@ -1,36 +1,69 @@
-"""Asks a local model about each claim, and marks the sentences that its evidence does not support."""
+"""Asks a local model what each sentence claims, and whether the record's sources support that.
+
+A sentence's verdict depends on nothing else in the response but the lead-in of its list. The record's value is that
+of its worst sentence.
+"""
 
 from __future__ import annotations
 
-from judge._core import MEAN, RATE, FlagRule, Measure, Record, RecordError, Score, is_blank
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from judge._core import (
+    MEAN,
+    RATE,
+    Deferred,
+    FlagRule,
+    Invalid,
+    Measure,
+    Message,
+    Prompt,
+    Record,
+    RecordError,
+    Reply,
+    Score,
+    as_text,
+    is_blank,
+)
+from judge._core.clauses import CLAUSE, clauses
+from judge._core.language import language_of
 from judge._core.rows import Span
+from judge._core.sentences import Sentence, sentences
 from judge._core.spans import CONTRADICTED, NO_CONTEXT, SUPPORTED, UNSUPPORTED, marked
+from judge._json import loads
 from judge._records.turns import holds_conversation
 from judge._rubric import ScorerRef
 from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup, response_of
 from judge._scorers.context import Context, together
 from judge._scorers.detectors.classifiers import pair_prompt, read_probabilities, sampler_of, threshold_of
-from judge._scorers.detectors.grounded import calibration, words
-from judge._scorers.detectors.grounded.checks import Check, checks_of
-from judge._scorers.detectors.grounded.claims import is_yes_or_no
+from judge._scorers.detectors.grounded.claims import claim_of, is_yes_or_no, parts_of
+from judge._scorers.detectors.grounded.sources import NARROW, WIDE, Check, Sources
+from judge._scorers.detectors.grounded.verdict import Reading, is_in_doubt, probability_of
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
-_NOT_ENGLISH = "do not look like English, the one language that this detector was measured on"
+LANGUAGES = ("en",)
+"""Those in which its balanced accuracy was measured at 0.65 or more."""
+_REVISION = 2
+"""It is in the signature and in each request's key, so it rises with a change of the model's heads too."""
 
 
 class Grounded:
+    """The scorer. Its model is asked like any other, so its replies are cached and replay."""
+
     info = ScorerInfo(
         "A local model's probability that the context does not support some sentence of the response",
         needs=(("response",), CONTEXT_OR_CONVERSATION),
         uses=("question", "history"),
-        options=("model", "threshold"),
+        options=("model", "threshold", "languages"),
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
         self._rule = FlagRule(">", threshold_of(ref))
-        self._sampler = sampler_of(ref, setup, DEFAULT_MODEL)
+        self._sampler = replace(sampler_of(ref, setup, DEFAULT_MODEL), params={"revision": _REVISION})
+        self._languages = _languages_of(ref)
         measure = Measure(ref.name, (MEAN, RATE), "lower", (0, 1), 3, self._rule)
-        self.info = self.info.of(ref, measure, model=self._sampler.model.name)
+        self.info = self.info.of(ref, measure, model=self._sampler.model.name).revised(_REVISION)
 
     async def score(self, record: Record, context: Context) -> Score:
         response = response_of(record)
@@ -38,37 +71,81 @@ class Grounded:
             return Score.skipped("the response is empty")
         if record.get("context") is None and not holds_conversation(record):
             raise RecordError("the record has no `context`")
-        if is_yes_or_no(response):
+        found, sources = sentences(response), Sources(record)
+        self._check_language("response", language_of(" ".join(sentence.text for sentence in found)))
+        self._check_language("context", sources.language)
+        question = as_text(record.get("question"))
+        read = await together([self._span(sentence, question, sources, context) for sentence in found])
+        spans = [span for span in read if span]
+        if not spans and any(is_yes_or_no(clauses(sentence.text)[0]) for sentence in found):
             return Score.skipped("a bare yes or no states nothing that could be looked up; it needs a judge")
-        checks = checks_of(record, response)
-        spans = await together([self._span(check, context) for check in checks])
-        value = calibration.of_record(max((span["probability"] for span in spans), default=0.0))
-        score = marked(Score("ok", value, self._rule.flags(value)), spans, response)
-        if checks and not checks[0].premise:
-            score.warning = NO_CONTEXT
-        elif not words.may_be_english(response):
-            score.warning = _NOT_ENGLISH
-        return score
+        value = max((span["probability"] for span in spans), default=0.0)
+        warning = NO_CONTEXT if spans and not sources.passages else None
+        return marked(Score("ok", value, self._rule.flags(value), warning=warning), spans, response)
 
-    async def _span(self, check: Check, context: Context) -> Span:
-        probability, contradiction = 1.0, None
-        if check.premise:
-            prompt = pair_prompt(check.premise, check.claim.text)
-            answer = await context.ask(prompt, read_probabilities, sampler=self._sampler)
-            if answer.verdict is None:
-                raise RecordError(answer.reason)
-            entailment, contradiction = answer.verdict["probability"], answer.verdict.get("contradiction")
-            probability = calibration.of_sentence(
-                calibration.with_reading(check.signals, entailment, contradiction)
+    def _check_language(self, field: str, language: str) -> None:
+        if language not in self._languages:
+            raise RecordError(
+                f"the {field} seems to be in the language `{language}`, in which `grounded` is not known to do "
+                "better than chance; `faithfulness` with a judge reads any language"
             )
-        label = SUPPORTED
-        if self._rule.flags(calibration.of_record(probability)):  # it would flag the record by itself
-            label = CONTRADICTED if contradiction and contradiction > 0.5 else UNSUPPORTED
-        start, end = check.claim.start, check.claim.end
-        return {
-            "start": start,
-            "end": end,
-            "label": label,
-            "probability": probability,
-            "evidence": check.evidence,
-        }
+
+    async def _span(
+        self, sentence: Sentence, question: str, sources: Sources, context: Context
+    ) -> Span | None:
+        """None if the sentence claims nothing."""
+        try:
+            is_claim = await self._claims_among(parts_of(sentence), context)
+        except Deferred:  # a dry run counts the request that would follow
+            if sources.passages:
+                with suppress(Deferred):
+                    await self._read(sentence.text, sources.check(sentence.text, NARROW), context)
+            raise
+        if not (claim := claim_of(sentence, is_claim, question)):
+            return None
+        span: Span = {"start": sentence.start, "end": sentence.end, "label": UNSUPPORTED}
+        if not sources.passages:
+            return span | {"probability": 1.0, "evidence": []}
+        check = sources.check(claim, NARROW)
+        readings = [await self._read(claim, check, context)]
+        if (
+            is_in_doubt(readings[0], check.has_new_figure)
+            and (wide := sources.check(claim, WIDE)).premise != check.premise
+        ):
+            check = wide
+            readings.append(await self._read(claim, check, context))
+        probability = probability_of(readings, check.has_new_figure)
+        if not self._rule.flags(probability):
+            span["label"] = SUPPORTED
+        elif readings[-1].contradiction > 0.5:
+            span["label"] = CONTRADICTED
+        return span | {"probability": probability, "evidence": check.evidence}
+
+    async def _claims_among(self, parts: list[str], context: Context) -> list[bool]:
+        prompt = Prompt(tuple(Message(CLAUSE, part) for part in parts), name="clauses")
+        answer = await context.ask(prompt, partial(_read_claims, len(parts)), sampler=self._sampler)
+        if answer.verdict is None:
+            raise RecordError(answer.reason)
+        return answer.verdict
+
+    async def _read(self, claim: str, check: Check, context: Context) -> Reading:
+        answer = await context.ask(
+            pair_prompt(check.premise, claim), read_probabilities, sampler=self._sampler
+        )
+        if answer.verdict is None:
+            raise RecordError(answer.reason)
+        return Reading(answer.verdict["probability"], answer.verdict.get("contradiction", 0))
+
+
+def _languages_of(ref: ScorerRef) -> set[str]:
+    named = ref.options.get("languages", "+".join(LANGUAGES)).lower().split("+")
+    if not all(len(code) == 2 and code.isalpha() for code in named):
+        raise ref.error("`languages` takes two-letter codes with + between them, such as en+ja.")
+    return set(named)
+
+
+def _read_claims(count: int, reply: Reply) -> list[bool]:
+    with suppress(ValueError, TypeError, KeyError):
+        if len(found := [probability > 0.5 for probability in loads(reply.text or "")["claims"]]) == count:
+            return found
+    raise Invalid("the stored reply holds no probability for each clause")

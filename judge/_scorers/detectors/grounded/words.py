@@ -13,15 +13,14 @@ _ALSO_NUMBERS = {"one": "1", "first": "1", "second": "2", "third": "3", "noon": 
 _ALSO_A_NUMBER = re.compile(rf"\b(?:{'|'.join(_ALSO_NUMBERS)})\b", re.IGNORECASE | re.ASCII)
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|[sey])$")
 _STEM = 6
-_NUMBER_WORDS = {
-    word: str(number)
-    for number, word in enumerate(
-        "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-        "seventeen eighteen nineteen twenty".split(),
-        start=2,
+NUMBER_WORDS = dict(
+    zip(
+        """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
+        eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety""".split(),
+        (*range(1, 20), *range(20, 100, 10)),
+        strict=True,
     )
-}
-_ENGLISH = frozenset("the and of to is are with for that it you has have from at by be this".split())
+)
 _COMMON = frozenset(
     """a about after again all also although am an and another any are as at be because been before being
     between both but by can could d despite did do does during each either for from had has have having he her
@@ -32,20 +31,9 @@ _COMMON = frozenset(
 )
 
 
-def stems(text: str) -> list[str]:
-    """Every word in order, with no case, accents or ending. A number is its digits, however it was written."""
-    return [_stem(word) for word in _words(text)]
-
-
 def content(text: str) -> set[str]:
     """The stems of the words that carry meaning."""
     return {_stem(word) for word in _words(text) if word.lower() not in _COMMON}
-
-
-def names(text: str) -> set[str]:
-    """The stems of the words that have a capital letter, and do not open the text or follow a heading."""
-    body = text.partition(": ")[2] or text
-    return {_stem(word) for word in _words(body)[1:] if word[0].isupper() and word.lower() not in _COMMON}
 
 
 def respellings(text: str) -> set[str]:
@@ -53,18 +41,6 @@ def respellings(text: str) -> set[str]:
     hours = {way for hour in _CLOCK.findall(text) for way in (str(int(hour) % 12 or 12), "0", "pm", "p")}
     numbers = {_ALSO_NUMBERS[word.lower()] for word in _ALSO_A_NUMBER.findall(text)}
     return hours | numbers | {_stem(first + second) for first, second in _TWO_CAPITALISED.findall(text)}
-
-
-def may_be_english(text: str) -> bool:
-    """False for a text in another script, and for a long one with hardly any of the commonest English words."""
-    found = [word.lower() for word in _words(text) if not is_number(word)]
-    if 2 * sum(map(str.isascii, found)) < len(found):
-        return False
-    return len(found) < 15 or sum(word in _ENGLISH for word in found) > 0.03 * len(found)
-
-
-def is_number(stem: str) -> bool:
-    return stem[0] in "0123456789"
 
 
 def _words(text: str) -> list[str]:
@@ -76,8 +52,8 @@ def _words(text: str) -> list[str]:
 
 
 def _stem(word: str) -> str:
-    if is_number(word):
+    if word[0] in "0123456789":
         whole, _, decimals = word.replace(",", "").partition(".")
         return f"{whole.lstrip('0') or '0'}.{decimals.rstrip('0')}".rstrip(".")
     word = word.casefold()
-    return _NUMBER_WORDS.get(word) or _ENDING.sub("", word)[:_STEM]
+    return str(NUMBER_WORDS.get(word) or _ENDING.sub("", word)[:_STEM])

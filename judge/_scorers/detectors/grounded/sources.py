@@ -1,0 +1,76 @@
+"""What a record's claims are checked against: its context, and what the system and the user have stated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+from judge._core import Record, as_list, as_text
+from judge._core.language import language_of
+from judge._core.passages import Passage, passages
+from judge._core.rows import Evidence
+from judge._core.sentences import ends_sentence
+from judge._core.spans import chunks_of
+from judge._scorers.detectors.grounded.evidence import Index
+from judge._scorers.detectors.grounded.figures import Figure, figures, on_the_clock_of
+from judge._scorers.detectors.grounded.sums import work_out
+
+NARROW, WIDE = (300, 650), (1000, 1400)
+"""The least and the most characters of a premise. A claim that is in doubt is read again, with a wide one."""
+_SHOWN = 3
+_TELLING = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """What one claim is checked against."""
+
+    premise: str
+    """With the sums that lead to the claim's figures."""
+    has_new_figure: bool
+    """Whether the claim has a figure that the sources lack, and that does not follow from theirs."""
+    evidence: list[Evidence]
+    """The premise's best passages, the closest first."""
+
+
+class Sources:
+    """The passages of one record."""
+
+    def __init__(self, record: Record) -> None:
+        self._chunks, self._question = chunks_of(record), as_text(record.get("question"))
+        self.passages = [*passages(self._chunks), *_stated(record, first_chunk=len(self._chunks))]
+        self._index = Index(self.passages)
+
+    @property
+    def language(self) -> str:
+        """That of their first whole sentences. The names and values in a record of data tell nothing."""
+        whole = (passage.text for passage in self.passages if ends_sentence(passage.text))
+        return language_of(" ".join(islice(whole, _TELLING)))
+
+    def check(self, claim: str, size: tuple[int, int]) -> Check:
+        """There must be a passage."""
+        chosen = self._index.select(claim, *size)
+        best = (self.passages[place] for place in self._index.closest(claim, chosen)[:_SHOWN])
+        evidence = [passage.evidence for passage in best if passage.chunk < len(self._chunks)]
+        premise = on_the_clock_of(claim, self._index.premise(chosen))
+        sums, left = work_out(claim, premise, self._question)
+        is_new = any(not figure.is_among(self._figures) for figure in left)
+        return Check(" ".join([premise, *sums]), is_new, evidence)
+
+    @cached_property
+    def _figures(self) -> list[Figure]:
+        stated = (passage.text for passage in self.passages)
+        return figures("\n".join([*self._chunks, *stated, self._question]))
+
+
+def _stated(record: Record, first_chunk: int) -> Iterator[Passage]:
+    """Many systems paste what they retrieved into the prompt. A question or a bare query states nothing."""
+    turns = (turn for turn in as_list(record.get("history")) if isinstance(turn, dict))
+    said = [as_text(turn.get("content")) for turn in turns if turn.get("role") != "assistant"]
+    for text in (*said, as_text(record.get("question"))):
+        own = passages([text])
+        for passage in own:
+            if not passage.text.endswith(("?", "？")) and (len(own) > 1 or passage.text.endswith(".")):
+                yield replace(passage, chunk=first_chunk)
