@@ -82,14 +82,21 @@ def test_a_sum_is_shown_to_the_model_exactly_if_it_is_right(price, count, fee, h
         ("Паром уходит в полдень каждый день.", FERRY),
         ("フェリーは毎日正午に港を出発します。", FERRY),
         ("It leaves at noon.", "Lautta lähtee satamasta joka päivä keskipäivällä, ja matka kestää tunnin."),
+        ("Le bateau quitte le port tous les jours à midi, et le voyage dure une heure.", FERRY),
     ],
 )
 def test_a_language_that_was_not_measured_fails_unless_it_is_named(cli, rubric, response, context):
     record = {"context": context, "response": response}
     [score] = cli.run([record], "-r", rubric, code=1).scores()
     assert score["status"] == "failed" and "`faithfulness`" in score["reason"]
-    assert cli.run([record], "-r", f"{rubric},languages=en+ru+ja+fi").scores()[0]["status"] == "ok"
+    assert cli.run([record], "-r", f"{rubric},languages=en+ru+ja+fi+fr").scores()[0]["status"] == "ok"
     assert "two-letter" in cli.run([record], "-r", f"{rubric},languages=finnish", code=2).err
+
+
+@pytest.mark.parametrize("response", ["Sale a mediodía, todos los días de la semana.", "A las 12."])
+def test_a_measured_language_is_scored(cli, rubric, response):
+    context = "El barco sale del puerto todos los días a mediodía, y el viaje dura una hora."
+    assert cli.run([{"context": context, "response": response}], "-r", rubric).scores()[0]["status"] == "ok"
 
 
 def test_odd_records_are_scored_or_say_why_not(cli, rubric):

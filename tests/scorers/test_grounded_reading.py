@@ -70,7 +70,7 @@ def test_only_the_false_sentence_is_marked_whatever_is_around_it(faults, seed):
         ("| Tour | Length |\n|---|---|\n| Highlights | {} minutes |", "45", "90"),
         ("The architecture tour takes {} minutes.", "90", "45"),
         ("Three adult tickets cost {} euros.", "42", "44"),
-        ("The audio guide comes in the following {} languages:", "five", "12"),
+        ("The audio guide comes in {} languages:", "five", "12"),
     ],
 )
 def test_lists_tables_and_sums_are_read_as_a_reader_would(faults, frame, right, wrong):

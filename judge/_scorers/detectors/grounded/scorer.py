@@ -42,8 +42,8 @@ from judge._scorers.detectors.grounded.sources import NARROW, WIDE, Check, Sourc
 from judge._scorers.detectors.grounded.verdict import Reading, is_in_doubt, probability_of
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
-LANGUAGES = ("en",)
-"""Those in which its balanced accuracy was measured at 0.65 or more."""
+LANGUAGES = ("en", "es", "fr")
+"""Those in which its balanced accuracy was measured at 0.65 or more, with the response and the context in the same."""
 _REVISION = 2
 """It is in the signature and in each request's key, so it rises with a change of the model's heads too."""
 
@@ -72,8 +72,7 @@ class Grounded:
         if record.get("context") is None and not holds_conversation(record):
             raise RecordError("the record has no `context`")
         found, sources = sentences(response), Sources(record)
-        self._check_language("response", language_of(" ".join(sentence.text for sentence in found)))
-        self._check_language("context", sources.language)
+        self._check_languages(" ".join(sentence.text for sentence in found), sources.prose)
         question = as_text(record.get("question"))
         read = await together([self._span(sentence, question, sources, context) for sentence in found])
         spans = [span for span in read if span]
@@ -83,11 +82,14 @@ class Grounded:
         warning = NO_CONTEXT if spans and not sources.passages else None
         return marked(Score("ok", value, self._rule.flags(value), warning=warning), spans, response)
 
-    def _check_language(self, field: str, language: str) -> None:
-        if language not in self._languages:
+    def _check_languages(self, response: str, context: str) -> None:
+        """A text that is too short to tell is taken to be in the other's language."""
+        of_context = language_of(context, language_of(response))
+        found = {language_of(response, of_context), of_context}
+        if not any(found <= together for together in self._languages):
             raise RecordError(
-                f"the {field} seems to be in the language `{language}`, in which `grounded` is not known to do "
-                "better than chance; `faithfulness` with a judge reads any language"
+                f"the record seems to be in {' and '.join(f'`{code}`' for code in sorted(found))}, in which "
+                "`grounded` is not known to do better than chance; `faithfulness` with a judge reads any language"
             )
 
     async def _span(
@@ -137,11 +139,14 @@ class Grounded:
         return Reading(answer.verdict["probability"], answer.verdict.get("contradiction", 0))
 
 
-def _languages_of(ref: ScorerRef) -> set[str]:
-    named = ref.options.get("languages", "+".join(LANGUAGES)).lower().split("+")
+def _languages_of(ref: ScorerRef) -> list[set[str]]:
+    """The sets of languages that one record may mix."""
+    if "languages" not in ref.options:
+        return [{code} for code in LANGUAGES]
+    named = ref.options["languages"].lower().split("+")
     if not all(len(code) == 2 and code.isalpha() for code in named):
         raise ref.error("`languages` takes two-letter codes with + between them, such as en+ja.")
-    return set(named)
+    return [set(named)]
 
 
 def _read_claims(count: int, reply: Reply) -> list[bool]:

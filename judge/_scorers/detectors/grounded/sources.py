@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import islice
 
 from judge._core import Record, as_list, as_text
-from judge._core.language import language_of
 from judge._core.passages import Passage, passages
 from judge._core.rows import Evidence
 from judge._core.sentences import ends_sentence
@@ -44,10 +43,10 @@ class Sources:
         self._index = Index(self.passages)
 
     @property
-    def language(self) -> str:
-        """That of their first whole sentences. The names and values in a record of data tell nothing."""
+    def prose(self) -> str:
+        """Their first whole sentences, which tell the language. The names and values in a record of data do not."""
         whole = (passage.text for passage in self.passages if ends_sentence(passage.text))
-        return language_of(" ".join(islice(whole, _TELLING)))
+        return " ".join(islice(whole, _TELLING))
 
     def check(self, claim: str, size: tuple[int, int]) -> Check:
         """There must be a passage."""
