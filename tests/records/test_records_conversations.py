@@ -94,6 +94,13 @@ def test_each_kind_of_log_gives_the_same_fields_also_from_csv(name):
     assert tuple(map(RecordReader({}).read(log).get, names)) == last
 
 
+def test_an_answer_that_citations_cut_into_blocks_is_one_text():
+    cited = {"type": "text", "text": "at noon", "citations": [{"cited_text": FOUND}]}
+    blocks = [{"type": "text", "text": "It leaves "}, cited, {"type": "text", "text": "."}]
+    log = {"messages": [ASKED, {"role": "assistant", "content": blocks}]}
+    assert picked([log], "response") == [("It leaves at noon.",)]
+
+
 def test_a_system_that_is_a_name_stays_one():
     assert picked([{"system": "rag v2", "messages": CHAT[1:]}], "system", "history") == [
         ("rag v2", HISTORY[1:])

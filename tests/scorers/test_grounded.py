@@ -99,6 +99,16 @@ def test_a_measured_language_is_scored(cli, rubric, response):
     assert cli.run([{"context": context, "response": response}], "-r", rubric).scores()[0]["status"] == "ok"
 
 
+def test_a_copied_sentence_is_supported_unless_its_source_qualifies_it(cli, rubric):
+    copied = f"{words(3, 9)}."
+    contexts = f"W1 w2. {copied.capitalize()}", f"Myths:\n- {copied}", {"myth": copied}
+    scores = cli.run(
+        [{"context": context, "response": copied} for context in contexts], "-r", rubric
+    ).scores()
+    assert [score["value"] == 0 for score in scores] == [True, False, False]
+    assert scores[0]["spans"][0]["evidence"] == [{"chunk": 0, "start": 7, "end": 7 + len(copied)}]
+
+
 def test_odd_records_are_scored_or_say_why_not(cli, rubric):
     records = {
         "ok": [

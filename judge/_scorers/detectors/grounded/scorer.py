@@ -108,6 +108,8 @@ class Grounded:
         span: Span = {"start": sentence.start, "end": sentence.end, "label": UNSUPPORTED}
         if not sources.passages:
             return span | {"probability": 1.0, "evidence": []}
+        if (evidence := sources.quoting(sentence.text, claim)) is not None:
+            return span | {"label": SUPPORTED, "probability": 0.0, "evidence": evidence}
         check = sources.check(claim, NARROW)
         readings = [await self._read(claim, check, context)]
         if (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -48,15 +48,27 @@ class Sources:
         whole = (passage.text for passage in self.passages if ends_sentence(passage.text))
         return " ".join(islice(whole, _TELLING))
 
+    def quoting(self, *texts: str) -> list[Evidence] | None:
+        """The evidence, if a text is one of their sentences. One under a key or a lead-in may mean otherwise."""
+        found = [self._sentences[key] for key in map(str.casefold, texts) if key in self._sentences]
+        return self._marked(found[:1]) if found else None
+
     def check(self, claim: str, size: tuple[int, int]) -> Check:
         """There must be a passage."""
         chosen = self._index.select(claim, *size)
         best = (self.passages[place] for place in self._index.closest(claim, chosen)[:_SHOWN])
-        evidence = [passage.evidence for passage in best if passage.chunk < len(self._chunks)]
         premise = on_the_clock_of(claim, self._index.premise(chosen))
         sums, left = work_out(claim, premise, self._question)
         is_new = any(not figure.is_among(self._figures) for figure in left)
-        return Check(" ".join([premise, *sums]), is_new, evidence)
+        return Check(" ".join([premise, *sums]), is_new, self._marked(best))
+
+    def _marked(self, found: Iterable[Passage]) -> list[Evidence]:
+        return [passage.evidence for passage in found if passage.chunk < len(self._chunks)]
+
+    @cached_property
+    def _sentences(self) -> dict[str, Passage]:
+        alone = (each for each in reversed(self.passages) if not each.lead_in and not each.path)
+        return {each.text.casefold(): each for each in alone if ends_sentence(each.text)}
 
     @cached_property
     def _figures(self) -> list[Figure]:
