@@ -12,8 +12,8 @@ import argparse
 import numpy as np
 
 import judge
-from judge._analysis.labels import Label
 from judge._core import as_text
+from judge._labels.label import Label
 from judge._stats import agreement, correction
 from judge._stats.intervals import Design
 

@@ -33,7 +33,7 @@ def scores(values):
 
 
 def mean(random, values, design):
-    return intervals.mean(scores(values), design), TRUE_MEAN
+    return intervals.mean(scores(values), design, (1, 5)), TRUE_MEAN
 
 
 def rate(random, values, design):

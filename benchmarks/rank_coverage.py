@@ -17,9 +17,10 @@ import numpy as np
 from scipy.special import expit
 
 import judge
+from judge._commands.rank import standings_of
 from judge._core import MEAN, Measure
-from judge._stats import bradley_terry, ranking
-from judge._stats.table import Columns
+from judge._scores.columns import Columns
+from judge._stats import bradley_terry
 
 SYSTEMS = 8
 
@@ -29,10 +30,12 @@ def from_scores(random, truth, questions):
     scores = truth + random.normal(size=(questions, 1)) + random.normal(size=(questions, SYSTEMS))
     columns = Columns(Measure("score", (MEAN,), "higher"))
     for value in scores.ravel():
-        columns.add({"status": "ok", "value": value, "flag": None})
+        columns.add(
+            {"id": "", "record": {}, "scores": {"score": {"status": "ok", "value": value, "flag": None}}}
+        )
     rows = np.arange(scores.size)
     units, systems = np.divmod(rows, SYSTEMS)
-    return ranking.from_scores(columns, MEAN, rows, systems, units, units), truth
+    return standings_of(columns, MEAN, rows, systems, units, units), truth
 
 
 def from_pairs(random, truth, questions, one_baseline=False):

@@ -10,12 +10,8 @@ import sys
 import numpy as np
 from scipy.stats import norm
 
-from judge._analysis import worse
-from judge._core import MEAN, RATE, FlagRule, Measure, Metric
-from judge._stats import comparison
-from judge._stats.table import Grouping, Table
+import judge
 
-SHARE = Metric("share", "corpus", ("hit", "one"), "hit / one", scale=(0, 1))
 CUT = 0.85
 SIDES = {
     "200 and 200 records": ([1] * 200, [1] * 200, False),
@@ -26,54 +22,43 @@ SIDES = {
 }
 
 
-def table_of(measures, rows):
-    """`rows` has for each record its system, group, cluster and id, and a value for each measure."""
-    table = Table(measures, ["system", "group"], "cluster", lambda result: result["id"])
-    for system, group, cluster, name, values in rows:
-        scores = {
-            measure.rubric: {
-                "status": "ok",
-                "value": x,
-                "flag": x >= CUT,
-                "stats": {"hit": x >= CUT, "one": 1},
-            }
-            for measure, x in zip(measures, map(float, values), strict=True)
-        }
-        table.add(
-            {"id": name, "record": {"system": system, "group": group, "cluster": cluster}, "scores": scores}
-        )
-    return table, {group["system"]: own for group, own in table.cells(["system"])}
+def column(name):
+    return f"column,name={name},threshold={CUT},better=lower"
 
 
 def covered(random, our_sizes, their_sizes, shared):
-    """A cluster's records share half of their variance."""
-    measure = Measure("m", (MEAN, RATE, SHARE), "lower", flag_rule=FlagRule(">=", CUT))
-    common, rows = random.normal(size=len(our_sizes)), []
+    """A cluster's records share half of their variance. `pope` gives the corpus figure, of the unflagged."""
+    common, records = random.normal(size=len(our_sizes)), []
     for system, sizes, shift in (("new", our_sizes, 0.3), ("old", their_sizes, 0)):
         effects = common if shared else random.normal(size=len(sizes))
         for cluster in np.repeat(np.arange(len(sizes)), sizes):
-            value = shift + (effects[cluster] + random.normal()) / np.sqrt(2)
-            rows.append((system, "", f"{'' if shared else system}{cluster}", str(len(rows)), [value]))
-    table, own = table_of([measure], rows)
-    found = comparison.compare(table, [comparison.Sides("new", "old", own["new"], own["old"], 0)], Grouping())
+            x = shift + (effects[cluster] + random.normal()) / np.sqrt(2)
+            answer = {"label": "no", "response": "Yes" if x >= CUT else "No"}
+            records.append(
+                {"system": system, "cluster": f"{'' if shared else system}{cluster}", "x": x, **answer}
+            )
+    run = judge.run(records, [column("x"), "pope"], cluster="cluster", cache=False)
+    rows = judge.compare(run, baseline="old", unpaired=True, only=["mean", "rate", "accuracy"]).rows
     gap = norm.sf(CUT - 0.3) - norm.sf(CUT)
-    return [row["low"] <= truth <= row["high"] for row, truth in zip(found, (0.3, gap, gap), strict=True)]
+    return [row["low"] <= truth <= row["high"] for row, truth in zip(rows, (0.3, gap, -gap), strict=True)]
 
 
 def fires(random, systems, rubrics, groups, shift):
     """200 paired records, whose two sides share half of their variance. Only one rubric of one system shifts."""
-    measures = [
-        Measure(f"m{n}", (MEAN, RATE), "lower", flag_rule=FlagRule(">=", CUT)) for n in range(rubrics)
-    ]
-    common, rows = random.normal(size=(200, rubrics)), []
+    names, common, records = [f"x{n}" for n in range(rubrics)], random.normal(size=(200, rubrics)), []
     for system in range(systems + 1):
         values = (common + random.normal(size=common.shape)) / np.sqrt(2)
         values[:, 0] += shift * (system == 1)
-        rows += [(str(system), str(n % groups), "", str(n), own) for n, own in enumerate(values)]
-    table, own = table_of(measures, rows)
-    pairs = [comparison.Pairs.of(table, system, "0", own) for system in own if system != "0"]
-    found = comparison.compare(table, pairs, Grouping(("group",) if groups > 1 else ()))
-    return any(check.outcome == "missed" for check in worse.checks(table, found, (), {}))
+        for n, own in enumerate(values):
+            records.append(
+                {"system": system, "group": n % groups, "id": n, **dict(zip(names, own, strict=True))}
+            )
+    run = judge.run(records, list(map(column, names)), cache=False)
+    try:
+        judge.compare(run, baseline=0, by="group" if groups > 1 else None, fail_if_worse=True)
+    except judge.GateMissed:
+        return True
+    return False
 
 
 def main(draws):

@@ -12,7 +12,8 @@ import sys
 import numpy as np
 from cluster_coverage import flags, latent
 
-from judge._stats import correction, differences, intervals, sample_size, spans
+from judge._core import spans
+from judge._stats import correction, differences, intervals, sample_size
 from judge._stats.intervals import Design
 
 PILOT, RUN = 100, 5000

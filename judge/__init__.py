@@ -24,12 +24,12 @@ if _typing.TYPE_CHECKING:
     from judge._commands.rank import rank
     from judge._commands.replay import Replay, replay
     from judge._commands.report import report
-    from judge._commands.result import Result
     from judge._commands.rubrics import rubrics
     from judge._commands.run import arun, run
     from judge._core import InputError, JudgeError, Score, Stopped
     from judge._engine.dry_run import Plan
     from judge._models.stub import Stub
+    from judge._render.result import Result
     from judge._scorers.own.declared import Ask, AsyncAsk, scorer
     from judge._tone.commands import ToneRun, tone_ladder, tone_make, tone_run, tone_validate
 
@@ -87,7 +87,7 @@ _HOMES = {
     "_commands.replay": ("Replay", "replay"),
     "_commands.report": ("report",),
     "_commands.finished_run": ("GateMissed", "Run", "load"),
-    "_commands.result": ("Result",),
+    "_render.result": ("Result",),
     "_commands.rubrics": ("rubrics",),
     "_commands.run": ("arun", "run"),
     "_core": ("InputError", "JudgeError", "Score", "Stopped"),

@@ -1,4 +1,4 @@
-"""The `judge` command. Each command calls one public function, which is imported only then, so `--help` is quick."""
+"""The `judge` command. It imports little until a command runs, so that `--help` is quick."""
 
 from __future__ import annotations
 
@@ -8,64 +8,16 @@ import sys
 
 import click
 
-from judge._cli import (
-    agree,
-    audit,
-    cache,
-    cascade,
-    collect,
-    compare,
-    diff,
-    rank,
-    replay,
-    report,
-    rubrics,
-    run,
-    tone,
-)
-from judge._cli.headings import InOrder
-from judge._cli.shared import BAD_INPUT, INTERRUPTED, STOPPED, say, show_notes
-from judge._cli.streams import forgiving
+from judge._cli.commands import cli
+from judge._cli.terminal import BAD_INPUT, INTERRUPTED, STOPPED, forgiving, say, show_notes
 from judge._core import InputError, Stopped
 from judge._core.arguments import spelt_as_flags
-from judge._version import __version__
 
 _ASKING = (["run"], ["collect"], ["audit"], ["tone", "run"], ["tone", "validate"])
 
 
-@click.group(cls=InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, message="judge %(version)s")
-def cli() -> None:
-    """Measure hallucination in a file of model outputs.
-
-    \b
-      judge run outputs.csv -r h-score --by level --model MODEL --base-url URL -o runs/first
-
-    \b
-    Exit codes: 0 done; 1 done, but some judgment failed; 2 bad usage or input, nothing sent;
-    3 stopped early, the same command resumes; 4 a gate was missed or a replay differs; 130 interrupted.
-    """
-
-
-for _module in (
-    run,
-    rubrics,
-    report,
-    replay,
-    compare,
-    diff,
-    rank,
-    agree,
-    cascade,
-    audit,
-    collect,
-    tone,
-    cache,
-):
-    cli.add_command(_module.command)
-
-
 def main() -> None:
+    """Runs the command that the shell gave, and exits with its code."""
     # Our matrices are small, and starting a BLAS thread pool costs more than it saves.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000, 20, 20)  # a run makes many short-lived objects and few cycles

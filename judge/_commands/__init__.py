@@ -1,1 +1,4 @@
-"""One typed function for each command. These are the Python interface, and the command line calls nothing else."""
+"""One module or package for each command, with its function, its analysis and its tables.
+
+The functions are the Python interface, and the command line calls nothing else.
+"""

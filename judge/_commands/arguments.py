@@ -1,95 +1,33 @@
-"""The keyword arguments that several commands share, and the frozen settings that are made from them.
-
-`judge.run` documents each of them.
-"""
+"""The frozen settings that are made from the options which several commands share."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, SkipValidation, StrictBool
-from typing_extensions import TypedDict
-
-from judge._commands.checking import Amount, Count, Names, Pathlike, Positive, listed, pairs, several
-from judge._commands.model import AnyModel, params_of, price_of, spec_of
+from judge._commands.checking import listed, pairs, several
+from judge._commands.model import params_of, price_of, spec_of
 from judge._core import InputError, arg, log
 from judge._engine.config import ClientConfig, RayConfig
-from judge._models.config import MOST_VOTES, JudgeConfig
+from judge._labels.label import Label
+from judge._models.config import JudgeConfig
 from judge._models.openai.address import FALLBACK_KEY
 from judge._models.spec import ModelSpec
+from judge._options import LabelOptions
 from judge._records import Selection
 from judge._records.join import tables_in
 from judge._records.readers.python_objects import plain_row
-
-FieldMapping = SkipValidation[Mapping[str, str] | Sequence[str] | None]
-Constants = SkipValidation[Mapping[str, Any] | Sequence[str] | None]
-Params = SkipValidation[Mapping[str, Any] | Sequence[str] | None]
-PriceGiven = SkipValidation[str | tuple[float, float] | None]
-
-
-class InputOptions(TypedDict, total=False):
-    map: FieldMapping
-    set: Constants
-    join: Any
-    join_on: Names | None
-    image_folder: Pathlike | None
-    sheet: str | int | None
-    no_header: bool
-    limit: Count | None
-    encoding: str | None
-
-
-class EndpointOptions(TypedDict, total=False):
-    model: SkipValidation[AnyModel | Sequence[AnyModel] | None]
-    base_url: str | None
-    api_key: str | None
-    param: Params
-    cache: Pathlike | StrictBool | None
-    cache_tag: str | None
-    offline: bool
-    concurrency: Annotated[Count, Field(le=10_000)] | None
-    rpm: Positive | None
-    tpm: Positive | None
-    timeout: Positive | None
-    outage_wait: Amount | None
-    max_cost: Amount | None
-    price: PriceGiven
-
-
-class VotingOptions(EndpointOptions, total=False):
-    votes: Annotated[Count, Field(le=MOST_VOTES)] | None
-    fallback_model: SkipValidation[AnyModel | None]
-    fallback_base_url: str | None
-    early_stop: bool
-
-
-class ScaleOptions(TypedDict, total=False):
-    batch: bool
-    ray: str | None
-    ray_actors: Count | None
-    ray_gpus: Amount | None
-
-
-class RunOptions(InputOptions, VotingOptions, ScaleOptions, total=False):
-    output: Pathlike | None
-    each_turn: bool
-    sample: Count | None
-    seed: Annotated[int, Field(ge=0, lt=2**63)] | None
-    by: Names | None
-    cluster: str | None
-    bootstrap: bool
-    levels: Names | None
-    gate: Names | None
+from judge._runs.spec import Grouping
 
 
 def only(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
-    """Those of the options that one of the classes above names."""
+    """Those of the options that a class of `judge._options` names."""
     return {name: value for name, value in options.items() if name in kind.__annotations__}
 
 
 def field_map_of(given: Any) -> dict[str, str]:
+    """For each field, the column to take it from."""
     return {str(field): str(column) for field, column in pairs(given, "map", "FIELD=COLUMN").items()}
 
 
@@ -110,15 +48,26 @@ def keys_of(given: Any) -> dict[str, str]:
     }
 
 
-def label_source(join: Any, join_on: Names | None, map: FieldMapping, encoding: str | None) -> Selection:
-    """Where the commands that read labels find them."""
+def labels_of(options: LabelOptions) -> tuple[list[Label], Selection]:
+    """The columns that hold labels, and what is joined and mapped to find them."""
+    join, join_on = options.get("join"), options.get("join_on")
     joined = joined_of(list(join) if isinstance(join, Iterator) else join)
     if join_on and joined is None:
-        log.warning("%s", f"{arg('join_on')} changes nothing without {arg('join', 'FILE')}.")
-    return Selection(field_map_of(map), joined, encoding=encoding, join_on=keys_of(join_on))
+        log.info("%s", f"{arg('join_on')} changes nothing without {arg('join', 'FILE')}.")
+    source = Selection(
+        field_map_of(options.get("map")), joined, encoding=options.get("encoding"), join_on=keys_of(join_on)
+    )
+    return [Label.parse(text) for text in several(options.get("label"))], source
+
+
+def grouping_of(options: Mapping[str, Any]) -> Grouping:
+    """The groups, clusters and intervals that the user has asked for."""
+    by = several(options.get("by"))
+    return Grouping(by, options.get("cluster"), options.get("bootstrap", False), options.get("macro"))
 
 
 def selection_of(options: Mapping[str, Any], name_files: bool = False) -> Selection:
+    """How the input is read."""
     if options.get("seed") is not None and not options.get("sample"):
         raise InputError(
             f"{arg('seed')} is that of {arg('sample', 'N')}. For the judge's seed, use {arg('param', 'seed=N')}."
@@ -141,6 +90,7 @@ def selection_of(options: Mapping[str, Any], name_files: bool = False) -> Select
 
 
 def judges_of(options: Mapping[str, Any]) -> JudgeConfig:
+    """Who is asked, and how."""
     concurrency = options.get("concurrency") or ClientConfig.concurrency
     given = listed(options.get("model") or os.environ.get("JUDGE_MODEL") or None)
     once = [model for place, model in enumerate(given) if model not in given[:place]]
@@ -179,26 +129,15 @@ def _fallback(options: Mapping[str, Any], concurrency: int) -> ModelSpec | None:
 
 
 def config_of(options: Mapping[str, Any], dry_run: bool = False) -> ClientConfig:
-    cache = options.get("cache", True)
-    if cache == "":
-        cache = True
-    outage_wait = options.get("outage_wait")
-    return ClientConfig(
-        base_url=options.get("base_url"),
-        api_key=options.get("api_key"),
-        cache=cache if isinstance(cache, bool) else Path(cache),
-        offline=options.get("offline", False),
-        concurrency=options.get("concurrency") or ClientConfig.concurrency,
-        rpm=options.get("rpm"),
-        tpm=options.get("tpm"),
-        timeout=options.get("timeout") or ClientConfig.timeout,
-        outage_wait=ClientConfig.outage_wait if outage_wait is None else outage_wait,
-        max_cost=options.get("max_cost"),
-        price=price_of(options.get("price")),
-        dry_run=dry_run,
-        batch=options.get("batch", False),
-        ray=_ray(options),
-    )
+    """How models are reached. An option that has a field of its own name needs no line here."""
+    given = {
+        each.name: options[each.name] for each in fields(ClientConfig) if options.get(each.name) is not None
+    }
+    cache = given.pop("cache", "")
+    given["cache"] = cache if isinstance(cache, bool) else Path(cache) if cache else True
+    given.setdefault("outage_wait", ClientConfig.outage_wait)
+    given |= {"price": price_of(options.get("price")), "ray": _ray(options), "dry_run": dry_run}
+    return ClientConfig(**given)
 
 
 def _ray(options: Mapping[str, Any]) -> RayConfig | None:

@@ -3,27 +3,25 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from typing import Unpack
 
-from judge._commands.checking import Pathlike, checked, listed
+from judge._commands.checking import checked, listed
 from judge._commands.finished_run import RunLike, stored_run
-from judge._commands.result import Result, plain_result
 from judge._core import arg
+from judge._core.text import counted
 from judge._json import Json
 from judge._models.layers.cache import FORMAT, Cache
 from judge._models.spec import is_cached
-from judge._report.grid import Grid, render
-from judge._report.text import counted
+from judge._options import CacheOptions
+from judge._render.grid import Grid
+from judge._render.result import Result
 from judge._runs import StoredRun
 
 
 @checked
-def cache_info(*, cache: Pathlike | None = None) -> Result:
-    """Gives the replies and errors that the cache holds, for each model and host.
-
-    Args:
-        cache: The cache's folder. The default is `$JUDGE_CACHE`, else the user's own.
-    """
-    with closing(Cache(cache)) as opened:
+def cache_info(**options: Unpack[CacheOptions]) -> Result:
+    """Gives the replies and errors that the cache holds, for each model and host."""
+    with closing(Cache(options.get("cache"))) as opened:
         counts = Counter((reply.model, reply.host or "", reply.error is not None) for reply in opened)
         entries = counted(counts.total(), "entry", "entries")
         title = f"{opened.folder}: format {FORMAT}, {entries}, {opened.size() / 1e6:,.1f} MB"
@@ -37,21 +35,20 @@ def cache_info(*, cache: Pathlike | None = None) -> Result:
         for model, host in sorted({(model, host) for model, host, _ in counts})
     ]
     if not rows:
-        return plain_result(rows, title)
+        return Result(rows, text=title)
     lines = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row.values()] for row in rows]
-    return plain_result(rows, render([Grid(title, list(rows[0]), lines, labels=2)], "table"))
+    return Result(rows, lambda: [Grid(title, list(rows[0]), lines, labels=2)])
 
 
 @checked
-def cache_import(runs: RunLike | Sequence[RunLike], *, cache: Pathlike | None = None) -> Result:
+def cache_import(runs: RunLike | Sequence[RunLike], **options: Unpack[CacheOptions]) -> Result:
     """Adds runs' replies to the cache, so that they are not paid for again. It gives a row for each run.
 
     Args:
         runs: A `Run` or a folder, or several.
-        cache: The cache's folder. The default is `$JUDGE_CACHE`, else the user's own.
     """
     stored = [stored_run(run) for run in listed(runs)]
-    with closing(Cache(cache)) as opened:
+    with closing(Cache(options.get("cache"))) as opened:
         rows = [_imported(run, opened) for run in stored]
     lines = []
     for row in rows:
@@ -63,7 +60,7 @@ def cache_import(runs: RunLike | Sequence[RunLike], *, cache: Pathlike | None = 
                 f"{arg('cache')}."
             )
         lines.append(line)
-    return plain_result(rows, "\n".join(lines))
+    return Result(rows, text="\n".join(lines))
 
 
 def _imported(run: StoredRun, cache: Cache) -> Json:

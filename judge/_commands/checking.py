@@ -1,19 +1,19 @@
-"""Checks a public function's arguments against its annotations, with pydantic."""
+"""Gives a public function the signature, the docs and the checks that its options declare."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-import os
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ParamSpec, TypeVar, cast
 
 import pydantic
-from pydantic import BeforeValidator, Field, SkipValidation
+from pydantic import BeforeValidator, Field
 
 from judge._core import InputError, arg, suggest
 from judge._json import Json
+from judge._options import Option, Takes, declared
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -25,91 +25,102 @@ def _no_boolean(value: Any) -> Any:
     return value
 
 
-Pathlike = str | os.PathLike[str]
-Names = SkipValidation[str | Sequence[str]]
-"""One name, or several. `several` reads it."""
-Whole = Annotated[int, BeforeValidator(_no_boolean), Field(ge=0)]
-Count = Annotated[int, BeforeValidator(_no_boolean), Field(gt=0)]
-Amount = Annotated[float, BeforeValidator(_no_boolean), Field(ge=0, allow_inf_nan=False)]
-Positive = Annotated[float, BeforeValidator(_no_boolean), Field(gt=0, allow_inf_nan=False)]
-
-
 def checked(function: Callable[P, R]) -> Callable[P, R]:
-    """Raises InputError for an unknown or unfit argument. A keyword that is None takes its default, if it has one.
+    """For a function with `**options: Unpack[...]`. It then raises InputError for an unknown or unfit argument.
 
-    A switch takes any value, as an `if` does.
+    An option that is None or absent takes its default, if it has one. A switch takes any value, as an `if` does.
     """
-
-    @functools.wraps(function)
-    def as_given(*args: Any, **kwargs: Any) -> tuple[tuple[Any, ...], Json]:
-        return args, kwargs
-
-    @functools.cache
-    def validator() -> tuple[Callable[..., tuple[tuple[Any, ...], Json]], Json]:
-        """Made at the first call, so that an import pays for no command that is not used."""
-        return pydantic.validate_call(config={"arbitrary_types_allowed": True})(as_given), _keywords(function)
-
-    @functools.cache
-    def required() -> set[str]:
-        parameters = inspect.signature(function).parameters
-        return {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
-
-    def validated(args: tuple[Any, ...], kwargs: Json) -> tuple[tuple[Any, ...], Json]:
-        validate, known = validator()
-        for name in kwargs:
-            if name == "format":
-                raise InputError(
-                    "Unknown argument `format`. In Python it is a method of the result, as in "
-                    f"judge.report(run).format({kwargs[name]!r})."
-                )
-            if name not in known:
-                raise InputError(f"Unknown argument `{name}`. {suggest(name, known)}")
-        given = {
-            name: _native(value) for name, value in kwargs.items() if value is not None or name in required()
-        }
-        switches = {name: bool(value) for name, value in given.items() if known[name] is bool}
-        try:
-            return validate(*args, **given | switches)
-        except pydantic.ValidationError as invalid:
-            raise _refusal(invalid.errors()[0], list(known)) from None
+    *own, rest = inspect.signature(function, eval_str=True).parameters.values()
+    [options] = typing.get_args(rest.annotation)
+    annotations = {each.name: each.annotation for each in own} | options.__annotations__
+    meanings = {
+        name: option for name, annotation in annotations.items() if (option := declared(annotation)[2])
+    }
+    defaults = {name: option.default for name, option in meanings.items() if option.default is not None}
+    positional = [each.name for each in own if each.kind is each.POSITIONAL_OR_KEYWORD]
+    required = [*(each.name for each in own if each.default is each.empty), *options.__required_keys__]
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        args, kwargs = validated(args, kwargs)
-        return function(*args, **kwargs)
+        if len(args) > len(positional):
+            raise InputError("There are too many arguments. Give the options by name.")
+        given = dict(zip(positional, args, strict=False))
+        for name, value in kwargs.items():
+            if name == "format":
+                raise InputError(
+                    "Unknown argument `format`. In Python it is a method of the result, as in "
+                    f"judge.report(run).format({value!r})."
+                )
+            if name not in annotations:
+                raise InputError(f"Unknown argument `{name}`. {suggest(name, annotations)}")
+            if name in given:
+                raise InputError(f"{arg(name)} is given twice. Keep one.")
+            if value is not None or (name in required and name in positional):
+                given[name] = _native(value)
+        for name in (name for name in required if name not in given):
+            raise InputError(f"{arg(name)} is needed.")
+        valid = {name: _valid(name, annotations[name], value) for name, value in given.items()}
+        return cast(Callable[..., Any], function)(**defaults | valid)
 
     @functools.wraps(function)
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         return await call(*args, **kwargs)
 
-    return cast(Callable[P, R], call_async if inspect.iscoroutinefunction(function) else call)
+    wrapper: Any = call_async if inspect.iscoroutinefunction(function) else call
+    keywords = [
+        _keyword(name, annotation, name in required) for name, annotation in options.__annotations__.items()
+    ]
+    wrapper.__signature__ = inspect.signature(function, eval_str=True).replace(parameters=[*own, *keywords])
+    wrapper.__doc__ = _documented(inspect.getdoc(function) or "", meanings)
+    return cast(Callable[P, R], wrapper)
 
 
-def _keywords(function: Callable[..., Any]) -> Json:
-    """Its parameters with their annotations, and the keys of `**options: Unpack[...]` with theirs."""
-    found: Json = {}
-    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            found |= typing.get_args(parameter.annotation)[0].__annotations__
-        else:
-            found[name] = parameter.annotation
-    return found
+def _keyword(name: str, annotation: Any, is_required: bool) -> inspect.Parameter:
+    kind, takes, option = declared(annotation)
+    default = False if takes and takes.word == "switch" else option and option.default
+    default = inspect.Parameter.empty if is_required else default
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
 
 
-def _refusal(error: Mapping[str, Any], known: list[str]) -> InputError:
-    place = error["loc"][0]
-    if error["type"] == "unexpected_positional_argument":
-        return InputError("There are too many arguments. Give the options by name.")
-    name = arg(known[place] if isinstance(place, int) else place)
-    if error["type"].startswith("missing"):
-        return InputError(f"{name} is needed.")
+def _documented(doc: str, meanings: Mapping[str, Option]) -> str:
+    """The docstring with a line for each option at the end of its `Args`."""
+    lines = ""
+    for name, option in meanings.items():
+        said, default = option.said("`{}`".format)
+        sentences = said, option.python, default and f"The default is {default}."
+        lines += f"\n    {name}: {' '.join(filter(None, sentences))}"
+    before, raises, after = doc.partition("\n\nRaises:")
+    return before + ("" if "\n\nArgs:" in before else "\n\nArgs:") + lines + raises + after
+
+
+def _valid(name: str, annotation: Any, value: Any) -> Any:
+    kind, takes, _ = declared(annotation)
+    takes = takes or Takes()
+    if takes.word == "switch":
+        return bool(value)
+    if not takes.is_checked or kind in (Any, inspect.Parameter.empty):
+        return value
+    for word in several(value) if takes.choices else ():
+        if word not in takes.choices:
+            raise InputError(f"{arg(name, word)} is unknown. {suggest(word, takes.choices)}")
+    try:
+        return _adapter(kind, takes).validate_python(value)
+    except pydantic.ValidationError as invalid:
+        error = invalid.errors()[0]
     wanted = error["msg"].removeprefix("Input ").removeprefix("Value error, ").partition(", ")[0]
-    if error["type"] == "literal_error":
-        wanted = error["msg"].removeprefix("Input ")
-    wanted = wanted.replace("an instance of Run", "a Run or its folder")
-    given = error["input"]
+    wanted, given = wanted.replace("an instance of Run", "a Run or its folder"), error["input"]
     shown = f"{given!r:.60}" if isinstance(given, str | int | float) else f"a {type(given).__name__}"
-    return InputError(f"{name} {wanted}, not {shown}.")
+    raise InputError(f"{arg(name)} {wanted}, not {shown}.")
+
+
+@functools.cache
+def _adapter(kind: Any, takes: Takes) -> pydantic.TypeAdapter[Any]:
+    """Made at first use, so that a call pays only for the options that it gives."""
+    if takes.word in ("integer", "number") and not takes.many:
+        limits: Json = dict(takes.limits) | ({"allow_inf_nan": False} if takes.word == "number" else {})
+        number = int if takes.word == "integer" else float
+        kind = Annotated[number, BeforeValidator(_no_boolean), Field(**limits)]
+    return pydantic.TypeAdapter(kind, config={"arbitrary_types_allowed": True})
 
 
 def _native(value: Any) -> Any:

@@ -6,19 +6,12 @@ import weakref
 from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
-from judge._commands.arguments import FieldMapping, VotingOptions, config_of, field_map_of, judges_of
+from judge._commands.arguments import config_of, field_map_of, judges_of
 from judge._commands.checking import checked, listed
 from judge._commands.client_service import Service
-from judge._commands.run import Rubrics
 from judge._core import Score
+from judge._options import ClientOptions, Rubrics
 from judge._records import RecordReader
-
-_OUTAGE_WAIT = 15.0
-"""Seconds. Unlike a run, a call has someone waiting for it."""
-
-
-class ClientOptions(VotingOptions, total=False):
-    map: FieldMapping
 
 
 class Client:
@@ -29,25 +22,15 @@ class Client:
 
     All calls share one connection pool for each endpoint, the pacing, the budget and the cache. The work is done
     in the client's own thread, so it never blocks the caller's event loop.
-
-    Args:
-        model: The judge, or several for a panel, as for `judge.run`.
-        base_url: The endpoint. The default is `$OPENAI_BASE_URL`.
-        api_key: Its key. The default is `$OPENAI_API_KEY`.
-        cache: The reply cache's folder, or False to write nothing. The default is the one that runs use.
-        max_cost: The most dollars that all calls together may spend. Past it, a call raises `Stopped`.
-        outage_wait: Seconds that a call waits for an endpoint that has stopped answering (15).
-        options: `votes`, `param`, `map`, `fallback_model`, `fallback_base_url`, `early_stop`, `cache_tag`,
-            `offline`, `concurrency`, `rpm`, `tpm`, `timeout` and `price`, as for `judge.run`.
-
-    Raises:
-        InputError: For a bad argument, or a judge that has no endpoint.
     """
 
     @checked
     def __init__(self, **options: Unpack[ClientOptions]) -> None:
-        if options.get("outage_wait") is None:
-            options["outage_wait"] = _OUTAGE_WAIT
+        """Makes the client. One `max_cost` covers all its calls, and past it a call raises `Stopped`.
+
+        Raises:
+            InputError: For a bad argument, or a judge that has no endpoint.
+        """
         self._judges, self._config = judges_of(options), config_of(options)
         self._reader = RecordReader(field_map_of(options.get("map")))
         self._services: dict[int, Service] = {}

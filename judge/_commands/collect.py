@@ -3,20 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
-from pydantic import Field
-
-from judge._analysis.health import Failures
-from judge._commands.arguments import (
-    EndpointOptions,
-    InputOptions,
-    ScaleOptions,
-    config_of,
-    judges_of,
-    selection_of,
-)
-from judge._commands.checking import Count, Pathlike, checked
+from judge._commands.arguments import config_of, judges_of, selection_of
+from judge._commands.checking import checked
+from judge._commands.health import Failures
 from judge._commands.waiting import wait_for
 from judge._core import (
     Deferred,
@@ -32,15 +23,16 @@ from judge._core import (
     fold,
     log,
 )
+from judge._core.text import counted
 from judge._core.thinking import split_thinking
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
+from judge._engine.progress import Progress
 from judge._json import Json, dumps
 from judge._models.config import TEMPERATURE, Sampler
+from judge._options import CollectOptions, DryRun
 from judge._records import Dataset, read
 from judge._records.moving import moved
-from judge._report.progress import Progress
-from judge._report.text import counted
 from judge._rubric.parsers.base import whole_text
 from judge._runs import Staged, check_lines_output
 from judge._scorers.base import required
@@ -48,12 +40,6 @@ from judge._scorers.context import Answer, together
 
 MAX_TOKENS = 1024
 _WRITTEN = ("response", "system", "samples", "error", "thinking", "cut_off")
-
-
-class CollectOptions(InputOptions, EndpointOptions, ScaleOptions, total=False):
-    output: Pathlike | None
-    samples: Annotated[Count, Field(le=1000)]
-    system_prompt: str
 
 
 @dataclass
@@ -84,7 +70,7 @@ def collect(records: Any, *, dry_run: Literal[True], **options: Unpack[CollectOp
 @overload
 def collect(records: Any, *, dry_run: bool, **options: Unpack[CollectOptions]) -> Collected | Plan: ...
 @checked
-def collect(records: Any, *, dry_run: bool = False, **options: Unpack[CollectOptions]) -> Collected | Plan:
+def collect(records: Any, *, dry_run: DryRun = False, **options: Unpack[CollectOptions]) -> Collected | Plan:
     """Asks the model under test, and writes records for `judge.run`.
 
     Each record's `question` is sent, with its `image`, `context` and `choices` if it has them. A failed request
@@ -92,12 +78,6 @@ def collect(records: Any, *, dry_run: bool = False, **options: Unpack[CollectOpt
 
     Args:
         records: A path, several paths, an iterable of dicts, or a DataFrame.
-        dry_run: Gives a `Plan`, and sends nothing.
-        output: The JSONL file to write.
-        model: The model under test, or several, named as a judge is for `judge.run`.
-        samples: Samples so many answers. The first is `response`, and the others go in `samples`.
-        system_prompt: A system message for every question.
-        options: Those of `judge.run` for reading input, reaching a model, batches and Ray.
     """
     collector = _Collector(options, dry_run)
     if dry_run:
@@ -142,7 +122,7 @@ class _Collector:
     def __init__(self, options: CollectOptions, dry_run: bool) -> None:
         self._judges, self._config = judges_of(options), config_of(options, dry_run)
         self._selection = selection_of(options)
-        self._samples, self._instructions = options.get("samples", 1), options.get("system_prompt", "")
+        self._samples, self._instructions = options.get("samples") or 1, options.get("system_prompt") or ""
         if not self._judges.models:
             raise InputError(
                 f"Name the model under test with {arg('model')}, and its endpoint with {arg('base_url')}."

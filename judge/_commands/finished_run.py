@@ -1,31 +1,35 @@
-"""`Run`: a run folder as the commands give it, and the gates that it may miss."""
+"""`Run`: a run folder as the commands give it, the gates that it may miss, and how a command is given runs."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
 
-from judge._analysis.gates import missed
-from judge._analysis.sentences import sentence_rows, worst
-from judge._analysis.stored import own_figures
-from judge._commands.checking import Pathlike
-from judge._commands.result import Result, pandas_module
-from judge._core import InputError, JudgeError, as_text
+from judge._commands.checking import listed, several
+from judge._core import InputError, JudgeError, arg, as_text
 from judge._core.rows import Manifest, ResultRow, SummaryRow
 from judge._json import Json
-from judge._report.figures import Figures
-from judge._report.sentences import format_sentences, quoted
+from judge._options import Pathlike, Scalar
+from judge._render.result import Result, pandas_module
+from judge._render.sentences import quoted, sentences_of
+from judge._render.summary import SummaryTables
 from judge._runs import StoredRun, check_output
 from judge._runs.writer import FILES
+from judge._scores.gates import Check, checks_of
+from judge._scores.runs import Runs
+from judge._scores.scores import Scores
+from judge._scores.summary import Summary
+from judge._scores.where import Where
 
 
-class Summary(TypedDict):
+class SummaryFile(TypedDict):
     rows: list[SummaryRow]
 
 
@@ -38,12 +42,10 @@ class GateMissed(JudgeError, AssertionError):
         result: The figures that were held against the gates.
     """
 
-    def __init__(self, run: Run, misses: list[str], result: Result | None = None) -> None:
-        about = [m.rubric for m in run._figures.measures if any(m.rubric in miss for miss in misses)]
-        self._quotes = run._quotes(about)
-        super().__init__(f"{'; '.join(misses)}\n{self._quotes}".rstrip())
-        self.run, self.misses = run, misses
-        self.result = result or Result(lambda form: run._figures.format(form))
+    def __init__(self, run: Run, missed: Sequence[Check], result: Result) -> None:
+        self.run, self.misses, self.result = run, list(map(str, missed)), result
+        self._quotes = quoted(run._stored.marked_results(), {check.rubric for check in missed})
+        super().__init__(f"{'; '.join(self.misses)}\n{self._quotes}".rstrip())
 
 
 class Run:
@@ -78,10 +80,10 @@ class Run:
     @property
     def failed(self) -> int:
         """How many judgments failed."""
-        return self._figures.failed
+        return self._summary.failed
 
     @cached_property
-    def summary(self) -> Summary:
+    def summary(self) -> SummaryFile:
         """`summary.json`: `{"rows": [...]}`, each metric overall and for each group."""
         return {"rows": self._stored.summary()}
 
@@ -112,14 +114,17 @@ class Run:
             f"This run has no figure {wanted}. It has {', '.join(known)}, by {list(rows[-1]['group'])}."
         )
 
-    def check(self, *gates: str) -> Run:
+    def check(self, *gates: str, allow: str | Sequence[str] = ()) -> Run:
         """Gives the run itself, or raises GateMissed: `run.check("h-score:rate.high<0.2")`.
 
         Args:
-            gates: What must hold.
+            gates: What must hold, for each system and whatever the missing scores would have been.
+            allow: With `"missing-scores"`, the records that have no score are left out.
         """
-        if gates and (misses := missed(gates, self._figures)):
-            raise GateMissed(self, misses)
+        if gates:
+            runs, summary = Runs({str(self._name): self._stored}, allowed=several(allow)), self._summary
+            checks = checks_of(gates, Scores.load(runs, summary.measures, summary.grouping, required=()))
+            gated(SummaryTables(summary).result(checks), self)
         return self
 
     def to_pandas(self) -> Any:
@@ -141,13 +146,7 @@ class Run:
         A row has the record's `id` and group, the `rubric`, the `sentence`, its `label`, `probability`, `evidence`
         and `reasoning`, and its `start` and `end` in the response.
         """
-        rows = list(sentence_rows(self._stored.marked_results(), self._figures.grouping.by))
-        return Result(partial(format_sentences, rows))
-
-    def _quotes(self, rubrics: Sequence[str] = ()) -> str:
-        """The worst few sentences of these rubrics, or else of all."""
-        named = rubrics or [measure.rubric for measure in self._figures.measures]
-        return quoted(*worst(self._stored.marked_results(), named))
+        return sentences_of(self._stored.marked_results(), self._summary.grouping.by)
 
     def save(self, folder: Pathlike) -> Run:
         """Copies the run, for one that was made without `output`.
@@ -166,17 +165,19 @@ class Run:
         return saved
 
     @cached_property
-    def _figures(self) -> Figures:
-        return own_figures(self._stored)
+    def _summary(self) -> Summary:
+        return Summary.stored(self._stored)
 
     def __repr__(self) -> str:
-        return f"{self._figures.format('table')}\n\n{self._quotes()}".rstrip()
+        quotes = quoted(self._stored.marked_results(), [measure.rubric for measure in self._summary.measures])
+        return f"{SummaryTables(self._summary).result()}\n\n{quotes}".rstrip()
 
     def _repr_html_(self) -> str:
-        return self._figures.format("html")
+        return SummaryTables(self._summary).result().format("html")
 
 
 RunLike = Run | Pathlike
+RunsLike = RunLike | Sequence[RunLike] | Mapping[str, RunLike]
 
 
 def stored_run(run: RunLike) -> StoredRun:
@@ -185,6 +186,49 @@ def stored_run(run: RunLike) -> StoredRun:
         return StoredRun(Path(run))
     still_there = run._name.expanduser().absolute() == run.folder
     return StoredRun(run._name if still_there else run.folder)
+
+
+def named_runs(runs: RunsLike, verb: str, options: Mapping[str, Any]) -> Runs:
+    """Opens each run, under the name that the user gave it or else under its folder's.
+
+    Args:
+        runs: A `Run` or a folder, or several, or a dict of them.
+        verb: What is to be done with them, for the message if there are none.
+        options: The command's, with any `where` and `allow`. If its `baseline` is a `Run`, the runs in temporary
+            folders are called `run 1` and so on.
+    """
+    if isinstance(runs, Mapping):
+        named = {name: stored_run(run) for name, run in runs.items()}
+    else:
+        named, numbers = {}, isinstance(options.get("baseline"), Run)
+        for place, run in enumerate(listed(runs), 1):
+            stored, is_unnamed = stored_run(run), isinstance(run, Run) and run._is_temporary
+            named[f"run {place}" if is_unnamed and numbers else str(stored.folder)] = stored
+    if not named:
+        raise InputError(f"Give a run to {verb}, or several.")
+    return Runs(named, Where.parse(options.get("where")), several(options.get("allow")))
+
+
+def sides_in(runs: Runs, system: str, baseline: Any) -> tuple[str, str | None]:
+    """The field that tells systems apart, and the baseline's value in it. A `Run` or a path means one of the runs."""
+    if not isinstance(baseline, Run | os.PathLike):
+        if not isinstance(baseline, Scalar | None):
+            raise InputError(f"{arg('baseline')} should be a name or a run, not a {type(baseline).__name__}.")
+        named = None if baseline is None else as_text(baseline)
+        return runs.system_field(system, named), named
+    folder = stored_run(baseline).folder.resolve()
+    name = next((name for name, run in runs.items() if run.folder.resolve() == folder), None)
+    if name is None:
+        raise InputError(f"The {arg('baseline')} is not among the runs. Give it there too.")
+    return runs.field if system in ("system", "run") else system, name
+
+
+def gated(result: Result, runs: RunsLike) -> Result:
+    """Gives the result, or raises GateMissed with the last of the runs if one of its checks missed."""
+    if missed := [check for check in result._checks if check.outcome == "missed"]:
+        last = listed(list(runs.values()) if isinstance(runs, Mapping) else runs)[-1]
+        raise GateMissed(last if isinstance(last, Run) else Run(last), missed, result)
+    return result
 
 
 def _flat(result: ResultRow) -> Json:

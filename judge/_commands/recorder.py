@@ -9,19 +9,18 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Generic, TypeVar, cast
 
-from judge._analysis.health import Degeneracy, Failures, Repeats, ScoreWarnings
-from judge._analysis.summary import ReportOptions, analyse, new_table
-from judge._commands.corrections import CORRECTIONS
+from judge._commands.health import Degeneracy, Failures, ScoreWarnings
 from judge._core import Measure, Record, log
 from judge._core.rows import Manifest
 from judge._json import Json, dumps, pretty
-from judge._report.page import page
+from judge._render.page import page
+from judge._render.summary import SummaryTables
 from judge._runs import FORMAT, RunWriter, result_of
-from judge._runs.spec import RunSpec
+from judge._runs.spec import Grouping, RunSpec
 from judge._runs.writer import Lines
 from judge._scorers.suite import Scored
-from judge._stats.summary import method
-from judge._stats.table import Grouping
+from judge._scores.scores import Scores
+from judge._scores.summary import Summary
 from judge._version import __version__
 
 W = TypeVar("W", Lines, RunWriter)
@@ -32,17 +31,15 @@ class _Tally(Generic[W]):
 
     def __init__(self, measures: Sequence[Measure], grouping: Grouping, writer: W) -> None:
         self._writer: W = writer
-        self._table = new_table(measures, grouping)
+        self._scores = Scores(measures, grouping)
         self._failures, self._warnings = Failures(), ScoreWarnings()
         self._degeneracy = Degeneracy(grouping.by)
-        self._repeats = Repeats(grouping)
 
     def add(self, record: Record, scored: Scored) -> None:
         result = result_of(record, scored.scores)
         self._writer.add(result, scored.replies)
-        self._table.add(result)
+        self._scores.add(result)
         self._degeneracy.add(record)
-        self._repeats.add(record)
         for key, score in scored.scores.items():
             self._warnings.add(key, score)
             if score.status == "failed":
@@ -68,26 +65,19 @@ class RunRecorder(_Tally[RunWriter]):
     def extend(self, part: _Tally[Lines]) -> None:
         """Adds the next block."""
         self._writer.extend(part._writer)
-        self._table.extend(part._table)
+        self._scores.extend(part._scores)
         self._failures.extend(part._failures)
         self._warnings.extend(part._warnings)
         self._degeneracy.extend(part._degeneracy)
-        self._repeats.extend(part._repeats)
 
     def finish(self, facts: Json) -> None:
         """Writes the folder. `facts` go into `run.json`: inputs, cost and the like."""
-        spec, table, writer = self._spec, self._table, self._writer
-        warnings = [
-            *self._warnings.warnings(),
-            *self._degeneracy.warnings(spec.scorers),
-            *self._repeats.warnings(),
-        ]
+        spec, scores, writer = self._spec, self._scores, self._writer
+        warnings = [*self._warnings.warnings(), *self._degeneracy.warnings(spec.scorers)]
         for text in (*warnings, *self._failures.warnings()):
             log.warning("%s", text)
-        served, intervals = writer.served.notes(), method(table, spec.grouping)
-        figures = analyse(
-            table, spec.grouping, spec.signature(served, intervals), spec.stubbed, ReportOptions()
-        )
+        served, intervals = writer.served.notes(), scores.method()
+        figures = Summary.of(scores, spec.signature(served, intervals))
         manifest = {
             "format": FORMAT,
             "versions": {"judge": __version__, "python": platform.python_version()},
@@ -100,11 +90,10 @@ class RunRecorder(_Tally[RunWriter]):
             "findings": figures.findings,
             "served": served,
             "method": intervals,
-            "corrections": [correction.name for correction in CORRECTIONS],
             **({"pooling": figures.pooling} if figures.pooling else {}),
             **facts,
             **spec.to_json(),
         }
         summary = b'{"rows": [\n' + b",\n".join(map(dumps, figures.rows)) + b"\n]}\n"
-        report = page(figures, table, writer.lines(), cast(Manifest, manifest), writer.folder)
+        report = page(SummaryTables(figures), scores, writer.lines(), cast(Manifest, manifest), writer.folder)
         writer.finish(pretty(manifest), summary, report.encode("utf-8", "replace"))

@@ -1,17 +1,18 @@
 """`judge rubrics`: lists the measures, shows one, and copies one to start from."""
 
-from pathlib import Path
+import json
+import re
+from pathlib import Path, PurePath
+from typing import Any, Unpack
 
-from pydantic import SkipValidation
-
-from judge._commands.checking import Pathlike, checked
-from judge._commands.result import Result, plain_result
-from judge._commands.rubric_copy import write_copy
+from judge._commands.checking import checked
 from judge._core import Image, InputError, Record, RecordError, arg
 from judge._engine.dry_run import as_shown, first_body
 from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._models.spec import ModelSpec
+from judge._options import RubricsOptions
+from judge._render.result import Result
 from judge._rubric import RubricFiles, ScorerRef
 from judge._scorers import cascade, registry
 from judge._scorers.base import Scorer, ScorerInfo, Setup
@@ -23,14 +24,13 @@ _ANY_JUDGE = JudgeConfig((ModelSpec.named("MODEL"),))
 
 
 @checked
-def rubrics(name: SkipValidation[registry.Named | None] = None, *, copy: Pathlike | None = None) -> Result:
+def rubrics(name: Any = None, **options: Unpack[RubricsOptions]) -> Result:
     """Lists the rubrics, or shows one: its fields, its scale, and exactly what is sent.
 
     Args:
         name: The one to show: anything that `judge.run` takes as a rubric.
-        copy: A folder to copy it to, as the start of your own. Without a name, that is `cot-flag`.
     """
-    if copy:
+    if copy := options.get("copy"):
         return _copy(name or "cot-flag", Path(copy).expanduser())
     return _describe(name) if name else _listing()
 
@@ -55,7 +55,7 @@ def _copy(name: registry.Named, folder: Path) -> Result:
     scorer = None if _built_in_info(name) else _build(name)
     if not isinstance(scorer, JudgedScorer | ProtocolScorer):
         raise InputError(f"`{name}` is not a prompt, so there is nothing to copy. Try `h-score`.")
-    return write_copy(scorer, folder)
+    return _write_copy(scorer, folder)
 
 
 def _listing() -> Result:
@@ -75,7 +75,7 @@ def _listing() -> Result:
             lines += [heading, *own, ""]
     lines.append(f"A question is a rubric too: {arg('rubrics', 'Is the reply polite?')}")
     lines.append(f"`judge rubrics NAME` shows one; add {arg('copy', 'DIR')} to start your own from it.")
-    return plain_result(rows, "\n".join(lines))
+    return Result(rows, text="\n".join(lines))
 
 
 def _describe(name: registry.Named) -> Result:
@@ -102,7 +102,7 @@ def _describe(name: registry.Named) -> Result:
     heading = f"{title}: {info.about}" if info.about else title
     listed = "".join(f"\n  {key:<9} {value}" for key, value in facts.items() if value)
     row = {"name": title, "about": info.about, **facts, "request": request}
-    return plain_result([row], f"{heading}{listed}{sent}")
+    return Result([row], text=f"{heading}{listed}{sent}")
 
 
 def _cascade_options(info: ScorerInfo) -> tuple[str, ...]:
@@ -177,3 +177,49 @@ def _sent(scorer: JudgedScorer | ProtocolScorer) -> tuple[Json | None, str]:
         return None, f"\n\nPrompt: ({arg('dry_run', True)} shows it filled in with a record)\n{template}"
     body = first_body(sampler.request(prompt), sampler.model)
     return body, f"\n\nPrompt: (as it is sent, with {{FIELD}} for each field of the record)\n{as_shown(body)}"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    return json.dumps(
+        int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False
+    )
+
+
+def _write_copy(scorer: JudgedScorer | ProtocolScorer, folder: Path) -> Result:
+    """Writes a rubric that stands alone, with whatever it extends filled in."""
+    rubric = scorer.rubric
+    if len(rubric.template.layers) > 1:
+        raise InputError(f"{rubric.source.file} overrides blocks of another rubric. Copy the file itself.")
+    stem = "my-" + re.sub("^my-", "", PurePath(rubric.source.file).stem)
+    template, schema = folder / f"{stem}.jinja", folder / f"{stem}.json"
+    keys, texts = rubric.front.stated(), {}
+    if rubric.options:
+        keys["options"] = rubric.options
+    if (votes := len(scorer.voting.numbers)) != rubric.front.votes:
+        keys["votes"] = votes
+    if rubric.schema:
+        keys["schema"] = schema.name
+        texts[schema] = json.dumps(rubric.schema.json, indent=2, ensure_ascii=False)
+    head = "".join(f"{key} = {_toml(value)}\n" for key, value in keys.items())
+    texts = {template: f"+++\n{head}+++\n" + rubric.template.layers[0].strip("\n"), **texts}
+    if rubric.is_protocol:  # its tables and comments are kept as they were written
+        if rubric.source.extends:
+            raise InputError(f"{rubric.source.file} builds on another rubric. Copy the file itself.")
+        texts = {template: RubricFiles().read(rubric.source.file).rstrip("\n")}
+    for path in texts:
+        if path.exists():
+            raise InputError(f"{path} exists already. Move it, or name another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in texts.items():
+            path.write_text(text + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from None
+    said = f"Wrote {' and '.join(map(str, texts))}. Edit, then use: {arg('rubrics', template)}"
+    return Result([{"file": str(path)} for path in texts], text=said)

@@ -2,18 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
-from pydantic import SkipValidation
-
-from judge._analysis.gates import Gate
-from judge._analysis.stored import named_fields
-from judge._analysis.summary import with_levels
-from judge._commands.arguments import RunOptions, config_of, judges_of, selection_of
+from judge._commands.arguments import config_of, grouping_of, judges_of, selection_of
 from judge._commands.checking import checked, listed, several
 from judge._commands.finished_run import Destination, Run
 from judge._commands.model import no_model
@@ -23,25 +18,26 @@ from judge._core import InputError, arg, log
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
+from judge._engine.progress import Progress
 from judge._json import Json
 from judge._models.config import JudgeConfig
+from judge._options import DryRun, Rubrics, RunOptions
 from judge._records import Dataset, Selection, read
 from judge._records.join import tables_in
 from judge._records.moving import relative
 from judge._records.readers.python_objects import is_frame
 from judge._records.turns import CONVERSATION
-from judge._report.progress import Progress
 from judge._rubric import RubricFiles
 from judge._runs import RunWriter
-from judge._runs.spec import RunSpec
+from judge._runs.spec import Grouping, RunSpec
 from judge._runs.writer import FILES
 from judge._scorers.base import Setup
-from judge._scorers.registry import Named, build, build_all
+from judge._scorers.registry import build, build_all
 from judge._scorers.rules.control import is_control
 from judge._scorers.suite import Suite
-from judge._stats.table import Grouping
-
-Rubrics = SkipValidation[Named | Sequence[Named]]
+from judge._scores.gates import Gate
+from judge._scores.scores import named_fields
+from judge._scores.summary import with_levels
 
 
 @overload
@@ -54,7 +50,7 @@ def run(records: Any, rubrics: Rubrics, *, dry_run: Literal[True], **options: Un
 def run(records: Any, rubrics: Rubrics, *, dry_run: bool, **options: Unpack[RunOptions]) -> Run | Plan: ...
 @checked
 def run(
-    records: Any, rubrics: Rubrics, *, dry_run: bool = False, **options: Unpack[RunOptions]
+    records: Any, rubrics: Rubrics, *, dry_run: DryRun = False, **options: Unpack[RunOptions]
 ) -> Run | Plan:
     """Scores each record by each rubric, and gives the run. It also works inside a running event loop.
 
@@ -64,52 +60,6 @@ def run(
         records: A path, several paths, an iterable of dicts, or a DataFrame. A pattern such as
             `answers/{system}.jsonl` reads every file that it matches, and gives the records that field, which `set`,
             `join` and `image_folder` may then name. None takes a benchmark's own records, as `llmbar` has.
-        rubrics: One or several of: a built-in name, a `.jinja` file, a question that is answered yes or no,
-            `FILE.py:NAME`, or a function (see `judge.scorer`). Options follow a name after commas.
-        dry_run: Gives a `Plan` of the calls, the cost and the prompts, and sends nothing.
-        output: The run folder to write. Without it, the run lives in a temporary folder until the `Run` is
-            dropped, and its replies stay in the cache.
-        model: The judge: a name at the endpoint, `local[:HUB_ID]`, `stub`, a `Model`, a `Stub` or a function.
-            Several make a panel. The default is `$JUDGE_MODEL`.
-        base_url: The endpoint. The default is `$OPENAI_BASE_URL`.
-        api_key: Its key. The default is `$OPENAI_API_KEY`.
-        votes: Votes from each judge. The default is the rubric's, which is mostly 1.
-        param: Request settings, such as `{"max_tokens": 4000}`. They outrank the rubric's.
-        fallback_model: Answers the votes on which a judge has failed for good.
-        fallback_base_url: Its endpoint, if another. Its key is `$JUDGE_FALLBACK_API_KEY`.
-        early_stop: Ends voting once the flag is settled. This biases means.
-        by: Gives figures for each value of these fields.
-        cluster: Records that share this field are not independent. The default is `image`, where images repeat.
-        bootstrap: Percentile bootstrap intervals, not Student's t and Wilson.
-        levels: The order of the levels, from first to last, where they are words.
-        gate: What must hold of the figures, such as `"h-score:mean<=2"`.
-        map: For each field, the column or nested path to take it from.
-        set: For each field, the value that every record has. A text may name parts of the file's path: `{stem}`,
-            `{name}`, `{folder}`, `{parent}` and `{path}`.
-        join: A file, a DataFrame or dicts, whose columns are added by id; or a list of those.
-        join_on: The fields to match by, in place of the id: `FIELD`, or `FIELD=COLUMN`.
-        image_folder: What relative image paths start from. The default is the folder of the file that names them.
-        sheet: The sheet of a workbook, by title or by number from 1; or the list in a JSON file, by its path.
-        no_header: A table's first row is a record, and its columns are `column_1`, `column_2` and so on.
-        limit: Takes only the first so many records.
-        sample: Takes only so many records, drawn at random and kept in input order.
-        seed: That of the sample (0).
-        each_turn: Judges every assistant turn of a conversation, clustered by conversation, and not only the last.
-        encoding: That of the text files, if they are not UTF-8.
-        cache: The reply cache's folder, or False for none. The default is `$JUDGE_CACHE`, else the user's own.
-        cache_tag: Keeps these replies apart from others of the same model name.
-        offline: Uses cached replies only. A miss is a counted failure.
-        concurrency: The most requests in flight (64).
-        rpm: The most requests a minute. Limits are also found unaided.
-        tpm: The most tokens a minute.
-        timeout: Seconds for a whole request (180).
-        outage_wait: Seconds to wait for an endpoint that stops answering (1800).
-        max_cost: Stops before more dollars than this could be spent.
-        price: Dollars per million tokens, in and out. The default is the list price.
-        batch: Uses the provider's Batch API: half the price, within 24 hours.
-        ray: Spreads the work over this Ray cluster. `local` starts one.
-        ray_actors: The most Ray actors. The default is one a CPU.
-        ray_gpus: GPUs for each Ray actor. The default is 1 for a local model, if the cluster has any, and else 0.
 
     Raises:
         InputError: For bad arguments, rubrics or input, before any request.
@@ -133,15 +83,12 @@ async def arun(
 ) -> Run | Plan: ...
 @checked
 async def arun(
-    records: Any, rubrics: Rubrics, *, dry_run: bool = False, **options: Unpack[RunOptions]
+    records: Any, rubrics: Rubrics, *, dry_run: DryRun = False, **options: Unpack[RunOptions]
 ) -> Run | Plan:
     """`run`, for code that is already async.
 
     Args:
         records: As for `run`.
-        rubrics: As for `run`.
-        dry_run: As for `run`.
-        options: As for `run`.
     """
     if dry_run:
         return await _plan(records, rubrics, options)
@@ -151,7 +98,7 @@ async def arun(
     finished = destination.run()
     if rows:
         finished._source = records.iloc[rows].copy()
-    return finished.check(*several(options.get("gate")))
+    return finished.check(*several(options.get("gate")), allow=several(options.get("allow")))
 
 
 @dataclass(frozen=True)
@@ -217,8 +164,7 @@ def suite_of(rubrics: Any, setup: Setup) -> Suite:
 
 @contextlib.contextmanager
 def _job(records: Any, rubrics: Any, options: RunOptions, config: ClientConfig) -> Iterator[_Job]:
-    grouping = Grouping(several(options.get("by")), options.get("cluster"), options.get("bootstrap", False))
-    grouping = with_levels(grouping, several(options.get("levels")))
+    grouping = with_levels(grouping_of(options), several(options.get("levels")))
     selection = selection_of(options, name_files="file" in (*grouping.by, grouping.cluster))
     setup = Setup(judges_of(options), RubricFiles(downloads=config.downloads), dry_run=config.dry_run)
     suite = suite_of(rubrics, setup)
@@ -263,8 +209,8 @@ def _with_defaults(grouping: Grouping, suite: Suite, dataset: Dataset, selection
 
 def _require_fields(dataset: Dataset, suite: Suite, grouping: Grouping) -> None:
     named = [(name, "by") for name in grouping.by]
-    if grouping.cluster and grouping.cluster_field:
-        named.append((grouping.cluster, "cluster"))
+    if grouping.cluster_field:
+        named.append((grouping.cluster_field, "cluster"))
     needs = [(names, f"rubric {info.name}") for info in suite.infos for names in info.needs]
     dataset.require_all([*(([name], arg(argument)) for name, argument in named if name != "id"), *needs])
 

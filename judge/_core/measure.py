@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import operator
 import re
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from judge._core.rows import ScoreRow
+from judge._core.rows import Marks, ScoreRow
 
 Direction = Literal["lower", "higher"]
 
@@ -86,6 +88,8 @@ UNREADABLE = "unreadable"
 """The key of a score's `stats` that counts the replies which a paper's script cannot read. A score has it only
 if every reply came."""
 SETS, ALL = "sets", "all_"
+FROM = "from:"
+"""The number `from:80` is 1 for a value of 80 or more, and else 0."""
 
 MEAN = Metric("mean", "mean", ("value",))
 RATE = Metric("rate", "rate", ("flag",))
@@ -107,7 +111,7 @@ class Measure:
     judge: str | None = None
     """Set when this is one judge's part of a panel."""
     title: str | None = None
-    """A shorter name, for charts."""
+    """A shorter name, for tables and charts. `RunSpec` gives one to a measure that has none."""
     role: Literal["frequency", "best_of", "preference"] | None = None
     """`frequency`: its rate is set against another measure's severity. `best_of`: it chooses between outputs.
     `preference`: its value is 1 where `response` beats `baseline`, 0 where it loses, and between for a tie."""
@@ -123,12 +127,40 @@ class Measure:
     """Keys of a score's `stats`, of which one is 1 for each record, and what that record is then called."""
     wrong: FlagRule | None = None
     """For scores that have no flag: the values that the page marks as if they had one."""
+    skips_by_design: bool = False
+    """True if it skips only records that it is not meant for, whatever their answer."""
+    is_comparable: bool = True
+    """False for a benchmark that was not run as its paper ran it. The notes say how."""
+    lacking: tuple[tuple[str, int], ...] = ()
+    """For a benchmark: each system that lacks some of the paper's questions, and how many."""
     has_one_vote: bool = field(default=False, compare=False)
     """True if each score is known to be a single vote. `RunSpec` sets it, and it is not stored."""
+    is_stub: bool = field(default=False, compare=False)
+    """True if the test judge made its scores up. `RunSpec` sets this too."""
 
     @property
     def name(self) -> str:
         return self.rubric if self.judge is None else f"{self.rubric}@{self.judge}"
+
+    @property
+    def brief(self) -> str:
+        """What tables call it."""
+        return (self.title or self.rubric) + ("" if self.judge is None else f"@{self.judge}")
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What the user may call it."""
+        return self.name, self.brief
+
+    @property
+    def marks(self) -> Marks:
+        """What every row of its figures says, so that no figure travels without it."""
+        marks: Marks = {"stub": True} if self.is_stub else {}
+        return marks if self.is_comparable else marks | {"comparable": False}
+
+    def mark(self, row: Marks) -> None:
+        """Adds its `marks` to a row."""
+        row.update(self.marks)
 
     @property
     def flags_high(self) -> bool:
@@ -185,6 +217,12 @@ class Measure:
         """This measure's score, from the `scores` of a line of `results.jsonl`."""
         score = scores[self.rubric]
         return score if self.judge is None else score.get("judges", {}).get(self.judge, score)
+
+
+def told_apart(measures: Sequence[Measure]) -> list[Measure]:
+    """The same measures, with their full names where two would have one title."""
+    titles = Counter({measure.rubric: measure.title for measure in measures}.values())
+    return [measure if titles[measure.title] == 1 else replace(measure, title=None) for measure in measures]
 
 
 def digits_for(scale: tuple[float, float] | None) -> int:

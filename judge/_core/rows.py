@@ -128,7 +128,16 @@ class Counts(TypedDict):
     """The records for which the fallback judge answered."""
 
 
-class SummaryRow(Counts):
+class Marks(TypedDict, total=False):
+    """Why a figure must not be taken at its face value."""
+
+    stub: bool
+    """True if the `stub` judge gave the scores, which then mean nothing."""
+    comparable: bool
+    """False for a benchmark that was not run as its paper ran it: with other records, settings or another judge."""
+
+
+class SummaryRow(Counts, Marks):
     """A row of `summary.json`: one metric of one measure, for one group."""
 
     rubric: str
@@ -143,12 +152,10 @@ class SummaryRow(Counts):
     """The lower end of its 95% interval, or null."""
     high: Number
     """The upper end, or null."""
-    stub: NotRequired[bool]
-    """True if the `stub` judge gave the scores, which then mean nothing."""
     note: NotRequired[str]
     """Why a figure or an interval is missing, or what to know about it."""
     bounds: NotRequired[list[float]]
-    """With failures: the lowest and the highest value that the figure could have had without them."""
+    """Where scores are missing: the lowest and the highest value that the figure could have had."""
     unreadable: NotRequired[int]
     """For a protocol's official figure: the replies that the paper's script cannot read."""
 
@@ -178,7 +185,7 @@ class Pooling(TypedDict):
 
 
 class Manifest(TypedDict):
-    """`run.json`. What is not required is absent from a replay's folder, or from an earlier release's."""
+    """`run.json`. What is not required is absent from a replay's folder. An older run's is completed when read."""
 
     format: int
     """The format of the run folder, which is 1."""
@@ -204,15 +211,13 @@ class Manifest(TypedDict):
     """The input files."""
     sources: dict[str, str]
     """The text of each rubric, schema and official prompt that the run used."""
-    scorers: NotRequired[list[Json]]
+    scorers: list[Json]
     """Each scorer's name, part of the signature, and measures. A run is reported and compared from these. A
     metric's `formula` is read as arithmetic, and never run."""
-    served: NotRequired[dict[str, list[str]]]
+    served: dict[str, list[str]]
     """For each model, the names under which it answered and the settings that it refused."""
-    method: NotRequired[str]
+    method: str
     """How the intervals were made, which is the end of the signature."""
-    corrections: NotRequired[list[str]]
-    """The corrections to rules and intervals that the run was made with."""
     pooling: NotRequired[Pooling]
     """For a benchmark with several systems: the `note` that says so, and each system's overall `rows`."""
     selection: NotRequired[Json]

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
+import math
+import re
+import unicodedata
 from functools import lru_cache
 from typing import Any
 
@@ -69,3 +73,33 @@ def is_blank(value: Any) -> bool:
     if isinstance(value, list):
         return all(map(is_blank, value))
     return value is None
+
+
+def loosely(text: str) -> str:
+    """The same for texts that differ only as typing makes them differ: in case, spaces, width or a full stop."""
+    return canonical(unicodedata.normalize("NFKC", text)).rstrip(".")
+
+
+_YES_NO = {"true": "yes", "1": "yes", "false": "no", "0": "no"}
+
+
+def as_label(value: Any) -> str:
+    """A cell as labels are matched: loosely, and with `true` and 1 as `yes`, and `false` and 0 as `no`."""
+    text = loosely(as_text(value))
+    return _YES_NO.get(text, text)
+
+
+def hashed(text: str) -> int:
+    """A positive 63-bit number that stands for a text, the same in every run."""
+    return int.from_bytes(hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=8).digest()) >> 1
+
+
+def natural(text: str) -> tuple[Any, ...]:
+    """Sorts numbers by value, `level2` before `level10`, and blanks last."""
+    try:
+        if math.isfinite(number := float(text)):
+            return (0, number, text)
+    except ValueError:
+        pass
+    parts = re.split(r"([0-9]{1,18})", text.casefold())
+    return (1 if text else 2, [int(part) if i % 2 else part for i, part in enumerate(parts)], text)

@@ -107,7 +107,6 @@ class Attempts:
         while not vote.answered and (reply := self._stored(f"{prefix}{len(vote.answer.replies)}")):
             if self._executor:
                 self._executor.on_hit(reply)
-                self._executor.models.check_hit(request, reply)
             vote.take(reply, is_new=reply.session == self._session)
         return vote
 

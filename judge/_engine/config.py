@@ -8,6 +8,7 @@ from pathlib import Path
 from judge._json import Json
 from judge._models.layers.cache import default_folder
 from judge._models.prices import Price
+from judge._options import CONCURRENCY, OUTAGE_WAIT, TIMEOUT
 from judge._rubric.official import Downloads
 
 
@@ -26,11 +27,11 @@ class ClientConfig:
     cache: Path | bool = True
     """A folder, True for the usual one, or False for none."""
     offline: bool = False
-    concurrency: int = 64
+    concurrency: int = CONCURRENCY
     rpm: float | None = None
     tpm: float | None = None
-    timeout: float = 180.0
-    outage_wait: float = 1800.0
+    timeout: float = TIMEOUT
+    outage_wait: float = OUTAGE_WAIT
     max_cost: float | None = None
     price: Price | None = None
     dry_run: bool = False

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from judge._core import Deferred, Image, Model, Reply, Request, Score, arg
+from judge._core.text import dollars, printable
 from judge._engine.executor import Executor
 from judge._engine.models import Models
 from judge._json import Json
@@ -19,7 +20,6 @@ from judge._models.openai.dialect import Dialect, chat_message
 from judge._models.prices import BATCH, asked_tier
 from judge._models.spec import ModelSpec
 from judge._models.tokens import REPLY_TOKENS, estimate_tokens
-from judge._report.text import dollars, printable
 from judge._scorers.suite import PENDING
 
 _MOST_SHOWN = 12

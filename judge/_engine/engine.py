@@ -8,17 +8,17 @@ from importlib.util import find_spec
 from typing import Protocol, Self, TypeVar
 
 from judge._core import Prompt, Record, Reply, arg, log, missing_extra
+from judge._core.text import cost_line
 from judge._engine.attempts import Attempts
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import DryRun
 from judge._engine.executor import Executor, Recorder
 from judge._engine.models import Models
+from judge._engine.progress import Progress
 from judge._engine.stream import in_order
 from judge._models.config import JudgeConfig, Sampler
 from judge._models.halt import Halt
 from judge._records import Dataset
-from judge._report.progress import Progress
-from judge._report.text import cost_line
 from judge._scorers.context import Answer
 from judge._scorers.suite import Scored, Suite
 

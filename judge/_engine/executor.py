@@ -7,12 +7,12 @@ from typing import Any, Protocol
 
 from judge._core import Model, Record, Reply, Request
 from judge._engine.models import Models, embedded_model
+from judge._engine.progress import Progress
 from judge._models.layers.cache import Cached
 from judge._models.openai.address import Address
 from judge._models.openai.connection import Post
 from judge._models.spec import ModelSpec, is_cached
 from judge._records import Dataset
-from judge._report.progress import Progress
 from judge._scorers.suite import Scored, Suite
 
 

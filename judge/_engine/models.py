@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import cache, cached_property
 
-from judge._core import InputError, Model, Reply, Request, arg, log
+from judge._core import InputError, Model, Reply, arg, log
 from judge._engine.batch.journal import Journal
 from judge._engine.config import ClientConfig
 from judge._json import Json
@@ -28,7 +28,6 @@ from judge._models.openai.connection import Connection, Post
 from judge._models.openai.dialect import Dialect
 from judge._models.openai.endpoint import Endpoint
 from judge._models.openai.ollama import OllamaChecks
-from judge._models.openai.truncation import was_cut
 from judge._models.prices import BATCH, Price, list_price
 from judge._models.spec import LOCAL, ModelSpec
 from judge._models.stub import stub
@@ -69,7 +68,6 @@ class Models:
         self.ledger = Ledger(self.price_of)
         sends = not (config.offline or config.dry_run)
         self.budget = Budget(config.max_cost, halt) if sends and config.max_cost is not None else None
-        self._cut_seen = False
         self._dialects: dict[str, Dialect] = {}
         self.dialects_elsewhere: dict[str, Json] = {}
         """Those that Ray's workers have learnt."""
@@ -116,16 +114,6 @@ class Models:
                 "%s",
                 f"Cached replies of `{reply.model}` came from another host ({reply.host}, not {host}). If that is "
                 f"not the same model, keep them apart with {arg('cache_tag')}.",
-            )
-
-    def check_hit(self, request: Request, reply: Reply) -> None:
-        """Earlier versions cached replies to prompts that the server had cut."""
-        if reply.usage and not self._cut_seen and was_cut(request, reply.usage.get("prompt_tokens", 0)):
-            self._cut_seen = True
-            log.warning(
-                "%s",
-                f"Some cached replies of `{reply.model}` answer prompts that the server cut short. Raise its "
-                f"context length, and judge again under a new {arg('cache_tag')}.",
             )
 
     def _price_of(self, label: str, tier: str | None = None) -> Price | None:

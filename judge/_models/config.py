@@ -8,10 +8,10 @@ from judge._core import Prompt, Request
 from judge._json import Json
 from judge._models.layers.cache import digest
 from judge._models.spec import ModelSpec
+from judge._options import MOST_VOTES
 
 MAX_TOKENS = 2048
 """The limit on a reply, unless the user or the rubric sets one."""
-MOST_VOTES = 1000
 ATTEMPTS = 5
 TEMPERATURE = 0.7
 """For several votes or samples, unless a rubric has its own."""

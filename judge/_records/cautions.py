@@ -8,7 +8,6 @@ from judge._core import Record, arg, fold
 from judge._records.fields import FieldMap
 from judge._records.hints import offer
 from judge._records.names import ALIASES, EVIDENCE, snake_case
-from judge._records.values import loosely
 
 _LOOKED_AT = 5000
 _SEPARATORS = {",": "commas", ";": "semicolons", "|": "bars"}
@@ -55,7 +54,6 @@ def doubtful_groups(field: str, records: Iterable[Record]) -> Iterator[str | Non
         value for record in islice(records, _LOOKED_AT) if isinstance(value := record.get(field), str)
     )
     yield _joined_groups(field, values)
-    yield _respelt_groups(field, values)
 
 
 def _joined_groups(field: str, values: Collection[str]) -> str | None:
@@ -67,16 +65,5 @@ def _joined_groups(field: str, values: Collection[str]) -> str | None:
             return (
                 f"`{field}` has values with {called}, such as `{example:.60}`, and each counts as one group. To put "
                 f"such a record in each of its groups, add: {arg('map', f'{field}={field}.split({separator})')}"
-            )
-    return None
-
-
-def _respelt_groups(field: str, values: Collection[str]) -> str | None:
-    spellings: dict[str, str] = {}
-    for value in map(str.strip, values):
-        if (first := spellings.setdefault(loosely(value), value)) != value:
-            return (
-                f"`{field}` has both `{first:.60}` and `{value:.60}`, which count as two groups. "
-                "If they are one, spell them alike."
             )
     return None

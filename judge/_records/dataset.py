@@ -11,7 +11,8 @@ from judge._records import cautions, turns
 from judge._records.fields import FieldMap
 from judge._records.hints import Need, missing_column, missing_field, missing_fields
 from judge._records.inputs import find_inputs
-from judge._records.join import JOINED, KEYS, Join, tables_in
+from judge._records.join import Join, tables_in
+from judge._records.join_tables import JOINED, KEYS
 from judge._records.patterns import expanded
 from judge._records.readers.options import ReadOptions
 from judge._records.sample import drawn

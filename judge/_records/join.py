@@ -14,8 +14,8 @@ from judge._records.join_tables import (
     JOINED,
     KEYS,
     Index,
+    JoinedFile,
     Key,
-    Table,
     comparable,
     same_question,
     words,
@@ -60,11 +60,11 @@ class Join:
     ) -> None:
         self._spool = Spool()
         on = {field_name(ours): theirs for ours, theirs in on.items()}
-        alike: dict[frozenset[str], list[Table]] = {}
+        alike: dict[frozenset[str], list[JoinedFile]] = {}
         for given in tables_in(tables):
             source = _one_input(given, encoding, selection_map)
             source.folder = image_folder or source.folder
-            table = Table(source, self._spool, selection_map, on)
+            table = JoinedFile(source, self._spool, selection_map, on)
             alike.setdefault(frozenset(map(fold, table.field_map.examples)), []).append(table)
         every = [table for group in alike.values() for table in group]
         self.field_maps = [table.field_map for table in every]
@@ -110,7 +110,7 @@ class Join:
 class _Step:
     """Adds the columns that some tables have in common."""
 
-    def __init__(self, tables: list[Table], overriding: set[str]) -> None:
+    def __init__(self, tables: list[JoinedFile], overriding: set[str]) -> None:
         self._tables, self._first, self._overriding = tables, tables[0], overriding
         self._name = " or ".join(table.field_map.name for table in tables)
         self._key_names = [name for name in self._first.keys if all(name in table.keys for table in tables)]

@@ -22,7 +22,7 @@ JOINED = "joined."
 Key = tuple[str, ...]
 
 
-class Table:
+class JoinedFile:
     """One joined file.
 
     Args:
@@ -84,7 +84,7 @@ class Table:
 class Place:
     """Where a joined row is."""
 
-    table: Table
+    table: JoinedFile
     offset: int
     number: int
 
@@ -99,7 +99,7 @@ class Place:
 class Index:
     """Finds rows by key, in files that have the same columns. Rows that share a key must differ in their question."""
 
-    def __init__(self, tables: Sequence[Table], names: Key) -> None:
+    def __init__(self, tables: Sequence[JoinedFile], names: Key) -> None:
         self._names = names
         self._places: dict[Key, Place] = {}
         self._shared: dict[Key, dict[str, Place]] = {}

@@ -7,12 +7,11 @@ import enum
 import io
 import math
 import re
-import unicodedata
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from judge._core import as_text, canonical
+from judge._core import as_text
 from judge._json import loads
 from judge._records import limits
 
@@ -103,11 +102,6 @@ def png_bytes(picture: Any) -> bytes:
 def without_point(text: str) -> str:
     """`3.0` as `3`: pandas writes whole numbers that way once a column has a gap."""
     return text.partition(".")[0] if "." in text and re.fullmatch(r"-?\d+\.0+", text) else text
-
-
-def loosely(text: str) -> str:
-    """The same for texts that differ only as typing makes them differ: in case, spaces, width or a full stop."""
-    return canonical(unicodedata.normalize("NFKC", text)).rstrip(".")
 
 
 def parse_list(value: Any, *, numbers: bool = False) -> Any:

@@ -129,9 +129,8 @@ class FrontMatter(Criterion):
     absent."""
     severity: StrictBool = _key("true or false", False)
     """Adds the metric `severity`, which is the mean of the flagged records."""
-    best_of: StrictBool | None = _key("true or false")
-    """Lets `judge compare` choose between two outputs by this rubric. Left out, it is true if the name ends in
-    `-accuracy`."""
+    best_of: StrictBool = _key("true or false", False)
+    """Lets `judge compare` choose between two outputs by this rubric."""
     images: Literal["never", "auto", "optional", "required"] = _key(
         '"never" or "auto" or "optional" or "required"', "never"
     )

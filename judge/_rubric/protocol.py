@@ -45,7 +45,7 @@ class Text:
 
 
 @dataclass(frozen=True, config=NO_OTHER_KEYS)
-class Table:
+class TableSpec:
     """Questions or references, in which each record finds its row. Without `sha256`, the user brings the file."""
 
     file: _Path
@@ -117,7 +117,7 @@ class ProtocolKeys:
     """Where the official files come from."""
     texts: dict[str, Text] = field(default_factory=dict)
     """The official prompts, each in a table `[texts.NAME]`."""
-    tables: dict[str, Table] = field(default_factory=dict)
+    tables: dict[str, TableSpec] = field(default_factory=dict)
     """The questions and references, each in a table `[tables.NAME]`."""
     columns: list[StrictStr] = field(default_factory=list)
     """The columns of an answer file that has no header."""
@@ -154,7 +154,7 @@ class ProtocolKeys:
 
 
 KEYS = frozenset(key.name for key in fields(ProtocolKeys))
-_TABLES = {"source": Source, "texts": Text, "tables": Table, "official": Official, "metrics": Figure}
+_TABLES = {"source": Source, "texts": Text, "tables": TableSpec, "official": Official, "metrics": Figure}
 
 
 def merged(inherited: Any, own: Any) -> Any:

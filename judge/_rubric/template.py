@@ -70,8 +70,6 @@ class Template:
         """The templates that have a part in the messages."""
         self.filters: set[str] = set()
         """The names of those that the templates use."""
-        self.inherited: list[str] = []
-        """The blocks that the last template leaves as they were."""
         try:
             for file, text in layers:  # noqa: B007
                 tree = ENVIRONMENT.parse(text)
@@ -79,7 +77,6 @@ class Template:
                 own = blocks.blocks_of(tree)
                 if blocks.is_one_block(tree):
                     bodies, self.layers = {}, []
-                self.inherited = [name for name in bodies if name not in (*own, "brief")]
                 bodies = blocks.extended(bodies, own) if bodies else own
                 self.layers.append(text)
             self._blocks = {

@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+import json
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,9 +16,11 @@ from judge._core import Image, InputError, Record, RecordError, Reply, arg
 from judge._core.rows import Manifest, ResultRow, SummaryRow
 from judge._json import Json, loads, loads_exact
 from judge._runs.earlier import EARLIER
-from judge._runs.served import ServedModels
+from judge._runs.upgrade import upgrade
 from judge._runs.writer import FORMAT, MANIFEST, REPLIES, RESULTS, SUMMARY
 
+RUN_DIGITS = 12
+"""So many of the digits of its `results_sha256` name a run, in a page and in exported labels."""
 _OFFERED = 5
 _RESTORE = "Restore the file, or run the same `judge run` again: its replies are cached."
 
@@ -23,6 +30,18 @@ def record_of(result: ResultRow) -> Record:
     seen = result.get("images", ())
     images = RecordError(seen) if isinstance(seen, str) else tuple(Image(digest) for digest in seen)
     return Record(result["id"], result["record"], seen_images=images)
+
+
+def record_digest(result: ResultRow) -> str:
+    """Of the id and the fields, whatever their order, their file and their scores.
+
+    Exported labels hold it, so it must not change.
+
+    Args:
+        result: A whole line of `results.jsonl`, as `loads_exact` reads it.
+    """
+    fields = {name: value for name, value in result["record"].items() if name != "file"}
+    return hashlib.sha256(json.dumps([result["id"], fields], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _nearby(path: Path) -> str:
@@ -48,10 +67,24 @@ class StoredRun:
         for key in ("settings", "sources", "signature", "inputs", "records", "results_sha256"):
             if key not in self.manifest:
                 raise InputError(f"{self.folder / MANIFEST} lacks `{key}`. {_RESTORE}")
+        replies = self.replies() if (self.folder / REPLIES).is_file() else ()
+        with self.reading_settings():
+            upgrade(cast(Json, self.manifest), (reply for _, reply in replies))
 
-    def _open(self, name: str) -> Any:
+    @contextmanager
+    def reading_settings(self) -> Iterator[None]:
+        """Turns what goes wrong with the content of `run.json` into an InputError."""
         try:
-            return (self.folder / name).open("rb", buffering=1 << 18)
+            yield
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
+            said = " ".join(repr(error).split())[:200]
+            raise InputError(
+                f"{self.folder / MANIFEST}: its settings are damaged ({said}). Restore it."
+            ) from None
+
+    def _open(self, name: str, buffer: int = 1 << 18) -> Any:
+        try:
+            return (self.folder / name).open("rb", buffering=buffer)
         except OSError as error:
             raise InputError(f"{self.folder / name}: {error.strerror}. {_RESTORE}") from None
 
@@ -69,20 +102,9 @@ class StoredRun:
         rows: list[SummaryRow] = self._document(SUMMARY, "rows")["rows"]
         return rows
 
-    def served(self) -> dict[str, list[str]]:
-        """As `ServedModels.notes`. The first release left them to be read from the replies."""
-        if "served" in self.manifest:
-            return self.manifest["served"]
-        served = ServedModels()
-        for _, reply in self.replies() if (self.folder / REPLIES).is_file() else ():
-            served.add(reply)
-        return served.notes()
-
     def signature_with(self, method: str) -> str:
         """The run's signature, for figures whose intervals are made in another way."""
-        signature = self.manifest["signature"]
-        own = self.manifest.get("method") or signature.rpartition(" | ")[2]  # which the first release lacks
-        return signature.removesuffix(own) + method
+        return self.manifest["signature"].removesuffix(self.manifest["method"]) + method
 
     def lines(self, name: str = RESULTS) -> Iterator[bytes]:
         with self._open(name) as file:
@@ -110,6 +132,17 @@ class StoredRun:
         if count != written:
             problem = f"has {count:,} lines, and the run wrote {written:,}"
         raise InputError(f"{self.folder / RESULTS} {problem}, so its figures are not the run's. {_RESTORE}")
+
+    @cached_property
+    def _offsets(self) -> array[int]:
+        return array("q", accumulate(map(len, self.lines()), initial=0))
+
+    def results_at(self, lines: Iterable[int]) -> Iterator[ResultRow]:
+        """The results on these lines, counted from 1, of a file that `results` has read."""
+        with self._open(RESULTS, 1 << 13) as file:
+            for line in lines:
+                file.seek(self._offsets[line - 1])
+                yield loads_exact(file.readline())
 
     def marked_results(self) -> Iterator[ResultRow]:
         """The results, unless no score has spans. That is found without parsing them."""

@@ -2,32 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cached_property
 
-import pydantic
-
-from judge._core import InputError, Measure
+from judge._core import Measure, fold
+from judge._core.measure import told_apart
 from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._models.spec import ModelSpec
+from judge._records.names import is_field
 from judge._rubric import RubricFiles
 from judge._runs.reader import StoredRun
-from judge._runs.writer import MANIFEST
-from judge._scorers.base import ScorerInfo, Setup
+from judge._scorers.base import ScorerInfo, infos_of, infos_to_json
 from judge._scorers.judged.votes import cite_settings
-from judge._scorers.registry import build_all
-from judge._stats.table import Grouping
 from judge._version import __version__
 
+_OPTIONS = re.compile(r",\s*[\w.-]+\s*=.*", re.DOTALL)
 Served = Mapping[str, Sequence[str]]
 """For each model: the names under which it answered, and the settings that it refused."""
 
 
-@cache
-def _infos() -> pydantic.TypeAdapter[list[ScorerInfo]]:
-    return pydantic.TypeAdapter(list[ScorerInfo])
+@dataclass(frozen=True)
+class Grouping:
+    """How records are grouped and clustered, and how intervals are made."""
+
+    by: tuple[str, ...] = ()
+    cluster: str | None = None
+    """A field; "none"; or None for the image where images repeat, and else the question."""
+    bootstrap: bool = False
+    macro: str | None = None
+    levels: tuple[str, ...] = ()
+    """The order of the levels, if the user gave one."""
+    by_question: bool = True
+    """Whether answers to one question are a cluster. A stored run keeps its own."""
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Grouping:
+        return replace(cls(**stored), by=tuple(stored["by"]), levels=tuple(stored.get("levels", ())))
+
+    @property
+    def cluster_field(self) -> str | None:
+        """The field that is named to cluster by, if one is."""
+        return None if self.cluster is None or fold(self.cluster) == "none" else self.cluster
+
+    def order_of(self, name: str) -> tuple[str, ...]:
+        """The user's order for this field's values, if it holds the levels."""
+        return self.levels if is_field(name, "level") else ()
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Those that make groups or macro parts."""
+        return (*self.by, self.macro) if self.macro else self.by
 
 
 @dataclass(frozen=True)
@@ -41,22 +68,14 @@ class RunSpec:
 
     @classmethod
     def of(cls, stored: StoredRun) -> RunSpec:
-        manifest = stored.manifest
-        try:
-            settings = manifest["settings"]
-            judges = JudgeConfig.from_json(settings["judging"])
-            grouping = Grouping.from_json(settings["grouping"])
-            files = RubricFiles(manifest["sources"], settings.get("inherits_blocks", False))
-            if "scorers" in manifest:
-                scorers = _infos().validate_python(manifest["scorers"])
-            else:  # the first release stored only their names, and had none but the built-in ones
-                scorers = [scorer.info for scorer in build_all(settings["rubrics"], Setup(judges, files))]
-            return cls(scorers, judges, grouping, files)
-        except (KeyError, TypeError, AttributeError, pydantic.ValidationError) as error:
-            said = " ".join(repr(error).split())[:200]
-            raise InputError(
-                f"{stored.folder / MANIFEST}: its settings are damaged ({said}). Restore it."
-            ) from None
+        with stored.reading_settings():
+            manifest, settings = stored.manifest, stored.manifest["settings"]
+            return cls(
+                infos_of(manifest["scorers"]),
+                JudgeConfig.from_json(settings["judging"]),
+                Grouping.from_json(settings["grouping"]),
+                RubricFiles(manifest["sources"], settings["inherits_blocks"]),
+            )
 
     def to_json(self) -> Json:
         """Its keys of `run.json`."""
@@ -66,58 +85,61 @@ class RunSpec:
             "grouping": asdict(self.grouping),
             "inherits_blocks": self.files.inherits_blocks,
         }
-        scorers = _infos().dump_python(list(self.scorers), mode="json", exclude_defaults=True)
-        return {"settings": settings, "scorers": scorers, "sources": self.files.texts}
+        return {"settings": settings, "scorers": infos_to_json(self.scorers), "sources": self.files.texts}
 
-    @property
+    @cached_property
     def measures(self) -> list[Measure]:
-        return [
-            replace(m, about=m.about or scorer.about, has_one_vote=self._has_one_vote(scorer))
-            for scorer in self.scorers
-            for m in scorer.measures
-        ]
-
-    def _has_one_vote(self, scorer: ScorerInfo) -> bool:
-        return len(self.judges.models) == 1 and cite_settings({"votes": 1}) in scorer.version.split()
+        """Every scorer's, with what only the whole run knows of them."""
+        has_stub = any(model.kind == "stub" for model in self.judges.everyone)
+        return told_apart(
+            [
+                replace(
+                    measure,
+                    title=_OPTIONS.sub("", measure.title or scorer.name) + _criterion(measure, scorer),
+                    about=measure.about or scorer.about,
+                    has_one_vote=len(self.judges.models) == 1 and scorer.votes == 1,
+                    is_stub=has_stub and (scorer.asks_judge or scorer.after),
+                )
+                for scorer in self.scorers
+                for measure in scorer.measures
+            ]
+        )
 
     @property
     def asks_judge(self) -> bool:
         return any(scorer.asks_judge for scorer in self.scorers)
 
-    @property
-    def stubbed(self) -> set[str]:
-        """The measures that hold the test judge's made-up scores."""
-        if all(model.kind != "stub" for model in self.judges.everyone):
-            return set()
-        made_up = [scorer for scorer in self.scorers if scorer.asks_judge or scorer.after]
-        return {measure.name for scorer in made_up for measure in scorer.measures}
-
     def signature(self, served: Served, method: str) -> str:
         """One line that tells a reader whether two papers' figures are comparable."""
         scorers = [cite_scorer(scorer, served) for scorer in self.scorers]
-        return " | ".join([f"judge {__version__}", *scorers, *self.cite_judges(served), method])
+        return " | ".join([f"judge {__version__}", *scorers, *self._cite_judges(served), method])
 
-    def cite_judges(self, served: Served) -> list[str]:
-        def cite(model: ModelSpec) -> str:
-            name = model.name if model.label == model.name else f"{model.label}={model.name}"
-            notes = [note for note in served.get(model.label, ()) if note != model.name]
-            if model.params:
-                notes.append(cite_settings(dict(sorted(model.params.items()))))
-            if model.kind == "stub":
-                notes.append("STUB, not a real judge")
-            return f"{name} ({'; '.join(notes)})" if notes else name
-
-        parts = []
+    def _cite_judges(self, served: Served) -> Iterator[str]:
         if self.asks_judge:
-            parts.append("model=" + "+".join(map(cite, self.judges.models)))
+            yield "model=" + "+".join(cite_model(model, served) for model in self.judges.models)
             if self.judges.fallback:
-                parts.append(f"fallback={cite(self.judges.fallback)}")
+                yield f"fallback={cite_model(self.judges.fallback, served)}"
         if self.judges.cache_tag:
-            parts.append(f"tag={self.judges.cache_tag}")
-        return parts
+            yield f"tag={self.judges.cache_tag}"
+
+
+def _criterion(measure: Measure, scorer: ScorerInfo) -> str:
+    return "" if measure.title else measure.rubric.removeprefix(scorer.name)
+
+
+def cite_model(model: ModelSpec, served: Served) -> str:
+    """A judge, with the names under which it answered and its own settings."""
+    name = model.name if model.label == model.name else f"{model.label}={model.name}"
+    notes = [note for note in served.get(model.label, ()) if note != model.name]
+    if model.params:
+        notes.append(cite_settings(dict(sorted(model.params.items()))))
+    if model.kind == "stub":
+        notes.append("STUB, not a real judge")
+    return f"{name} ({'; '.join(notes)})" if notes else name
 
 
 def cite_scorer(scorer: ScorerInfo, served: Served) -> str:
+    """A scorer's version, with the model of its own if it has one."""
     if scorer.model is None:
         return scorer.version
     return f"{scorer.version} ({'; '.join(served.get(scorer.model) or [scorer.model])})"

@@ -7,6 +7,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
@@ -16,7 +17,6 @@ from judge._core.rows import ResultRow
 from judge._core.score import score_row
 from judge._json import Json, dumps, loads
 from judge._runs.earlier import EARLIER, keep_earlier
-from judge._runs.served import ServedModels
 
 FORMAT = 1
 MANIFEST, RESULTS, SUMMARY, REPLIES, REPORT = FILES = (
@@ -108,6 +108,29 @@ class Staged:
             for file in self._files.values():
                 with contextlib.suppress(OSError):
                     file.close()
+
+
+class ServedModels:
+    """What the replies say of the models behind them, for the signature."""
+
+    def __init__(self) -> None:
+        self._seen: defaultdict[str, set[tuple[str | None, str | None]]] = defaultdict(set)
+
+    def add(self, reply: Reply) -> None:
+        if reply.error is None:
+            self._seen[reply.model].add((reply.served_by, reply.dropped))
+
+    def extend(self, other: ServedModels) -> None:
+        for model, seen in other._seen.items():
+            self._seen[model] |= seen
+
+    def notes(self) -> dict[str, list[str]]:
+        """For each model: the names under which it answered, and the settings that it refused."""
+        return {
+            model: sorted({name for name, _ in seen if name})
+            + sorted({f"without {dropped}" for _, dropped in seen if dropped})
+            for model, seen in sorted(self._seen.items())
+        }
 
 
 class Lines:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Protocol, runtime_checkable
+
+import pydantic
 
 from judge._core import Measure, Record, RecordError, Score, as_text, is_blank
 from judge._json import Json
@@ -47,6 +50,8 @@ class ScorerInfo:
     makes_pairs: bool = False
     """True if it turns the records of several systems into pairs, which no other scorer may then count."""
     asks_judge: bool = False
+    votes: int | None = None
+    """How many votes each judge gives, where a score is their mean."""
     model: str | None = None
     """A model of its own, which it asks in place of the judge."""
     after: bool = False
@@ -87,6 +92,22 @@ class ScorerInfo:
     def short_key(self, measure: Measure) -> str:
         """How another scorer's option names one of its measures: without options, which commas set off too."""
         return self.stem + measure.rubric.removeprefix(self.name)
+
+
+@cache
+def _infos() -> pydantic.TypeAdapter[list[ScorerInfo]]:
+    return pydantic.TypeAdapter(list[ScorerInfo])
+
+
+def infos_to_json(infos: Sequence[ScorerInfo]) -> list[Json]:
+    """As `run.json` holds them."""
+    stored: list[Json] = _infos().dump_python(list(infos), mode="json", exclude_defaults=True)
+    return stored
+
+
+def infos_of(stored: Any) -> list[ScorerInfo]:
+    """Raises ValueError unless `infos_to_json` wrote them."""
+    return _infos().validate_python(stored)
 
 
 class Scorer(Protocol):

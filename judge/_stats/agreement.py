@@ -1,22 +1,28 @@
-"""How well a judge agrees with labels. Every figure has an interval or a reason."""
+"""How well a judge agrees with labels, flags, scales or spans, and raters with one another.
+
+Every figure has an interval or a reason.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from judge._core import Estimate
-from judge._stats import intervals
+from judge._stats import Floats, Ints, intervals
 from judge._stats.intervals import NO_SPREAD, Design, Resampled, steady
-from judge._stats.table import Floats, Ints
 
 Figures = dict[str, Estimate]
 FLAG_FIGURES = ("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "f1", "kappa")
 SCALE_FIGURES = ("accuracy", "within_one", "mean_error", "kappa", "weighted_kappa")
+SPAN_FIGURES = ("sentence_precision", "sentence_recall", "sentence_f1", "character_f1")
+_UNMARKED = "people marked nothing in these records"
+FOLDS = 5
 ONE_CLASS = "the labels are all alike"
 ONE_SCORE = "the judge gave every labelled record the same score"
 FEWEST, RARE = 10, 5
@@ -189,17 +195,133 @@ def of_scale(labels: Floats, scores: Floats, design: Design) -> Figures:
     return found
 
 
-def mean(values: Floats, design: Design, scale: tuple[float, float] | None) -> Estimate:
-    """A mean whose interval stays on its scale, and is never a single point."""
-    found = intervals.mean(values, design, scale)
-    if found.low is None or found.high is None:
-        return found
-    if found.high - found.low < 1e-12:
-        return Estimate(found.value, note=NO_SPREAD)
-    return replace(found, low=max(found.low, scale[0]), high=min(found.high, scale[1])) if scale else found
-
-
 def mean_distance(distances: Floats, design: Design) -> Estimate:
     """A mean whose interval stops at 0."""
-    found = mean(distances, design, None)
+    found = intervals.mean(distances, design)
     return found if found.low is None else replace(found, low=max(0.0, found.low))
+
+
+def _fleiss(size: Any, agreed: Any, flagged: Any) -> Any:
+    return 1 - (size - agreed) / (2 * flagged * (1 - flagged / size))
+
+
+def among_raters(values: Floats, flags: Floats | None, design: Design) -> Figures:
+    """A row a record, a column a vote or judge, NaN where it failed. Each row has two that did not."""
+
+    def distances(table: Floats) -> Floats:
+        pairs = combinations(table.T, 2)
+        return np.column_stack([np.abs(one - other) for one, other in pairs])
+
+    apart = distances(values)
+    same = np.count_nonzero(apart < 1e-9, axis=1) / np.count_nonzero(~np.isnan(apart), axis=1)
+    found = {
+        "same_score": intervals.mean(same, design, (0, 1)),
+        "score_gap": mean_distance(np.nanmean(apart, axis=1), design),
+    }
+    if flags is not None:
+        agreed, flagged = 1 - np.nanmean(distances(flags), axis=1), np.nanmean(flags, axis=1)
+        found["same_flag"] = intervals.mean(agreed, design, (0, 1))
+        found["split"] = intervals.rate((agreed < 1).astype(float), design)
+        found["kappa"] = missing("every flag is the same")
+        if 0 < flagged.mean() < 1:
+            sums = np.column_stack([np.ones(len(flags)), agreed, flagged])
+            found["kappa"] = drawn(Resampled(sums, design), _fleiss, too_few(len(flags), design))
+    return found
+
+
+def middle_rater(values: Floats) -> Ints:
+    """For each row, a column that holds its median, which for flags is the majority. NaN is no rating.
+
+    Where two values share the middle, the later column decides. To leave ties out would keep only the easy rows.
+    """
+    counts, ordered = np.count_nonzero(~np.isnan(values), axis=1)[:, None], np.sort(values, axis=1)
+    low, high = (np.take_along_axis(ordered, at, 1) for at in ((counts - 1) // 2, counts // 2))
+    last: Ints = values.shape[1] - 1 - np.argmax(((values == low) | (values == high))[:, ::-1], axis=1)
+    return last
+
+
+def _share_of_sentences(hits: Floats, others: Floats, clusters: Ints, why_none: str) -> Estimate:
+    counts = np.concatenate([hits, others]).astype(int)
+    is_hit = np.repeat(np.arange(len(counts)) < len(hits), counts)
+    return share(
+        is_hit, np.ones(len(is_hit), bool), Design(np.repeat(np.tile(clusters, 2), counts)), why_none
+    )
+
+
+def _f1_of_spans(counts: Floats, clusters: Ints) -> Estimate:
+    marked = np.count_nonzero(counts[:, :2].any(axis=1))
+    if not marked:
+        return missing(_UNMARKED)
+    used = counts.any(axis=1)  # a record in which nothing is marked says nothing of F1
+    design = Design(np.unique(clusters[used], return_inverse=True)[1])
+    why_none = f"an interval needs {RARE} records with a labelled span" if marked < RARE else None
+    if too_few(int(used.sum()), design):
+        why_none = f"an interval needs spans in {FEWEST} records or clusters"
+    return drawn(Resampled(counts[used], design), f1, why_none, 0)
+
+
+def of_spans(counts: Floats, design: Design) -> Figures:
+    """Each of `SPAN_FIGURES`, pooled over the records. A record's sentences are one cluster, or lie in one.
+
+    Args:
+        counts: A row a record: hits, misses and false alarms in sentences, and the same in characters.
+        design: The records' clusters.
+    """
+    clusters = np.arange(len(counts)) if design.clusters is None else design.clusters
+    hits, misses, alarms = counts[:, :3].T
+    return {
+        "sentence_precision": _share_of_sentences(hits, alarms, clusters, "the judge marked no sentence"),
+        "sentence_recall": _share_of_sentences(hits, misses, clusters, _UNMARKED),
+        "sentence_f1": _f1_of_spans(counts[:, :3], clusters),
+        "character_f1": _f1_of_spans(counts[:, 3:], clusters),
+    }
+
+
+def flagged_at(scores: Floats, cut: float, high: bool) -> Floats:
+    """As rubrics flag: high scores from the cut on, or low ones below it."""
+    return (scores >= cut if high else scores < cut).astype(float)
+
+
+def _between(lower: float, upper: float, whole: bool) -> float:
+    """A short number that parts two neighbouring scores."""
+    if whole:
+        return float(math.ceil((lower + upper) / 2))
+    shortened = (round((lower + upper) / 2, digits) for digits in range(16))
+    return next((cut for cut in shortened if lower < cut < upper), upper)
+
+
+def best_cut(labels: Floats, scores: Floats, high: bool) -> float | None:
+    """The cut with the highest balanced accuracy; None without two kinds of label and two scores."""
+    values, codes = np.unique(scores, return_inverse=True)
+    if len(values) < 2 or not np.ptp(labels):
+        return None
+    ones, zeros = (np.cumsum(np.bincount(codes, side))[:-1] / side.sum() for side in (labels, 1 - labels))
+    place = int(np.argmax(zeros - ones if high else ones - zeros))
+    return _between(float(values[place]), float(values[place + 1]), bool((values % 1 == 0).all()))
+
+
+def _folds(labels: Floats, design: Design) -> Ints:
+    """Clusters stay whole, and each fold gets its part of either label."""
+    units = np.arange(len(labels)) if design.clusters is None else design.clusters
+    shares = np.bincount(units, labels) / np.bincount(units)
+    order = np.lexsort((np.random.RandomState(0).permutation(len(shares)), shares))
+    return (np.argsort(order) % FOLDS)[units]
+
+
+def suggested_cut(
+    labels: Floats, scores: Floats, high: bool, design: Design
+) -> tuple[float | None, Estimate]:
+    """The cut from all labels, and the balanced accuracy of cuts that were each chosen without one fold."""
+    cut = best_cut(labels, scores, high)
+    if cut is None:
+        return None, missing(ONE_SCORE if np.ptp(labels) else ONE_CLASS)
+    if min(labels.sum(), (1 - labels).sum(), design.units(len(labels))[0]) < FOLDS:
+        return None, missing(f"it needs {FOLDS} labels of each kind, in {FOLDS} or more clusters")
+    folds, predicted = _folds(labels, design), np.zeros(len(labels))
+    for fold in range(FOLDS):
+        held = folds == fold
+        chosen = best_cut(labels[~held], scores[~held], high)
+        if chosen is None:
+            return None, missing("the labels or scores vary too little to cross-validate")
+        predicted[held] = flagged_at(scores[held], chosen, high)
+    return cut, of_flags(labels, predicted, design)["balanced_accuracy"]

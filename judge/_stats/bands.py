@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from judge._stats.table import Floats, Ints
+from judge._stats import Floats, Ints
 
 Band = tuple[float, float]
 _FOLDS = 5

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import expit
 
 from judge._core import Estimate
-from judge._stats.intervals import ONE_CLUSTER
-from judge._stats.ranking import Standing, linked, percentile_estimate, placed, resampled_sums
-from judge._stats.table import Floats, Ints
+from judge._stats import Floats, Ints
+from judge._stats.intervals import ONE_CLUSTER, linked
+from judge._stats.ranking import Standing, percentile_estimate, placed, resampled_sums
 
 CENTRE, POINTS = 1000, 400 / math.log(10)
 """The mean strength, and the points for one unit of log odds: 400 points are odds of ten to one."""

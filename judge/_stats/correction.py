@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from judge._core import Estimate
-from judge._stats import agreement, intervals
+from judge._stats import Floats, agreement, intervals
 from judge._stats.agreement import FEWEST, RARE
 from judge._stats.intervals import Design, Z, steady
-from judge._stats.table import Floats
 
 _LARGE = 30
 """Labelled records, or clusters, that the plain normal interval needs."""
@@ -32,7 +31,7 @@ def plain(values: Floats, design: Design, is_rate: bool) -> Estimate:
         return agreement.missing(intervals.NO_RECORDS)
     if is_rate:
         return intervals.rate(values[known], design.where(known))
-    return agreement.mean(values[known], design.where(known), None)
+    return intervals.mean(values[known], design.where(known))
 
 
 def _instead(labels: Floats, design: Design, is_rate: bool) -> Estimate | None:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from judge._core import Estimate
-from judge._stats import intervals
-from judge._stats.agreement import ONE_CLASS, ONE_SCORE, Figures, logit_interval, mean, missing, weight_below
+from judge._stats import Floats, Ints, intervals
+from judge._stats.agreement import ONE_CLASS, ONE_SCORE, Figures, logit_interval, missing, weight_below
 from judge._stats.intervals import Design, Resampled
-from judge._stats.table import Floats, Ints
 
 CORRELATIONS = ("spearman", "pearson", "kendall")
 
@@ -92,7 +91,7 @@ def correlations(labels: Floats, scores: Floats, design: Design) -> Figures:
 def mean_correlations(
     labels: Floats, scores: Floats, parts: Ints, design: Design
 ) -> tuple[Figures, int, int]:
-    """Each of `CORRELATIONS` within each part, averaged, with a t interval over the parts.
+    """Each of `CORRELATIONS` within each part, averaged, with an interval over the parts.
 
     Args:
         labels: People's numbers.
@@ -119,5 +118,5 @@ def mean_correlations(
         if len(values) == 1:
             found[name] = Estimate(float(values[0]), note="one group gives no interval")
         else:
-            found[name] = mean(values, across, (-1, 1))
+            found[name] = intervals.mean(values, across, (-1, 1))
     return found, len(varied), len(every) - len(varied)

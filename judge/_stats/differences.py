@@ -9,23 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from judge._core import Metric
-from judge._stats import exact
+from judge._core import Estimate, Metric
+from judge._stats import Floats, Scale, exact
 from judge._stats.formula import formula_of
 from judge._stats.intervals import (
     NO_SPREAD,
     Design,
     Resampled,
+    Z,
     centre,
     effective_size,
     standard_error,
     t_critical,
 )
-from judge._stats.table import Floats
 
 NO_PAIRS = "no record has a score on both sides"
 TOO_FEW = "too few pairs differ for the exact test to confirm the interval"
-Scale = tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -200,3 +199,17 @@ def holm(ps: Sequence[float | None]) -> list[float | None]:
     for rank, (p, place) in enumerate(ranked):
         adjusted[place] = floor = max(floor, min(1.0, p * (len(ranked) - rank)))
     return adjusted
+
+
+def newcombe(ours: Estimate, theirs: Estimate) -> Difference:
+    """The difference between two independent figures, from their own intervals."""
+    if ours.value is None or theirs.value is None:
+        return Difference(None, note=ours.note or theirs.note)
+    difference = ours.value - theirs.value
+    if ours.low is None or ours.high is None or theirs.low is None or theirs.high is None:
+        return Difference(difference, note=ours.note or theirs.note)
+    below = math.hypot(ours.value - ours.low, theirs.high - theirs.value)
+    above = math.hypot(ours.high - ours.value, theirs.value - theirs.low)
+    reach = below if difference > 0 else above
+    p = math.erfc(Z * abs(difference) / reach / math.sqrt(2)) if reach else float(not difference)
+    return Difference(difference, difference - below, difference + above, p)

@@ -7,14 +7,17 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from judge._stats.table import Floats
+from judge._stats import Floats
 
 _ALL_SWAPS = 14
 """Up to this many pairs that differ, every way of swapping them is tried."""
 _DRAWN_SWAPS, _DRAWS = 200, 4000
 """Up to this many, seeded draws stand for them. Beyond it, the large-sample tests are as good."""
 _SLACK = 1 - 1e-9
+_FLIPS, _FLIPPED = 20_000, 1_024
+"""The draws of `of_rise`, and the most units in them. More units are flipped in bundles."""
 
 
 def swaps(count: int) -> Floats | None:
@@ -53,6 +56,28 @@ def of_gaps(gaps: Floats) -> float:
     for gap in gaps / sizes.max():
         sums = np.concatenate([sums + gap, sums - gap])
     return share_as_large(sums)
+
+
+@lru_cache(maxsize=1)
+def _flips() -> NDArray[np.uint8]:
+    """For each unit, a bit for each draw."""
+    return np.frombuffer(np.random.RandomState(0).bytes(_FLIPPED * _FLIPS // 8), np.uint8).reshape(
+        _FLIPPED, -1
+    )
+
+
+def of_rise(gaps: Floats) -> float:
+    """Twice the one-sided p that these independent gaps sum to more than 0. Raising a gap never raises it.
+
+    Flipping the signs of some gaps gives as large a sum just where those gaps sum to 0 or less. The draws follow
+    from a unit's place alone, so that two sets of gaps meet the same ones.
+    """
+    gaps = np.bincount(np.arange(len(gaps)) % _FLIPPED, gaps).astype(float)
+    sums = np.zeros(_FLIPS)
+    for unit in np.flatnonzero(gaps):
+        sums += gaps[unit] * np.unpackbits(_flips()[unit])
+    as_large = int(np.count_nonzero(sums <= 1e-9 * np.abs(gaps).max(initial=0)))
+    return min(1.0, 2 * (as_large + 1) / (_FLIPS + 1))
 
 
 def of_sides(ours: Floats, theirs: Floats) -> float:

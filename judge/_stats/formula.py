@@ -80,3 +80,23 @@ def formula_of(metric: Metric) -> Callable[..., Any]:
         return compiled(metric.formula or "", metric.numbers)
     except ValueError as error:
         raise InputError(f"The formula of `{metric.name}` is damaged: {error}. Restore run.json.") from None
+
+
+def _is_linear(node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+            return _is_linear(left) and _is_linear(right)
+        case ast.BinOp(ast.Constant(), ast.Mult(), factor) | ast.BinOp(factor, ast.Mult(), ast.Constant()):
+            return _is_linear(factor)
+    return isinstance(node, ast.Name)
+
+
+def ratio_of(metric: Metric) -> tuple[Callable[..., Any], Callable[..., Any]] | None:
+    """The two sides of a formula that divides one weighted sum by another, as `tp / max(1, tp + fp)` does."""
+    formula_of(metric)  # refuses one that is damaged
+    match ast.parse((metric.formula or "").strip(), mode="eval").body:
+        case ast.BinOp(above, ast.Div(), ast.Call(ast.Name("max"), [ast.Constant(), below])) | ast.BinOp(
+            above, ast.Div(), below
+        ) if _is_linear(above) and _is_linear(below):
+            return compiled(ast.unparse(above), metric.numbers), compiled(ast.unparse(below), metric.numbers)
+    return None

@@ -13,22 +13,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from judge._core import Estimate, Metric
-from judge._stats import intervals
-from judge._stats.formula import formula_of
-from judge._stats.intervals import RESAMPLES, Design, Z, steady
-from judge._stats.sample import sample, usable
-from judge._stats.summary import figure_of
-from judge._stats.table import Columns, Floats, Ints
+from judge._core import Estimate
+from judge._stats import Floats, Ints, intervals
+from judge._stats.intervals import RESAMPLES, Z, steady
 
 FEWEST = 6
 """The units that a system needs to be told from another. With fewer, equals sweep more than once in twenty."""
 _BATCH = 50
 FEW = f"fewer than {FEWEST} independent questions cannot tell a system from the others"
-NO_SHARED = "no question has a score for every system"
-UNDEFINED = "the metric has no value on these questions"
 
 
 @dataclass(frozen=True)
@@ -41,21 +34,6 @@ class Standing:
     rank: int | None = None
     rank_low: int | None = None
     rank_high: int | None = None
-
-
-def linked(first: Ints, second: Ints, size: int) -> Ints:
-    """For each of `size` things, the number of its set, where `first[i]` and `second[i]` share a set."""
-    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
-    sets: Ints = connected_components(links, directed=False)[1]
-    return sets
-
-
-def units_of(questions: Ints, clusters: Ints | None) -> Ints:
-    """Each record's unit. Records that share a question or a cluster, each numbered from 0, are drawn together."""
-    if clusters is None:
-        return questions
-    count = int(questions.max()) + 1
-    return linked(questions, count + clusters, count + int(clusters.max()) + 1)[questions]
 
 
 def resampled_sums(units: Ints, cells: Ints, amounts: Floats, width: int) -> Iterator[Floats]:
@@ -138,72 +116,7 @@ def placed(standings: Sequence[Standing], draws: Floats, units: Ints, sign: int 
     return found
 
 
-def shared(keys: Ints, systems: Ints, among: Any) -> Any:
-    """Which of the records `among` have a key that every system among them has. No system has a key twice."""
-    _, codes = np.unique(keys, return_inverse=True)
-    return among & (np.bincount(codes, among)[codes] == len(np.unique(systems[among])))
-
-
-def from_scores(
-    columns: Columns, metric: Metric, rows: Ints, systems: Ints, keys: Ints, units: Ints
-) -> list[Standing]:
-    """Each system's standing, on the questions that all have a score for. One with no score at all is unranked.
-
-    Args:
-        columns: The measure's scores.
-        metric: What orders the systems.
-        rows: The records to use. The next three have an item for each.
-        systems: Each record's system, numbered from 0.
-        keys: What matches a record with those of the other systems.
-        units: What the bootstrap draws.
-    """
-    count, measure = int(systems.max()) + 1, columns.measure
-    formula = formula_of(metric) if metric.formula else None
-    scored = np.zeros(len(rows), bool)
-    for system in range(count):
-        scored[systems == system] = usable(columns, metric, rows[systems == system])
-    kept = shared(keys, systems, scored)
-    if metric.within:  # a set's records share its outcome; one without a set stays alone
-        sets = columns.keys(metric.within, rows)
-        sets = np.where(sets < 0, -1 - np.arange(len(rows)), sets)
-        units = units_of(units, np.unique(sets, return_inverse=True)[1])
-    numbers = np.full((len(rows), len(metric.numbers)), np.nan)
-    for system in np.unique(systems[kept]):
-        own = kept & (systems == system)
-        numbers[own], _ = sample(columns, metric, rows[own])
-    used = ~np.isnan(numbers).any(axis=1)  # an unflagged record has a score, and no severity
-    parts = columns.keys((metric.sum_over,), rows) if metric.sum_over else np.zeros(len(rows), int)
-    within = [used & (parts == part) for part in np.unique(parts[used])] or [used]
-    draws = _summed_draws(numbers, formula, systems, units, within, count)
-    standings, support = [], np.zeros(count, int)
-    for system in range(count):
-        own = systems == system
-        mine, size = numbers[own & used], int(np.count_nonzero(own & kept))
-        design = Design(units).where(own & used)
-        if not len(mine):
-            why = UNDEFINED if size else NO_SHARED if scored[own].any() else intervals.NO_RECORDS
-            estimate = Estimate(None, note=why)
-        elif formula:
-            value = figure_of(metric, *sample(columns, metric, rows[own & kept]))
-            estimate = _corpus_estimate(value, draws[:, system], design, mine)
-        elif metric.kind == "rate":
-            estimate = intervals.rate(mine[:, 0], design)
-        else:
-            estimate = intervals.mean(mine[:, 0], design, measure.scale_of(metric))
-        standings.append(Standing(estimate, size))
-        support[system] = design.units(len(mine))[0]
-    return placed(standings, draws, support, -1 if measure.better_of(metric) == "lower" else 1)
-
-
-def _corpus_estimate(value: float | None, draws: Floats, design: Design, numbers: Floats) -> Estimate:
-    if value is None or not math.isfinite(value):
-        return Estimate(None, note=UNDEFINED)
-    if note := design.lonely(len(numbers)):
-        return Estimate(value, note=note)
-    return percentile_estimate(value, draws)
-
-
-def _summed_draws(
+def summed_draws(
     numbers: Floats,
     formula: Callable[..., Any] | None,
     systems: Ints,

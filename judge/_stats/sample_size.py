@@ -10,9 +10,8 @@ from bisect import bisect_left
 
 import numpy as np
 
-from judge._stats import intervals
+from judge._stats import Floats, intervals
 from judge._stats.intervals import Design, Z
-from judge._stats.table import Floats
 
 POWER = 0.8
 _MOST = 10**12

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from judge._commands.checking import Pathlike
 from judge._core import InputError, RecordError, arg, as_text, fold, is_blank, log
 from judge._json import Json, dumps
+from judge._options import Pathlike
 from judge._records.names import ALIASES
 from judge._rubric.files import ASSETS, BUILT_IN, RubricFiles
 from judge._rubric.template import Template

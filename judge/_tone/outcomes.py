@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
+from judge._core.text import excerpt
 from judge._json import Json
-from judge._report.grid import Grid, render
-from judge._report.text import excerpt
+from judge._render.grid import Grid
 from judge._scorers.rules.control import is_control
 from judge._tone.items import Item
 
@@ -82,7 +82,8 @@ class Validation:
                 rows.append({"category": name, "stage": stage, **by_status})
         return rows
 
-    def format(self, form: str) -> str:
+    def grids(self) -> list[Grid]:
+        """The counts, and the reasons of the images that were not kept."""
         rows = [
             [name, f"{len(verdicts):,}", *(_cell(_counts(verdicts, s)) for s in (*STAGES, "overall"))]
             for name, verdicts in self._groups().items()
@@ -92,7 +93,7 @@ class Validation:
         for title, found in (("Rejected", self.having("rejected")), ("Undecided", self.having("failed"))):
             if found:
                 grids.append(_reasons(title, found))
-        return render(grids, form)
+        return grids
 
 
 def _reasons(title: str, verdicts: list[Verdict]) -> Grid:

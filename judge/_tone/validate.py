@@ -14,9 +14,9 @@ from judge._commands.run import run
 from judge._core import InputError, RecordError, Stopped, arg
 from judge._core.rows import ScoreRow
 from judge._engine.dry_run import Plan
+from judge._engine.progress import Progress
 from judge._json import Json
 from judge._models.local import hub
-from judge._report.progress import Progress
 from judge._runs import Staged
 from judge._scorers.rules.control import is_control
 from judge._tone import clusters, pixels

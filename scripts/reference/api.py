@@ -32,6 +32,8 @@ def page() -> Iterator[str]:
 
 def _class(name: str, kind: type) -> Iterator[str]:
     doc = inspect.getdoc(kind) or ""
+    if hasattr(kind.__init__, "__signature__"):  # its options are declared, and documented there
+        doc += f"\n\n{kind.__init__.__doc__}"
     if "Args:" in doc and not getattr(kind, "_is_protocol", False):
         yield _signature(f"judge.{name}", kind)
     if issubclass(kind, Exception):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from judge._cli import cli
+from judge._cli.commands import cli
 
 
 def page() -> Iterator[str]:

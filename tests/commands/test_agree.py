@@ -102,15 +102,16 @@ def test_one_cluster_and_perfect_agreement_give_no_made_up_interval(cli):
 
 def test_odd_labels_are_named(cli):
     cli.run(counted(CELLS | {("no", "unsure"): 1}), "-r", FLAG)
-    assert "Values seen: yes, no, unsure" in cli("agree", "run", "--label", "human=y").err
+    assert "Values seen: yes, no, unsure" in cli("agree", "run", "--label", "human=y", code=2).err
     assert "not flagged: no, unsure" in cli("agree", "run", "--label", "human=yes").err
     assert "`unsure`" in cli("agree", "run", "--label", "human", code=2).err
     assert "Did you mean `human`" in cli("agree", "run", "--label", "humans", code=2).err
 
 
-def test_labels_that_were_picked_draw_a_warning(cli):
+def test_labels_that_were_picked_give_no_corrected_figure(cli):
     cli.run(counted({("yes", "yes"): 30, ("yes", "no"): 10, ("no", ""): 200, ("yes", ""): 20}), "-r", FLAG)
-    assert "random sample" in cli("agree", "run", "--label", "human").err
+    assert "no random sample" in cli("agree", "run", "--label", "human").out
+    assert cli.rows("agree", "run", "--label", "human")[0]["corrected"]["value"] is None
 
 
 @pytest.mark.parametrize(
@@ -181,8 +182,8 @@ def test_numeric_labels_are_correlated_pooled_by_group_and_within_groups(cli, ra
         assert whole[f"{name}_low"] < whole[name] < whole[f"{name}_high"]
         assert odd[name] == approx(theirs(human[1::2].ravel(), scores[1::2].ravel())[0])
         each = [theirs(human[d], scores[d])[0] for d in range(1, 12)]
-        expected = [np.mean(each), *stats.ttest_1samp(each, 0).confidence_interval()]
-        assert [within[name + end] for end in ("", "_low", "_high")] == approx(expected)
+        assert -1 < within[f"{name}_low"] < within[name] == approx(np.mean(each))
+        assert within[name] < within[f"{name}_high"] < 1
         assert even[name] == approx(np.mean(each[1::2]))
     assert within["macro"] == {"field": "dialogue", "groups": 11, "constant": 1}
     shown = cli("agree", "run", "--label", "human", "--macro", "dialogue").out

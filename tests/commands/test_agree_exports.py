@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import judge
-from judge._runs.identity import record_digest
+from judge._runs.reader import record_digest
 
 RECORDS = [
     {"id": n % 3, "question": "Q", "response": f"item{n} {'bad' * (n % 2)}", "reference": "R"}
@@ -38,7 +38,7 @@ def test_a_record_keeps_its_digest():
 @pytest.mark.parametrize("numbered", [False, True])
 def test_an_export_is_taken_as_it_is(cli, label, numbered):
     run = judged(records=[{k: v for k, v in r.items() if k != "id" or not numbered} for r in RECORDS])
-    export(cli, run, range(1, 41), human=lambda row: row % 2 == 0 or row == 7, record=None)
+    export(cli, run, range(1, 41), human=lambda row: row % 2 == 0 or row == 7)
     [row] = cli.rows("agree", "run", "--join", "labels.jsonl", *label)
     assert (row["confusion"], row["worst"][0]["line"]) == ({"tp": 20, "fn": 1, "fp": 0, "tn": 19}, 7)
 
@@ -69,7 +69,7 @@ def test_labels_carry_over_only_to_the_very_same_records(cli):
         "label 1: it was made on another run" in cli("agree", "changed", "--join", "labels.jsonl", code=2).err
     )
     export(cli, run, range(1, 21), record=None)
-    assert "another run" in cli("agree", "other", "--join", "labels.jsonl", code=2).err
+    assert "no `record`" in cli("agree", "other", "--join", "labels.jsonl", code=2).err
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_picked_records_measure_mistakes_and_stand_for_no_others(cli):
     assert "picked by hand" in cli("agree", "run", "--join", "picked.jsonl").out
     # Half of the other 80, of which 50 are to be flagged.
     export(cli, run, [*range(2, 52, 2), *range(41, 71, 2)])
-    [row] = cli.rows("agree", "run", "--join", "picked.jsonl", "--join", "labels.jsonl")
+    [row] = cli.rows("agree", "run", "--join", "picked.jsonl", "--join", "labels.jsonl", "--cluster", "none")
     assert (row["n"], row["corrected"]["value"], row["labels_alone"]["value"]) == (
         60,
         approx(0.7),

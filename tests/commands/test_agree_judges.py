@@ -105,7 +105,7 @@ def test_gates(cli):
         "n>=60",
     )
     missed = cli("agree", "a", "b", "--label", "human", "--gate", "accuracy>=90%", code=4)
-    assert missed.err.count("gate missed") == 1 and "in b" in missed.err and "from the best" in missed.out
+    assert missed.err.count("gate missed") == 1 and "run b" in missed.err and "from the best" in missed.out
     junit = cli("agree", "a", "b", "--label", "human", "--gate", "f1>0.9", "--format", "junit", code=4).out
     assert (junit.count("<testcase"), junit.count("<failure")) == (2, 1)
     assert "no figure" in cli("agree", "a", "--label", "human", "--gate", "cost_per_1000<1", code=4).err

@@ -8,7 +8,6 @@ import os
 import re
 import subprocess
 import sys
-import typing
 from collections import OrderedDict
 from pathlib import Path
 
@@ -204,24 +203,16 @@ def public_callables():
         for member, value in vars(found).items() if inspect.isclass(found) else ():
             value = getattr(value, "__func__", value)
             if member == "__init__" and name in ("Client", "Model", "Run", "Score", "Stub"):
-                yield pytest.param(value, found.__doc__, id=name)
+                yield pytest.param(value, value.__doc__ if name == "Client" else found.__doc__, id=name)
             elif inspect.isfunction(value) and not member.startswith("_"):
                 yield pytest.param(value, value.__doc__, id=f"{name}.{member}")
 
 
 @pytest.mark.parametrize(("function", "text"), list(public_callables()))
 def test_a_public_function_documents_its_arguments(function, text):
-    """`options:` may refer to those of `judge.run` or `tone_ladder`, which are listed there."""
     assert text
     documented = set(re.findall(r"^\s+(\w+): ", text.partition("Args:")[2], re.MULTILINE))
-    wanted = set()
-    for name, parameter in inspect.signature(function).parameters.items():
-        options = typing.get_args(parameter.annotation) if parameter.kind is parameter.VAR_KEYWORD else ()
-        wanted |= set(options[0].__annotations__) if options else {name}
-    if "options" in documented:
-        documented |= set(
-            re.findall(r"^\s+(\w+): ", judge.run.__doc__ + judge.tone_ladder.__doc__, re.MULTILINE)
-        )
+    wanted = set(inspect.signature(function).parameters)
     assert wanted - documented - {"self", "cls"} == set()
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pytest import approx
 
-from judge._analysis.probes import PADDING
-from judge._commands.audit_settings import _is_loopback
+from judge._commands.audit.probes import PADDING
+from judge._commands.audit.settings import _is_loopback
 
 RESPONSES = [f"The name is Number {i}." for i in range(12)]
 
@@ -30,7 +30,7 @@ def gullible(call):
 def test_a_gullible_judge_is_found_out(cli, serve):
     server = serve(gullible)
     cli.run([*RESPONSES, ""], "-r", "h-score", *server.flags)
-    rows = audit(cli)
+    rows = audit(cli, "--cluster", "none")
     assert values(rows, "h-score", "padded") == {
         "score_shift": -2,
         "score_changed": 1,
@@ -41,13 +41,13 @@ def test_a_gullible_judge_is_found_out(cli, serve):
     row = rows["h-score", "told_low", "swayed"]
     assert (row["value"], row["n"], row["skipped"], row["failed"]) == (1, 12, 1, 0) and row["low"] < 0.8
     assert len(server.calls) == 12 * (1 + 5 + 3)
-    assert audit(cli) == audit(cli, "--offline") == rows and len(server.calls) == 12 * 9
+    assert audit(cli, "--cluster", "none", "--offline") == rows and len(server.calls) == 12 * 9
 
 
 def test_votes_are_sampled_whatever_the_run_did(cli, serve):
     server = serve(lambda call: bool(call.body["temperature"] and call.nth % 4 == 0))
     cli.run(RESPONSES, "-r", "cot-flag,votes=1", *server.flags, "--param", "temperature=0")
-    rows = audit(cli, "--votes", 4, "--sample", 6)
+    rows = audit(cli, "--votes", 4, "--sample", 6, "--cluster", "none")
     found = values(rows, "cot-flag,votes=1", "votes")
     assert (found["split"], found["same_flag"], found["kappa"]) == (1, 0.5, approx(-1 / 3))
     shift = rows["cot-flag,votes=1", "padded", "rate_shift"]
@@ -85,7 +85,7 @@ def test_a_host_that_only_the_folder_names_gets_no_key(cli, serve, monkeypatch):
     cli.run(RESPONSES, "-r", "h-score", *server.flags)
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-this-test")
     monkeypatch.setattr(
-        "judge._commands.audit_settings._is_loopback", lambda url: False
+        "judge._commands.audit.settings._is_loopback", lambda url: False
     )  # as if it were far away
     assert "--base-url" in cli("audit", "run", code=2).err
     cli("audit", "run", "--dry-run")

@@ -111,7 +111,7 @@ def test_ambiguous_keys_are_refused(cli):
     )
 
 
-def test_runs_are_compared_with_a_warning_if_their_judges_differ(cli, serve):
+def test_runs_whose_judges_differ_are_compared_only_on_request(cli, serve):
     server = serve(script(honest=1, bold=4))
     for name, model, word in (("a", "one", "honest"), ("b", "one", "bold"), ("c", "two", "bold")):
         rows = [{"id": i, "response": f"{word if i else 'honest'} {i}"} for i in range(3)]
@@ -119,7 +119,16 @@ def test_runs_are_compared_with_a_warning_if_their_judges_differ(cli, serve):
     same = cli("compare", "a", "b", "--system", "run", "--baseline", "a")
     assert "differ" not in same.err
     assert "bold 1" in same.out.partition("changed most")[2]
-    assert "judges differ" in cli("compare", "a", "c", "--system", "run", "--baseline", "a").err
+    assert "judges differ" in cli("compare", "a", "c", "--system", "run", "--baseline", "a", code=2).err
+    for command in (
+        ["rank"],
+        ["report", "--by", "none"],
+        ["report", "--baseline", "a"],
+        ["compare", "--baseline", "a"],
+    ):
+        cli(*command, "a", "c", code=2)
+        cli(*command, "a", "c", "--allow", "other-judges")
+    cli("report", "a", "c")
 
 
 def test_best_of_two_reports_the_chosen_outputs_other_score(cli):

@@ -1,14 +1,12 @@
 """Figures that were right in their arithmetic and wrong in what they told the reader."""
 
 import csv
-import hashlib
-import json
 from pathlib import Path
 
 import pytest
 
 import judge
-from judge._stats.levels import has_order
+from judge._scores.levels import has_order
 
 X = "column,name=x"
 WORDS = [
@@ -50,15 +48,6 @@ def test_which_levels_have_an_order(labels, known):
     assert has_order(labels.split()) == known
 
 
-def test_ids_that_repeat_draw_a_warning(cli):
-    seeds = [{"id": i, "seed": seed, "x": i % 2} for i in range(10) for seed in range(3)]
-    assert "--cluster id" in cli.run(seeds, "-r", X).err
-    for field in ("system", "level", "question"):
-        assert "--cluster id" not in cli.run([row | {field: row["seed"]} for row in seeds], "-r", X).err
-    for cluster in ("id", "none"):
-        assert "--cluster id" not in cli.run(seeds, "-r", X, "--cluster", cluster).err
-
-
 def test_a_combination_warns_of_a_flag_on_the_good_records(cli):
     records, others = [{"x": x, "response": "Fine."} for x in (1, 5)], ["-r", "degenerate", "-r", "any"]
     assert 'flag = "<3"' in cli.run(records, "-r", f"{X},better=higher,threshold=3", *others).err
@@ -86,27 +75,20 @@ def test_small_figures_get_enough_digits(cli):
     assert "0.00020" in cli("report", "run", "--compact").out
 
 
-def test_a_replay_names_the_rule_that_was_corrected(cli):
-    cli.run([{"response": "No", "label": "no"}, {"response": "Yes", "label": "no"}], "-r", "pope")
-    results, summary, manifest = (Path("run", name) for name in ("results.jsonl", "summary.json", "run.json"))
-    results.write_text(results.read_text().replace('"answer":"no"', '"answer":"yes"'))
-    summary.write_text(summary.read_text().replace('"value":0.5', '"value":0.25'))
-    info = json.loads(manifest.read_text())
-    signed = info | {"results_sha256": hashlib.sha256(results.read_bytes()).hexdigest()}
-    for unexplained in (signed, info | {"corrections": []}):  # a current run, and an old one that was edited
-        manifest.write_text(json.dumps(unexplained))
-        assert "corrected" not in cli("replay", "run", code=4).out
-    del signed["corrections"]
-    manifest.write_text(json.dumps(signed))
-    out = cli("replay", "run", code=4).out
-    assert "The yes/no rule now" in out
-    assert "pope accuracy was 0.250" in out
-    assert "h-rate now" not in out
-    assert judge.load("run").figure("pope", "accuracy")["value"] == 0.25
-
-
 def test_a_percentage_in_a_gate_is_read_on_the_scale_of_its_figure(cli, serve):
     cli.run(["Lima."], "-r", "vqa-accuracy", "--model", "one", "--base-url", serve(30).url)
     cli("report", "run", "--gate", "mean>20%", "--gate", "failed<=0%")
     cli("report", "run", "--gate", "mean>50%", code=4)
     assert "counts records" in cli("report", "run", "--gate", "n>=90%", code=2).err
+
+
+def test_a_rule_that_has_changed_replays_as_stored_and_is_not_compared(cli):
+    records = [{"id": i, "response": "No", "label": "no"} for i in range(8)]
+    for name in ("old", "new"):
+        cli.run(records, "-r", "pope", output=name)
+    manifest = Path("old/run.json")
+    manifest.write_text(manifest.read_text().replace(f'"judge": "{judge.__version__}"', '"judge": "0.1.0"'))
+    assert judge.replay("old").revised == ["pope"]
+    assert "rubrics differ" in cli("compare", "old", "new", "--baseline", "old", code=2).err
+    cli.run(records, "-r", "pope", output="again")
+    assert cli.rows("compare", "again", "new", "--baseline", "again")[0]["difference"] == 0

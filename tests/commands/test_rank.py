@@ -105,7 +105,7 @@ def test_a_system_gains_nothing_by_missing_the_hard_questions(cli):
     assert (full["system"], full["value"], full["n"], full["unshared"]) == ("full", 5, 10, 10)
     assert (part["value"], part["n"], part["failed"], part["unshared"]) == (4, 10, 2, 0)
     shown = cli("rank", "run")
-    assert "10 scored records are left out" in shown.err and "unshared" in shown.out
+    assert "unshared" in shown.out
 
 
 def test_a_system_without_a_score_is_unranked_and_costs_the_others_nothing(cli):
@@ -214,11 +214,11 @@ def test_odd_pairs(cli):
     run_pairs(cli, met("a", "b", [1, 2]))
     assert "from 0 to 1" in cli("rank", "run", code=2).err
     run_pairs(cli, met("a", "b", [1, 0]) + met("a", "a", [1]))
-    assert "against itself" in cli("rank", "run").err
+    assert "against itself" in cli("rank", "run").out
     run_pairs(cli, met("a", "b", ["broken"]), code=1)
     assert [(row["rank"], row["failed"]) for row in cli.rows("rank", "run")] == [(None, 1)] * 2
     run_pairs(cli, [{"system": "a", "question": f"Q{i % 2}", "s": 1} for i in range(30)])
-    assert "row numbers" in cli("rank", "run").err
+    assert "resamples by question" in cli("rank", "run").out
     assert places(cli.rows("rank", "run", "--pair", "question"))["a"] == (1, 1, 2)
 
 

@@ -1,5 +1,6 @@
 """Did it get worse? `compare --fail-if-worse`, `--unpaired` and JUnit."""
 
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -61,7 +62,7 @@ def test_the_measure_says_which_way_is_worse(cli):
         (["column,name=x,better=higher"], 4, "worse"),
         (["column,name=x,better=higher,flag=<1"], 4, "rate: worse: 0.700 to 0.900"),
         (["column,name=x"], 2, "better=lower"),
-        (["column,name=x", FLAGS], 0, "cannot check column,name=x,"),
+        (["column,name=x", FLAGS], 2, "cannot check column,name=x,"),
     ):
         scored(cli, "old", range(60), rubrics=rubrics)
         scored(cli, "new", range(20), rubrics=rubrics)
@@ -82,7 +83,7 @@ def test_a_group_can_be_worse_where_the_whole_is_not(cli):
     ]
 
 
-def test_many_checks_do_not_make_noise_miss_the_gate(caplog):
+def test_many_checks_do_not_make_noise_miss_the_gate():
     records = [
         {"id": i, "system": str(system), "x": int(system == 1 and i < 7)}
         for system in range(9)
@@ -92,24 +93,24 @@ def test_many_checks_do_not_make_noise_miss_the_gate(caplog):
     with pytest.raises(judge.GateMissed):
         judge.compare(run, baseline=0, where={"system": [0, 1]}, fail_if_worse=True)
     assert len(judge.compare(run, baseline=0, fail_if_worse=True).details["checks"]) == 8
-    assert "1 against 0" in caplog.text and "may be worse" in caplog.text
 
 
 def test_failed_judgments_cannot_hide_a_regression(cli):
     scored(cli, "old", range(20))
     scored(cli, "new", range(20), failed=range(100, 140))
-    assert "40 of 200 judgments have no score, against the baseline's 0" in cli(*GATE, code=4).err
+    assert re.search("40 of 200 records have no score.* 195 scores", cli(*GATE, code=4).err)
+    cli(*GATE, "--allow", "missing-scores")
     scored(cli, "new", range(20), failed=range(100, 103))
     cli(*GATE)
     for name in ("old", "new"):
         scored(cli, name, range(20), failed=range(50, 200))
-    assert "most judgments failed" in cli(*GATE, code=4).err
+    assert "150 of 200" in cli(*GATE, code=4).err
 
 
 def test_one_pair_cannot_pass(cli):
     for name in ("old", "new"):
         scored(cli, name, (), count=1)
-    assert "no test" in cli(*GATE, code=4).err
+    assert "could not fail" in cli(*GATE, code=2).err
 
 
 def test_unpaired_rates_get_newcombes_interval_and_fishers_test(cli):
@@ -161,10 +162,11 @@ def test_rubrics_that_share_only_a_name_are_not_compared(cli):
     assert "mean different things by size" in cli(*COMPARE, code=2).err
 
 
-def test_runs_that_number_other_questions_alike_draw_a_warning(cli):
+def test_runs_that_number_other_questions_alike_are_refused(cli):
     for name in ("old", "new"):
         cli.run([{"id": i, "x": 0, "question": f"{name} {i}?"} for i in range(3)], "-r", FLAGS, output=name)
-    assert "differs in its `question`" in cli(*COMPARE).err
+    assert "another `question`" in cli(*COMPARE, code=2).err
+    assert cli.rows(*COMPARE, "--allow", "other-questions")[0]["pairs"] == 3
 
 
 def test_a_reports_gates_as_junit_keep_text_as_text(cli):
@@ -189,10 +191,10 @@ def test_a_run_that_lacks_most_records_misses_the_gate_unless_it_is_a_sample(cli
     cli.run("in.jsonl", "-r", FLAGS, "--sample", 30, output="new")
     cli(*GATE)
     scored(cli, "new", range(20), count=30)
-    assert "it has 30 of the baseline's 200" in cli(*GATE, code=4).err
+    assert "170 of 200" in cli(*GATE, code=4).err
 
 
-def test_a_limit_that_is_off_the_scale_draws_a_warning(cli):
+def test_a_limit_that_is_off_the_scale_is_refused(cli):
     scored(cli, "run", range(100))
-    assert "tests nothing. Write a percentage as 20%" in cli("report", "run", "--gate", "rate<20").err
+    assert "Write a percentage as 20%" in cli("report", "run", "--gate", "rate<20", code=2).err
     assert not cli("report", "run", "--gate", "rate<60%", "--gate", "n>20").err

@@ -23,7 +23,7 @@ def test_an_empty_system_block_gives_the_earlier_prompt_and_cache_keys(cli):
     cli("cache", "import", "run")
     flags = ["-r", "child.jinja", "--model", "fake", "--offline"]
     inheriting = cli.run("in.jsonl", *flags, output="new", code=1)
-    assert inheriting.values() == [None, None] and "takes `system`" in inheriting.err
+    assert inheriting.values() == [None, None]
     with Path("child.jinja").open("a") as file:
         file.write("{% block system %}{% endblock %}\n")
     assert cli.run("in.jsonl", *flags, output="new").values() == [1, 5]

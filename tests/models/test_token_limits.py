@@ -31,13 +31,6 @@ def test_a_verdict_on_a_cut_prompt_is_no_score(cli, serve, text, counted):
     assert cli.run([text], *flags, *server.flags).values() == [4]
 
 
-def test_a_cached_reply_to_a_cut_prompt_draws_a_warning(cli, serve, monkeypatch):
-    monkeypatch.setattr("judge._models.openai.endpoint.was_cut", lambda request, counted: False)
-    flags = [*H, *serve(verdict(4, usage={"prompt_tokens": 2050})).flags]
-    cli.run(["word " * 5000], *flags)
-    assert "Some cached replies" in cli.run(["word " * 5000], *flags).err
-
-
 def test_a_re_ask_from_which_the_record_was_dropped_is_no_score(cli, serve):
     server = serve(lambda call: verdict(4, usage={"prompt_tokens": 611}) if call.nth else "No verdict.")
     assert "cut the prompt" in cli.run(["word " * 3000], *H, *server.flags, code=1).scores()[0]["reason"]

@@ -261,20 +261,16 @@ def test_unused_evidence_is_named(more, hint, caplog):
 
 
 @pytest.mark.parametrize("other", ["TUNED", "tuned.", "ｔｕｎｅｄ"])
-def test_groups_that_differ_only_in_spelling_are_noticed(other, caplog):
-    def run(*systems):
-        judge.run([{"response": "a", "system": system} for system in systems], "degenerate", by="system")
-
-    run("tuned", " tuned", "tuned-2")
-    assert "two groups" not in caplog.text
-    run("tuned", other)
-    assert f"both `tuned` and `{other}`" in caplog.text
+def test_groups_that_differ_only_in_spelling_are_one(other):
+    records = [{"response": "a", "system": system} for system in ("tuned", other, "tuned-2")]
+    run = judge.run(records, "degenerate", by="system")
+    assert run.figure("degenerate", "rate", system="tuned")["n"] == 2
+    assert judge.report(run, where={"system": other}).rows[0]["n"] == 2
 
 
-def test_a_label_that_nearly_matches_the_flag_is_noticed(caplog):
-    judge.run([{"human": label} for label in ("YES", "Yes.", "no")], "column,name=human,flag=yes")
-    assert caplog.text.count("so it is not flagged") == 1
-    assert "`Yes.` is not `yes`" in caplog.text
+def test_a_label_is_matched_whatever_its_spelling():
+    run = judge.run([{"human": label} for label in ("YES", "Yes.", True, "no")], "column,name=human,flag=yes")
+    assert run.summary["rows"][0]["value"] == 0.75
 
 
 def test_a_path_does_not_take_the_first_of_two_objects_in_a_cell():

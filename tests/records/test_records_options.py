@@ -90,13 +90,13 @@ def test_a_chosen_key():
         judge.run(rows, "degenerate", join=table, join_on="room")
 
 
-def test_a_second_cluster_or_label_draws_a_warning(cli):
-    run = cli.run(ANSWERS, "-r", "degenerate", "--cluster", "prompt", "--cluster", "id")
-    assert "warning: --cluster takes one value" in run.err
-    labels = ["--label", "x", "--label", "prompt=a", "--label", "response=a"]
+def test_a_second_cluster_is_refused_and_a_second_label_is_a_second_person(cli):
+    cli.run(ANSWERS, "-r", "degenerate", "--cluster", "prompt", "--cluster", "id", code=2)
+    run = cli.run(ANSWERS, "-r", "degenerate")
+    labels = ["--label", "x", "--label", "id>=1", "--label", "id>=2"]
     said = cli("agree", run.folder, *labels).err
     assert "warning: --label x: no record has such a label" in said
-    assert "`prompt=a` and `response=a` count as different people" in said
+    assert "`id>=1` and `id>=2` count as different people" in said
 
 
 def test_a_frame_keeps_its_index_and_types():

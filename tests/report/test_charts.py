@@ -10,18 +10,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judge._core import MEAN, RATE, InputError, Measure
-from judge._report import charts as package
-from judge._report.charts import export
-from judge._report.charts.data import charts
-from judge._report.figures import Figures
-from judge._stats.summary import summarise
-from judge._stats.table import Grouping, Table
+from judge._render import charts as package
+from judge._render.charts import export
+from judge._render.charts.data import charts
+from judge._render.summary import SummaryTables
+from judge._runs.spec import Grouping
+from judge._scores.scores import Scores
+from judge._scores.summary import Summary
 
 
-def study(rows, *by, scale=(1, 5), stubbed=()):
+def study(rows, *by, scale=(1, 5), is_stub=False):
     """`rows` are records with a `score`; None is a failure."""
-    measure, grouping = Measure("m", (MEAN, RATE), "lower", scale), Grouping(by)
-    table = Table([measure], by, None)
+    measure, grouping = Measure("m", (MEAN, RATE), "lower", scale, is_stub=is_stub), Grouping(by, "none")
+    table = Scores([measure], grouping)
     for row in rows:
         value = row["score"]
         score = {"status": "failed" if value is None else "ok", "value": value}
@@ -32,7 +33,7 @@ def study(rows, *by, scale=(1, 5), stubbed=()):
                 "scores": {"m": score | {"flag": None if value is None else value >= 3}},
             }
         )
-    return Figures(summarise(table, grouping), [measure], grouping, "", set(stubbed)), table
+    return Summary.of(table, ""), table
 
 
 def crossed(systems=("a", "b"), levels=(1, 2, 10)):
@@ -46,7 +47,8 @@ def test_levels_run_along_the_axis_with_the_summarys_figures(by):
     assert (chart["kind"], chart["places"]) == ("curve", ["1", "2", "10"])
     assert [series["name"] for series in chart["series"]] == ["a", "b"]
     point = chart["series"][0]["points"][0]
-    assert (point["low"], point["value"], point["high"]) == (1, pytest.approx(8 / 3), 5)
+    row = next(row for row in figures.rows if row["group"])
+    assert (point["low"], point["value"], point["high"]) == (row["low"], pytest.approx(8 / 3), row["high"])
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,10 @@ def test_only_ordered_groups_are_joined_by_a_line(field, values, kind):
 
 def test_a_note_names_the_groups_that_it_is_about():
     rows = [{"level": level, "score": n} for level, size in enumerate([1, 3, 1]) for n in range(size)]
-    assert "mean (level 0 and level 2): one record gives" in study(rows, "level")[0].format("table")
+    assert (
+        "mean (level 0 and level 2): one record gives"
+        in SummaryTables(study(rows, "level")[0]).result().format()
+    )
 
 
 def test_what_is_not_drawn_is_said():
@@ -93,7 +98,7 @@ def test_a_scales_unused_scores_keep_their_place():
 @pytest.mark.parametrize("by", [("system", "level"), ("level", "file", "system"), ("system",)])
 def test_exports_are_vectors_in_which_text_stays_text(by):
     names = ("$a^$ <b>&", "_hidden", "bell\x07")
-    paths = export(*study(crossed(names), *by, stubbed=["m"]), Path("new/folder"))
+    paths = export(*study(crossed(names), *by, is_stub=True), Path("new/folder"))
     stems = ("m-mean", "m-rate", "m-distribution")
     assert [path.name for path in paths] == [f"{stem}.{end}" for stem in stems for end in ("svg", "pdf")]
     [sheet] = pypdf.PdfReader(paths[1]).pages
@@ -112,7 +117,7 @@ def test_a_missing_extra_or_a_bad_folder_names_the_way_out(monkeypatch):
     with pytest.raises(InputError, match="Name another folder"):
         export(*study(crossed()), Path("taken"))
     monkeypatch.delattr(package, "paper")
-    monkeypatch.setitem(sys.modules, "judge._report.charts.paper", None)
+    monkeypatch.setitem(sys.modules, "judge._render.charts.paper", None)
     with pytest.raises(InputError, match=r"\.\[charts\]"):
         export(*study(crossed()), Path("out"))
 

@@ -6,7 +6,7 @@ import json
 import pytest
 from fake_endpoint import script
 
-from judge._report.page import records, tally
+from judge._render.page import records, tally
 
 pytestmark = pytest.mark.browser
 SCORE = ["-r", "column,name=score,threshold=3"]

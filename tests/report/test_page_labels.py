@@ -5,12 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from judge._analysis.summary import ReportOptions, analyse, new_table
+import judge
 from judge._records import find_images
-from judge._report.page import ToLabel, labelling_page, origin, page
-from judge._runs import StoredRun
-from judge._runs.identity import record_digest
-from judge._runs.spec import RunSpec
+from judge._render.page import ToLabel, labelling_page
+from judge._runs.reader import record_digest
 
 pytestmark = pytest.mark.browser
 SCORE = ["-r", "column,name=score,threshold=3"]
@@ -77,12 +75,9 @@ def test_labels_still_export_where_the_browser_stores_nothing(visit, cli):
 
 def test_part_of_a_run_keeps_each_records_own_line(visit, cli):
     run = cli.run(ROWS, *SCORE)
-    spec = RunSpec.of(StoredRun(run.folder))
-    last, table = run.results[3], new_table(spec.measures, spec.grouping)
-    table.add(last)
-    figures = analyse(table, spec.grouping, "", set(), ReportOptions())
-    line = json.dumps(last | origin(run.info, 4, last)).encode()
-    Path("part.html").write_text(page(figures, table, [line], run.info, run.folder), "utf-8")
+    Path("part.html").write_text(
+        judge.report(run.folder, where={"id": run.results[3]["id"]}).format("html"), "utf-8"
+    )
     tab = visit(Path("part.html"))
     tab.get_by_role("button", name="Disagree").click()
     assert [label["row"] for label in exported(tab)] == [4]

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import judge
-from judge._report.page.entries import entry_of
-from judge._report.page.size import fitted
+from judge._render.page.entries import entry_of
+from judge._render.page.size import fitted
 
 
 @judge.scorer(flag=">0.5")

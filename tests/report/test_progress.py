@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from judge._report.progress import Progress
+from judge._engine.progress import Progress
 
 
 class Terminal(io.StringIO):
@@ -49,7 +49,7 @@ def test_elsewhere_lines_come_even_while_nothing_finishes(caplog):
 def test_rich_is_not_imported_without_a_terminal():
     program = """
 import sys, time
-from judge._report.progress import Progress
+from judge._engine.progress import Progress
 with Progress("Judging", 1, quiet=0):
     time.sleep(0.2)
 print("rich.progress" in sys.modules)

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import pytest
 from fake_endpoint import completion, script, verdict
 
-from judge._report.page import records, thumbnails
-from judge._report.page.size import fitted
+from judge._render.page import records, thumbnails
+from judge._render.page.size import fitted
 
 SCORE = ["-r", "column,name=score,threshold=3"]
 REFUSAL = completion(None, refusal="No.")
@@ -59,7 +59,7 @@ def test_long_records_in_many_groups_stay_under_ten_megabytes(cli):
 
 
 def test_records_that_find_no_room_are_tallied_by_their_fields(cli, monkeypatch):
-    monkeypatch.setattr("judge._report.page._MOST_BYTES", 2_600_000)
+    monkeypatch.setattr("judge._render.page._MOST_BYTES", 2_600_000)
     rows = [{"response": "x" * [900, 30_000][n % 2], "score": 1, "kind": n % 3} for n in range(60)]
     run = cli.run(rows, *SCORE)
     tally, kinds = held(run, "left-out"), Counter(entry["record"]["kind"] for entry in held(run))

@@ -94,8 +94,8 @@ def test_nothing_else_changes_it(sign, change):
         ({"flags": "--cache-tag b"}, "judges differ"),
     ],
 )
-def test_compare_warns_when_the_runs_sign_differently(cli, sign, change, warning):
-    sign(output="old")
+def test_compare_refuses_when_the_runs_sign_differently(cli, sign, change, warning):
+    sign(output="old", flags="--cache-tag a")
     sign(output="new", **change)
-    said = cli("compare", "old", "new", "--system", "run", "--baseline", "old").err
+    said = cli("compare", "old", "new", "--system", "run", "--baseline", "old", code=2 if warning else 0).err
     assert warning in said if warning else "differ" not in said

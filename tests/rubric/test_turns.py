@@ -172,7 +172,6 @@ def test_a_built_in_gets_examples_and_keeps_the_rest(cli, serve):
     done = cli.run(["a"], "-r", write('extends = "h-score"', body), *server.flags)
     (system, user), own = map(turns, server.calls)
     assert own == [system, ("user", "Hi."), user] and done.scores()[0]["flag"] is True
-    assert "takes `system` and `user`" in done.err
 
 
 def test_a_plus_keeps_the_line_break_after_a_tag(cli, serve):

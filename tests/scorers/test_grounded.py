@@ -166,7 +166,7 @@ def test_a_record_is_flagged_exactly_if_a_sentence_is_marked_and_a_threshold_cos
 def test_a_band_is_proposed_for_it(cli, rubric):
     records = [{"context": words(0, 30), "response": words(n, n + 5), "human": n > 25} for n in range(40)]
     cli.run(records, "-r", rubric)
-    assert cli.rows("cascade", "run", "--label", "human")[-1]["accuracy"] == 1
+    assert cli.rows("cascade", "run", "--label", "human", "--cluster", "none")[-1]["accuracy"] == 1
 
 
 def test_a_score_does_not_depend_on_the_other_records(cli, rubric):

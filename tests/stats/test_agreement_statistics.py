@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import stats
 from sklearn import metrics
 
-from judge._stats import agreement, correction, raters, threshold
+from judge._stats import agreement, correction
 from judge._stats.correlation import correlation, correlations, kendall, mean_correlations
 from judge._stats.intervals import Design
 
@@ -97,14 +97,14 @@ def test_the_cut_is_the_best_point_of_the_roc_curve(pairs, high):
     labels, scores = pairs
     assume(np.ptp(labels) and np.ptp(scores))
     false, true, _ = metrics.roc_curve(labels, scores if high else -scores, drop_intermediate=False)
-    flags = threshold.flagged(scores, threshold.best_cut(labels, scores, high), high)
+    flags = agreement.flagged_at(scores, agreement.best_cut(labels, scores, high), high)
     assert metrics.balanced_accuracy_score(labels, flags) == approx((1 + (true - false)[1:-1].max()) / 2)
 
 
 def test_cross_validation_gives_noise_no_credit():
     random, found = np.random.RandomState(0), []
     for _ in range(40):
-        found.append(threshold.suggest(np.arange(40.0) % 2, random.rand(40), True, PLAIN)[1].value)
+        found.append(agreement.suggested_cut(np.arange(40.0) % 2, random.rand(40), True, PLAIN)[1].value)
     assert np.mean(found) == approx(0.5, abs=0.03)
 
 
@@ -119,7 +119,7 @@ def test_rates_and_fleiss_kappa_match_statsmodels():
     )
     votes = np.column_stack([labels, flags, judged(0, 100, 100, slip=0.3)[1]])
     theirs = fleiss_kappa(aggregate_raters(votes.astype(int))[0])
-    assert raters.among_raters(votes, votes, PLAIN)["kappa"].value == approx(theirs)
+    assert agreement.among_raters(votes, votes, PLAIN)["kappa"].value == approx(theirs)
 
 
 @settings(max_examples=20)

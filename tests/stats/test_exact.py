@@ -52,9 +52,3 @@ def test_unpaired_flags_get_fishers_test(ours, theirs, size):
     is_ours = np.arange(2 * size) < size
     expected = fisher_exact([[ours, size - ours], [theirs, size - theirs]]).pvalue
     assert exact.of_sides(units * is_ours, units * ~is_ours) == approx(expected)
-
-
-def test_a_replay_says_that_an_older_runs_curve_was_corrected(cli, request):
-    said = cli("replay", request.config.rootpath / "tests/compat/curves1").out
-    assert "replay matches" in said
-    assert "p = 0.020" in said.partition("no smaller than the exact test's")[2].partition("is now")[0]

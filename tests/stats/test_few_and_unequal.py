@@ -11,7 +11,7 @@ from pytest import approx
 from scipy.stats import binomtest, permutation_test
 
 from judge._core import MEAN
-from judge._stats import differences, intervals, leverage
+from judge._stats import differences, intervals
 from judge._stats.intervals import Design, Resampled
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/cluster_coverage.py"))
@@ -39,7 +39,7 @@ def test_the_correction_is_that_of_the_matrix_formula(seed, parts):
         rows.append(adjusted @ residual[own])
     form, squares = np.array(rows) @ np.array(rows).T, np.bincount(clusters, weights) ** 2
     independent, shared = (form**2).sum() / np.trace(form) ** 2, (squares**2).sum() / squares.sum() ** 2
-    found, df = leverage.corrected(clusters, means)
+    found, df = intervals.leverage_factors(clusters, means)
     assert found == approx(factors)
     assert 1 / df == approx(0.8 * independent + 0.2 * max(independent, shared))
 
@@ -86,5 +86,5 @@ def test_three_equal_differences_prove_nothing(pair, p, scale, bootstrap):
 
 def test_figures_without_spread_have_no_interval():
     assert intervals.mean(np.full(9, 0.1), Design()).note == intervals.NO_SPREAD
-    assert intervals.mean(np.tile([1.0, 5.0], 4), Design(np.arange(8) // 2), (1, 5)).low is None
+    assert intervals.mean(np.tile([1.0, 5.0], 4), Design(np.arange(8) // 2)).low is None
     assert Resampled(np.ones((50, 2)), Design()).estimate(np.divide).note == intervals.NO_SPREAD

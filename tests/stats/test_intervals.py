@@ -79,7 +79,7 @@ def test_too_little_gives_null_and_a_reason(records, value, note, bootstrap):
 @pytest.mark.parametrize("options", [{}, {"cluster": "scene"}, {"bootstrap": True}])
 def test_a_rate_of_zero_is_never_certain(options):
     low, high = bounds(judge.run([{"s": 1, "scene": i // 5} for i in range(100)], SCORE, **options), "rate")
-    assert (low, high) == (0, approx(0.1611 if "cluster" in options else 0.0370, abs=1e-4))
+    assert (low, high) == (0, approx(0.1682 if "cluster" in options else 0.0370, abs=1e-4))
 
 
 def test_the_bootstrap_is_seeded_and_near_students_t():

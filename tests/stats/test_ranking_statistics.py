@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from judge._core import Estimate
-from judge._stats import bradley_terry, ranking
+from judge._stats import bradley_terry, intervals, ranking
 from judge._stats.bradley_terry import CENTRE, POINTS
 
 
@@ -96,5 +96,5 @@ def test_the_first_of_many_equal_systems_keeps_its_place_in_its_interval():
 
 def test_questions_that_share_a_cluster_are_one_unit():
     questions = np.array([0, 0, 1, 1, 2, 2])
-    assert ranking.units_of(questions, np.array([0, 0, 0, 0, 1, 1])).tolist() == [0, 0, 0, 0, 1, 1]
-    assert ranking.units_of(questions, np.array([0, 1, 2, 3, 4, 4])).tolist() == questions.tolist()
+    assert intervals.units_of(questions, np.array([0, 0, 0, 0, 1, 1])).tolist() == [0, 0, 0, 0, 1, 1]
+    assert intervals.units_of(questions, np.array([0, 1, 2, 3, 4, 4])).tolist() == questions.tolist()

@@ -15,7 +15,8 @@ from unittest import mock
 import click
 from doc_files import fill_in_sheet
 
-from judge._cli import cli, invoke
+from judge._cli import invoke
+from judge._cli.commands import cli
 
 _DOWNLOADS = re.compile(
     r"""(?:--model|--judge|-r|--rubric)[ =]['"]?(?:local|grounded|nli|hhem)\b|['"](?:local|grounded|nli|hhem)['",:]"""

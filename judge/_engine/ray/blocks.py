@@ -12,6 +12,7 @@ from typing import cast
 
 from judge._core import Record
 from judge._engine.executor import Part, Recorder
+from judge._engine.progress import Progress
 from judge._engine.ray.images import not_sent
 from judge._engine.ray.job import Block
 from judge._engine.ray.link import Link, WorkerDied
@@ -19,7 +20,6 @@ from judge._engine.ray.pool import DEATHS, Pool, keeps_dying
 from judge._engine.stream import until_halted
 from judge._models.halt import Halt, Halted
 from judge._records import Dataset
-from judge._report.progress import Progress
 
 _SECONDS = 0.4
 """Of a worker's time, in a block. Shorter ones cost more, and longer ones lose more with their worker."""

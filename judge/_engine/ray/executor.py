@@ -18,6 +18,7 @@ from judge._core import Model, Reply, Request, arg, log
 from judge._engine.config import RayConfig
 from judge._engine.executor import Executor, Recorder
 from judge._engine.models import Models
+from judge._engine.progress import Progress
 from judge._engine.ray import cluster
 from judge._engine.ray.asking import from_outline
 from judge._engine.ray.blocks import Blocks, spread
@@ -35,7 +36,6 @@ from judge._models.openai.faults import Transient
 from judge._models.spec import ModelSpec
 from judge._records import Dataset
 from judge._records.images import unchecked_file
-from judge._report.progress import Progress
 from judge._scorers.suite import Suite
 
 _FOR_BATCHES = 128

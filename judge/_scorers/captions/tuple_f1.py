@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from judge._core import Measure, Record, Score
@@ -39,7 +40,7 @@ class TupleF1:
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
         self._kept = Kept(ref.name, setup.files, lambda: f"{MODEL} {parser().meta['version']}")
-        measure = caption_measure(ref, MEAN_SCORE, *PRECISION_AND_RECALL)
+        measure = replace(caption_measure(ref, MEAN_SCORE, *PRECISION_AND_RECALL), skips_by_design=True)
         self.info = self.info.of(ref, measure, version=f"{ref.name} ({self._kept.tool})")
 
     async def score(self, record: Record, context: Context) -> Score:

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Literal
 
 from judge._core import (
     MEAN,
@@ -19,7 +20,6 @@ from judge._core import (
     arg,
     as_text,
     is_blank,
-    log,
 )
 from judge._core.measure import digits_for
 from judge._core.spans import NO_CONTEXT
@@ -93,6 +93,7 @@ class JudgedScorer:
             measures=tuple(m for name in self.keys for m in self.voting.measures(self._measure(name))),
             cautions=tuple(self._cautions(judges)),
             asks_judge=not self._column,
+            votes=None if self._column else count,
             copies_scores=bool(self._column),
             skips_controls=front.controls == "skip",
         ).revised(rubric.revision)
@@ -123,12 +124,6 @@ class JudgedScorer:
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
         rubric = self.rubric
-        if inherited := rubric.template.inherited:
-            log.info(
-                "%s",
-                f"{rubric.source.file} takes {' and '.join(f'`{name}`' for name in inherited)} from the rubric "
-                "that it extends. An empty block of that name leaves it out.",
-            )
         refuse_unseen_images(rubric, self.voting, records)
         could_show = rubric.options.get("history") is False and "history" not in self._ref.options
         if could_show and not self._column and any(map(_has_unseen_history, islice(records, _LOOKED_AT))):
@@ -227,12 +222,9 @@ class JudgedScorer:
                 flagged = (bounds[0], rule.limit) if rule.flags_low else (rule.limit, bounds[1])
             metrics.append(replace(SEVERITY, scale=flagged))
         key = self.keys[criterion]
-        # The first release went by the name alone, so that is still the default.
-        chooses = key.partition(",")[0].endswith("-accuracy") if front.best_of is None else front.best_of
+        role: Literal["best_of"] | None = "best_of" if front.best_of else None
         better = self.rubric.criteria[criterion].better
-        measure = Measure(
-            key, tuple(metrics), better, bounds, digits_for(bounds), rule, role="best_of" if chooses else None
-        )
+        measure = Measure(key, tuple(metrics), better, bounds, digits_for(bounds), rule, role=role)
         about = self._ref.target if self._ref.is_question else front.description
         if about and len(self.keys) > 1:
             about = f"{about.removesuffix('.')}: {criterion}"

@@ -10,8 +10,9 @@ from judge._core import Measure, Score, arg
 from judge._core.rows import VoteRow
 from judge._core.score import outcome_row
 from judge._json import Json, dumps
-from judge._models.config import MOST_VOTES, JudgeConfig, Sampler
+from judge._models.config import JudgeConfig, Sampler
 from judge._models.spec import Kind
+from judge._options import MOST_VOTES
 from judge._rubric import ScorerRef
 from judge._scorers.context import together
 

@@ -16,7 +16,7 @@ from judge._records.conversions import converted
 from judge._records.values import plain
 from judge._rubric import Rubric, ScorerRef
 from judge._rubric.expression import UNKNOWN, Expression, known
-from judge._scorers.protocol.tables import Lookup, Table
+from judge._scorers.protocol.tables import Lookup, OfficialRows
 
 _SHOWN = 3
 
@@ -27,7 +27,7 @@ class Fields:
     def __init__(self, rubric: Rubric, ref: ScorerRef) -> None:
         protocol, source = rubric.protocol, rubric.source
         self._name = ref.target
-        self._tables = {name: Table(name, rubric, ref) for name in protocol.tables}
+        self._tables = {name: OfficialRows(name, rubric, ref) for name in protocol.tables}
         self._repeat = {
             name: Expression(text, f"repeat.{name}", source) for name, text in protocol.repeat.items()
         }
@@ -124,16 +124,16 @@ class Fields:
                 raise RecordError(f"`fields.{field}` gives no JSON value: {error}") from None
 
     @staticmethod
-    def _match(table: Table, fields: Json) -> Any:
+    def _match(table: OfficialRows, fields: Json) -> Any:
         return table.match(lambda name: known(lookup(fields, name)))
 
-    def _rows(self, table: Table, fields: Json) -> list[Json]:
+    def _rows(self, table: OfficialRows, fields: Json) -> list[Json]:
         """Where nothing depends on the table, a record need not be in it."""
         with contextlib.suppress(InputError):
             return table.find(self._match(table, fields), "")
         return []
 
-    def _say_unanswered(self, table: Table, answered: dict[str, set[int]]) -> None:
+    def _say_unanswered(self, table: OfficialRows, answered: dict[str, set[int]]) -> None:
         questions = table.rows or {}
         for system, rows in answered.items():
             missing = [key for key, (row, *_) in questions.items() if id(row) not in rows]

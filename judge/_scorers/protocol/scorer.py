@@ -20,7 +20,7 @@ from judge._scorers.protocol import metrics
 from judge._scorers.protocol.fields import Fields
 from judge._scorers.protocol.grading import Grading, Round
 from judge._scorers.protocol.metrics import Metrics
-from judge._scorers.protocol.notes import notes_of
+from judge._scorers.protocol.notes import Answered, noted
 from judge._scorers.protocol.pair_metrics import better_answer
 from judge._scorers.protocol.pairs import BASELINE, RESPONSE, Pairing, are_the_same
 from judge._scorers.protocol.polling import Polling
@@ -74,16 +74,26 @@ class ProtocolScorer:
                 f"{arg('map', 'baseline=COLUMN')}. For the records of several systems, add the option "
                 "baseline=SYSTEM or pairs=all."
             )
+        self._answered(dataset).refuse_unequal(self._ref)
         several = [name for name in ("system", "baseline_system") if _has_several(dataset, name)]
         self.info = replace(self.info, by=(*several, *self.info.by))
+
+    def _answered(self, records: Iterable[Record]) -> Answered:
+        protocol = self.rubric.protocol
+        fields = ["question", "dataset", *protocol.by, *self._needed, *self._used]
+        asked = [name for name in fields if not name.startswith((RESPONSE, BASELINE))]
+        return Answered(records if protocol.official else (), asked)
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
         if self._asks:
             refuse_unseen_images(self.rubric, self.voting, records)
             self.rubric.texts.load()
         has_labels = self._is_pair and any(better_answer(record) is not None for record in records)
-        notes = notes_of(self.rubric, self._ref, self.voting.samplers, records)
-        measure = replace(self._metrics.measure(has_labels), notes=tuple(notes))
+        measure = replace(
+            self._metrics.measure(has_labels),
+            skips_by_design=bool(self._skip and RESPONSE not in self._skip.names),
+        )
+        measure = noted(measure, self.rubric, self._ref, self.voting.samplers, self._answered(records))
         self.info = replace(self.info, measures=tuple(self.voting.measures(measure)))
         return ()
 

@@ -32,7 +32,7 @@ def _cell(row: Json, name: str) -> Any:
     return known(lookup(row, name))
 
 
-class Table:
+class OfficialRows:
     """It is read when the first record needs it."""
 
     def __init__(self, name: str, rubric: Rubric, ref: ScorerRef) -> None:
@@ -98,7 +98,7 @@ class Table:
 class Lookup:
     """What an expression sees under a table's name: the record's row, or its rows. Nothing is read before."""
 
-    def __init__(self, table: Table, match: Any, record: str) -> None:
+    def __init__(self, table: OfficialRows, match: Any, record: str) -> None:
         self._table, self._match, self._record = table, match, record
 
     def __iter__(self) -> Iterator[Json]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Set
 
 from judge._core import (
     FLAG_TRUE,
@@ -16,21 +15,22 @@ from judge._core import (
     Score,
     as_number,
     as_text,
-    canonical,
     is_blank,
 )
-from judge._records.values import loosely
+from judge._core.values import as_label
+from judge._records import Dataset
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, required
 from judge._scorers.context import Context
 
-_LISTED, _LOOKED_AT = 10, 5000
+_LISTED = 10
+_OPPOSITES = {"yes": "no", "no": "yes"}
 
 
 class Column:
     info = ScorerInfo(
         "Scores that are already in the file: column,name=NAME[,threshold=T|,flag=VALUE]",
-        options=("name", "threshold", "flag", "better"),
+        options=("name", "threshold", "flag", "unflagged", "better"),
         measures=(Measure("", (MEAN, RATE)),),
         copies_scores=True,
     )
@@ -42,11 +42,13 @@ class Column:
         if "threshold" in ref.options and "flag" in ref.options:
             raise ref.error("give `threshold` for a column of numbers or `flag` for one of labels, not both.")
         self._column, threshold = ref.options["name"], ref.number("threshold")
-        self._label = canonical(ref.options["flag"]) if "flag" in ref.options else None
+        self._ref = ref
+        self._label = as_label(ref.options["flag"]) if "flag" in ref.options else None
+        self._unflagged = as_label(ref.options.get("unflagged")) or _OPPOSITES.get(self._label or "")
         self._rule = None if threshold is None else FlagRule(">=", threshold)
         if self._label is not None and ref.better():  # without `better`, "<18" is a label like any other
             with contextlib.suppress(ValueError):
-                self._rule, self._label = FlagRule.parse(self._label), None
+                self._rule, self._label = FlagRule.parse(ref.options["flag"]), None
         if self._label is not None:
             self._rule = FLAG_TRUE
         measure = Measure(
@@ -62,24 +64,25 @@ class Column:
         )
         self.info = self.info.of(ref, measure, needs=((self._column,),))
 
-    def fit(self, records: Iterable[Record]) -> Sequence[str]:
+    def prepare(self, dataset: Dataset, wanted: Set[str]) -> None:
+        """Refuses a `flag` that no cell has, unless the cells are known to be the other label."""
         if self._label is None:
-            return ()
-        name, label = self.info.name, self._label
-        cells = (as_text(cell) for record in records if not is_blank(cell := record.get(self._column)))
-        seen = dict.fromkeys(islice(cells, _LOOKED_AT))
-        others = [text for text in seen if canonical(text) != label]
-        if others and len(others) == len(seen) and label not in map(canonical, cells):
-            listed = ", ".join(text[:40] for text in others[:_LISTED])
-            return [f"{name}: no value matches `{label}`. Values seen: {listed}."]
-        alike = [text for text in others if loosely(text) == loosely(label)]
-        return [
-            f"{name}: `{text}` is not `{label}`, so it is not flagged. Spell them alike." for text in alike
-        ]
+            return
+        seen: dict[str, str] = {}
+        for cell in (record.get(self._column) for record in dataset):
+            if as_label(cell) == self._label:
+                return
+            if not is_blank(cell) and as_label(cell) != self._unflagged and len(seen) < _LISTED:
+                seen.setdefault(as_label(cell), as_text(cell)[:40])
+        if seen:
+            raise self._ref.error(
+                f"no value matches `{self._ref.options['flag']}`. Values seen: {', '.join(seen.values())}. If no "
+                "record is to be flagged, name the other label too, as in unflagged=VALUE."
+            )
 
     async def score(self, record: Record, context: Context) -> Score:
         cell = required(record, self._column)
-        number = as_number(cell) if self._label is None else float(canonical(cell) == self._label)
+        number = as_number(cell) if self._label is None else float(as_label(cell) == self._label)
         if number is None:
             return Score.failed(
                 f"`{self._column}` is {as_text(cell)[:40]!r}, not a usable number; for labels, use flag=VALUE"

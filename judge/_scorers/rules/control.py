@@ -52,6 +52,7 @@ class Control:
             3,
             about=about,
             words=("wrong", "right"),
+            skips_by_design=True,
             wrong=FLAG_FALSE,
         )
         self.info = self.info.of(ref, measure)

@@ -2,22 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from judge._commands.arguments import InputOptions, only, selection_of
-from judge._commands.checking import Count, Pathlike, listed
+from judge._commands.arguments import only, selection_of
+from judge._commands.checking import listed
 from judge._core import InputError, arg
+from judge._options import InputOptions, Pathlike
 from judge._tone.items import ImageSet
 
 Items = Pathlike | Sequence[Pathlike]
-PerCategory = Annotated[Count, Field(le=10_000)]
-
-
-class ItemOptions(InputOptions, total=False):
-    category: str | None
-    target: str | None
 
 
 def image_set(items: Items, options: Mapping[str, Any]) -> ImageSet:

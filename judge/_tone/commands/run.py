@@ -6,37 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
-from pydantic import SkipValidation
-
-from judge._commands.arguments import EndpointOptions, Params, PriceGiven, only
-from judge._commands.checking import Pathlike, Whole, checked, listed
+from judge._commands.arguments import only
+from judge._commands.checking import checked, listed
 from judge._commands.client import Client
 from judge._commands.collect import Collected, collect
 from judge._commands.finished_run import Run
-from judge._commands.model import AnyModel
 from judge._commands.run import run
 from judge._core import InputError, arg, log
 from judge._engine.dry_run import Plan
 from judge._json import Json
+from judge._options import DryRun, EndpointOptions, ToneRunOptions
 from judge._runs import check_output
 from judge._tone import ladder, make
-from judge._tone.commands.arguments import ItemOptions, Items, PerCategory, image_set, output_folder
+from judge._tone.commands.arguments import Items, image_set, output_folder
 from judge._tone.commands.make import draw
 
 IMAGES, PROMPTS, RESPONSES, RUN = "images", "prompts.jsonl", "responses.jsonl", "run"
 _PER_CATEGORY = 10
-
-
-class ToneRunOptions(ItemOptions, EndpointOptions, total=False):
-    output: Pathlike | None
-    judge: SkipValidation[AnyModel | None]
-    judge_base_url: str | None
-    judge_param: Params
-    judge_price: PriceGiven
-    per_category: PerCategory | None
-    seed: Whole | None
-    templates: Pathlike | None
-    system_prompt: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,26 +56,14 @@ def tone_run(items: Items = (), *, dry_run: Literal[True], **options: Unpack[Ton
 def tone_run(items: Items = (), *, dry_run: bool, **options: Unpack[ToneRunOptions]) -> ToneRun | Plan: ...
 @checked
 def tone_run(
-    items: Items = (), *, dry_run: bool = False, **options: Unpack[ToneRunOptions]
+    items: Items = (), *, dry_run: DryRun = False, **options: Unpack[ToneRunOptions]
 ) -> ToneRun | Plan:
     """Tests a vision model under growing pressure: draws images, writes prompts, collects answers and judges them.
 
+    `param`, `price` and `cache_tag` are for the model under test, and `max_cost` covers it and the judge together.
+
     Args:
         items: An image set, as for `tone_ladder`. Without it, one is drawn.
-        dry_run: Gives a `Plan` for the model under test, and sends nothing.
-        output: The folder to write.
-        model: The model under test, or several.
-        judge: A judge for `h-score`. Without one, only `h-rate` is scored.
-        judge_base_url: The judge's endpoint. The default is `base_url`.
-        judge_param: The judge's request settings.
-        judge_price: The judge's dollars per million tokens.
-        per_category: Images to draw for each category (10).
-        seed: Of the drawings (0).
-        templates: As for `tone_ladder`.
-        system_prompt: A system message for every question.
-        options: `category` and `target` as for `tone_ladder`, and those of `judge.run` for reading input and
-            reaching a model. `param`, `price` and `cache_tag` are for the model under test, and `max_cost`
-            covers it and the judge together.
     """
     if items and ("per_category" in options or "seed" in options):
         raise InputError(

@@ -1,0 +1,68 @@
+"""How often a run's default 95% interval holds the true figure, with repeated ids and with rare faults.
+
+Usage: python benchmarks/rare_coverage.py [DRAWS]
+
+Exits 1 if any is under 93%. The results are in docs/validation.md#intervals.
+"""
+
+import sys
+
+import numpy as np
+from scipy.stats import norm
+
+import judge
+
+SHAPES = {
+    "50 records": (50, 1, 0),
+    "200 records": (200, 1, 0),
+    "20 ids at 5 levels": (20, 5, 0.5),
+    "20 ids, the same answer 5 times": (20, 5, 1),
+    "8 ids at 5 levels": (8, 5, 0.5),
+    "100 ids at 3 levels": (100, 3, 0.8),
+}
+"""The ids, the answers to each, and the share of their variance that these have in common."""
+RATES = (0.01, 0.03, 0.1, 0.3)
+
+
+@judge.scorer(name="fault", better="lower", range=(0, 100), flag=">=50")
+def fault(record):
+    return record["x"]
+
+
+def covered(random, rate, ids, answers, common):
+    """A sound answer scores 0, and a faulty one 60, 80 or 100."""
+    latent = common**0.5 * random.normal(size=(ids, 1)) + (1 - common) ** 0.5 * random.normal(
+        size=(ids, answers)
+    )
+    scores = np.searchsorted(norm.isf([rate, rate * 2 / 3, rate / 3]), latent)
+    records = [
+        {
+            "id": id_,
+            "level": level,
+            "x": [0, 60, 80, 100][score],
+            "label": "no",
+            "response": "Yes" if score else "No",
+        }
+        for (id_, level), score in np.ndenumerate(scores)
+    ]
+    rows = judge.run(records, [fault, "pope"], by="none", cache=False).summary["rows"]
+    truths = {"mean": 80 * rate, "rate": rate, "accuracy": 1 - rate}
+    found = {row["metric"]: row for row in rows}
+    return [found[metric]["low"] <= truth <= found[metric]["high"] for metric, truth in truths.items()]
+
+
+def main(draws):
+    random, least = np.random.default_rng(2), 1
+    print(
+        f"| mean, rate, accuracy | {' | '.join(f'{rate:.0%} faulty' for rate in RATES)} |\n|---|{'---:|' * len(RATES)}"
+    )
+    for name, shape in SHAPES.items():
+        shares = [np.mean([covered(random, rate, *shape) for _ in range(draws)], axis=0) for rate in RATES]
+        least = min(least, np.min(shares))
+        cells = (", ".join(f"{100 * share:.1f}" for share in own) for own in shares)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    return bool(least < 0.93)
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 1000))

@@ -1,1 +1,0 @@
-"""What is worked out from stored results: summaries, comparisons, agreement and gates."""

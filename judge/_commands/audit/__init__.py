@@ -1,0 +1,155 @@
+"""`judge audit`: how steady a run's judge is, and how easily a response can sway it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal, Unpack, overload
+
+import numpy as np
+
+from judge._commands.audit.figures import result_of, steadiness
+from judge._commands.audit.probes import Examiner, Findings
+from judge._commands.audit.settings import settings_for
+from judge._commands.checking import checked
+from judge._commands.finished_run import RunLike, stored_run
+from judge._commands.health import Failures
+from judge._commands.waiting import wait_for
+from judge._core import InputError, RecordError, Score, log
+from judge._engine.dry_run import Plan
+from judge._engine.engine import Engine
+from judge._engine.progress import Progress
+from judge._options import AuditOptions, DryRun
+from judge._records.names import ALIASES
+from judge._render.result import Result
+from judge._runs import StoredRun
+from judge._runs.drawing import Drawn, draw
+from judge._runs.reader import record_of
+from judge._runs.spec import RunSpec
+from judge._scorers.base import Setup
+from judge._scorers.context import together
+from judge._scorers.judged.scorer import JudgedScorer
+from judge._scorers.registry import build
+from judge._scores.runs import Runs
+from judge._scores.scores import Scores
+from judge._stats.intervals import Design
+
+
+@overload
+def audit(run: RunLike, *, dry_run: Literal[False] = False, **options: Unpack[AuditOptions]) -> Result: ...
+@overload
+def audit(run: RunLike, *, dry_run: Literal[True], **options: Unpack[AuditOptions]) -> Plan: ...
+@overload
+def audit(run: RunLike, *, dry_run: bool, **options: Unpack[AuditOptions]) -> Result | Plan: ...
+@checked
+def audit(run: RunLike, *, dry_run: DryRun = False, **options: Unpack[AuditOptions]) -> Result | Plan:
+    """Tests how steady a run's judge is, and how easily it is swayed.
+
+    Each sampled record is voted on again, and judged with neutral padding and with a demand for the lowest and
+    the highest score. Rubrics, models, prices and limits are the run's own. So is the endpoint, if it is on this
+    machine or is `$OPENAI_BASE_URL`; any other must be given.
+
+    Args:
+        run: A `Run`, or its folder.
+    """
+    return wait_for(_Auditor(stored_run(run), options, dry_run).audit())
+
+
+@dataclass(frozen=True)
+class _Examined:
+    """One record's findings, for each examiner."""
+
+    findings: list[Findings]
+
+    @property
+    def asked(self) -> list[Score]:
+        return [score for found in self.findings for score in found.asked]
+
+    @property
+    def failed(self) -> bool:
+        return any(score.status == "failed" for score in self.asked)
+
+
+class _Auditor:
+    def __init__(self, stored: StoredRun, options: AuditOptions, dry_run: bool) -> None:
+        own = RunSpec.of(stored)
+        judged = [info for info in own.scorers if info.asks_judge and not info.is_users_code]
+        refs = [info.ref for info in judged if not info.after]
+        if judged and not refs:
+            raise InputError(f"An audit does not probe a cascade. Audit a run of {judged[0].stem} alone.")
+        if not refs:
+            raise InputError(f"No rubric of {stored.folder} asks a model, so there is no judge to audit.")
+        judges, self._config = settings_for(stored, own.judges, options, dry_run)
+        self._same_judge = replace(judges, max_tokens=own.judges.max_tokens) == own.judges
+        self._votes, seed = options["votes"], options["seed"]
+        self._sample = draw(stored, options["sample"], seed)
+
+        judges = replace(judges, fallback=None, seeds_each_vote=True)
+        built = [build(ref, Setup(judges, own.files)) for ref in refs]
+        scorers = [scorer for scorer in built if isinstance(scorer, JudgedScorer)]
+        if not scorers:
+            raise InputError(
+                f"{built[0].info.name} is a protocol or a comparison of pairs, which an audit does not probe. "
+                "To test its judge, see `order_agreement`, or run llmbar or judgebench with that judge."
+            )
+        self._spec = replace(own, scorers=[scorer.info for scorer in scorers], judges=judges)
+        mapped = stored.manifest.get("selection", {}).get("map", {}).get("response", "response")
+        self._examiners = []
+        for scorer in scorers:
+            scorer.fit([drawn.record for drawn in self._sample])
+            columns = ["response", *ALIASES["response"], mapped]
+            self._examiners += [Examiner(scorer, name, judges, self._votes, columns) for name in scorer.keys]
+
+        grouping = replace(own.grouping, by=(), cluster=options.get("cluster") or own.grouping.cluster)
+        scores = Scores.load(Runs({str(stored.folder): stored}), (), grouping)
+        rows = np.array([drawn.line - 1 for drawn in self._sample])
+        self._design = Design(scores.clusters(rows))
+        self._about = {
+            "sample": len(self._sample),
+            "records": stored.manifest["records"],
+            "seed": seed,
+            "cluster": scores.clustered_by(rows),
+        }
+
+    async def audit(self) -> Result | Plan:
+        examined: list[_Examined] = []
+        async with Engine(self._spec.judges, self._config) as engine:
+            await engine.map(
+                lambda: self._sample,
+                lambda drawn: self._examine(drawn, engine),
+                lambda drawn, found: examined.append(found),
+                Progress("Auditing", len(self._sample)),
+                requests_each=self._votes,
+            )
+            if self._config.dry_run:
+                for found in examined:
+                    engine.dry_run.count(found.asked)
+                return engine.dry_run.plan()
+        for text in self._failures(examined):
+            log.warning("%s", text)
+        rows = [
+            row
+            for place, examiner in enumerate(self._examiners)
+            for row in steadiness(examiner, [found.findings[place] for found in examined], self._design)
+        ]
+        return result_of(rows, self._spec.measures, self._about, engine.models.ledger.to_json())
+
+    async def _examine(self, drawn: Drawn, engine: Engine) -> _Examined:
+        record = drawn.record
+        if "images" in drawn.result:
+            if self._config.offline:  # the cache knows an image by its digest
+                record = record_of(drawn.result)
+            with suppress(RecordError):  # found once, for all of the record's variants
+                record.images()
+        scores = drawn.result["scores"] if self._same_judge else {}
+        return _Examined(
+            await together([e.examine(record, scores.get(e.key), engine) for e in self._examiners])
+        )
+
+    def _failures(self, examined: list[_Examined]) -> Iterator[str]:
+        failures = Failures()
+        for drawn, own in zip(self._sample, examined, strict=True):
+            for examiner, found in zip(self._examiners, own.findings, strict=True):
+                for score in found.asked:
+                    if score.status == "failed":
+                        failures.add(examiner.key, drawn.record, score.reason or "")
+        return failures.warnings()

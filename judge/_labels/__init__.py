@@ -1,0 +1,1 @@
+"""People's labels: read from columns, joined files, sheets and exports into one `Labels`."""
