@@ -29,26 +29,23 @@ def fault(record):
     return record["x"]
 
 
-def covered(random, rate, ids, answers, common):
-    """A sound answer scores 0, and a faulty one 60, 80 or 100."""
-    latent = common**0.5 * random.normal(size=(ids, 1)) + (1 - common) ** 0.5 * random.normal(
-        size=(ids, answers)
-    )
+def coverage(random, draws, rate, ids, answers, common):
+    """A sound answer scores 0, and a faulty one 60, 80 or 100. Each draw is a group of one run."""
+    shared, own = random.normal(size=(draws, ids, 1)), random.normal(size=(draws, ids, answers))
+    latent = common**0.5 * shared + (1 - common) ** 0.5 * own
     scores = np.searchsorted(norm.isf([rate, rate * 2 / 3, rate / 3]), latent)
-    records = [
-        {
-            "id": id_,
-            "level": level,
-            "x": [0, 60, 80, 100][score],
-            "label": "no",
-            "response": "Yes" if score else "No",
-        }
-        for (id_, level), score in np.ndenumerate(scores)
+    records = (
+        {"draw": draw, "id": f"{draw}-{id_}", "level": level, "x": [0, 60, 80, 100][score]}
+        | {"label": "no", "response": "Yes" if score else "No"}
+        for (draw, id_, level), score in np.ndenumerate(scores)
+    )
+    rows = judge.run(records, [fault, "pope"], by="draw", cache=False).summary["rows"]
+    return [
+        np.mean(
+            [row["low"] <= truth <= row["high"] for row in rows if row["group"] and row["metric"] == metric]
+        )
+        for metric, truth in {"mean": 80 * rate, "rate": rate, "accuracy": 1 - rate}.items()
     ]
-    rows = judge.run(records, [fault, "pope"], by="none", cache=False).summary["rows"]
-    truths = {"mean": 80 * rate, "rate": rate, "accuracy": 1 - rate}
-    found = {row["metric"]: row for row in rows}
-    return [found[metric]["low"] <= truth <= found[metric]["high"] for metric, truth in truths.items()]
 
 
 def main(draws):
@@ -57,7 +54,7 @@ def main(draws):
         f"| mean, rate, accuracy | {' | '.join(f'{rate:.0%} faulty' for rate in RATES)} |\n|---|{'---:|' * len(RATES)}"
     )
     for name, shape in SHAPES.items():
-        shares = [np.mean([covered(random, rate, *shape) for _ in range(draws)], axis=0) for rate in RATES]
+        shares = [coverage(random, draws, rate, *shape) for rate in RATES]
         least = min(least, np.min(shares))
         cells = (", ".join(f"{100 * share:.1f}" for share in own) for own in shares)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -88,12 +88,13 @@ def gaps(rows: Sequence[Row]) -> list[str]:
     noted: dict[tuple[str, str], list[Row]] = {}
     for row in (row for row in rows if "note" in row):
         noted.setdefault((row["metric"], row["note"]), []).append(row)
-    missing = []
+    missing: dict[str, list[str]] = {}
     for (metric, note), own in noted.items():
         everywhere = len(own) == sum(row["metric"] == metric for row in rows)
         named = "" if everywhere or not any(row["group"] for row in rows) else f" ({groups_named(own)})"
-        missing.append(f"{metric}{named}: {note}")
-    return [f"Note: {'; '.join(missing)}."] if missing else []
+        missing.setdefault(f"{named}: {note}", []).append(metric)
+    said = "; ".join(", ".join(metrics) + why for why, metrics in missing.items())
+    return [f"Note: {said}."] if said else []
 
 
 def remarks(rows: Sequence[Row], measure: Measure) -> list[str]:
