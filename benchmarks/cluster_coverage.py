@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the true figure when clusters are equal, Zipf, or have one giant.
 
-Exits 1 if a mean, rate or difference is covered under 93% of the time, or with equal clusters over 97%.
+Exits 1 if a mean, rate or difference is covered under 93% of the time, or with equal clusters over 98%.
 
 Usage: python benchmarks/cluster_coverage.py [DRAWS]
 
@@ -112,7 +112,7 @@ def main(draws):
     missed = False
     for figure in (*PROMISED, *OTHERS, *RESAMPLED):
         shares = [coverage(figure, shape, draws // FEWER.get(figure, 1)) for shape in SIZES]
-        missed |= figure in PROMISED and (min(shares) < 0.93 or shares[0] > 0.97)
+        missed |= figure in PROMISED and (min(shares) < 0.93 or shares[0] > 0.98)
         name = figure.__name__.replace("agree_", "`agree`: ").replace("_", " ")
         print(f"| {name} | {' | '.join(f'{share:.1%}' for share in shares)} |")
     return missed

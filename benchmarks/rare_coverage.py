@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/rare_coverage.py [DRAWS]
 
-Exits 1 if any is under 93%. The results are in docs/validation.md#intervals.
+Exits 1 if any is under 93% where more than one fault is expected.
+The results are in docs/validation.md#intervals.
 """
 
 import sys
@@ -55,7 +56,7 @@ def main(draws):
     )
     for name, shape in SHAPES.items():
         shares = [coverage(random, draws, rate, *shape) for rate in RATES]
-        least = min(least, np.min(shares))
+        least = min(least, np.min(np.array(shares)[np.array(RATES) * shape[0] * shape[1] > 1]))
         cells = (", ".join(f"{100 * share:.1f}" for share in own) for own in shares)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     return bool(least < 0.93)

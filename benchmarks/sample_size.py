@@ -12,8 +12,7 @@ import sys
 import numpy as np
 from cluster_coverage import flags, latent
 
-from judge._core import spans
-from judge._stats import correction, differences, intervals, sample_size
+from judge._stats import agreement, correction, differences, intervals, sample_size
 from judge._stats.intervals import Design
 
 PILOT, RUN = 100, 5000
@@ -91,9 +90,9 @@ def marked(random, design):
 
 def span_coverage(random, each, draws):
     tp, fn, fp, *characters = marked(random, design_of(500_000, 1)).sum(axis=0)
-    truths = tp / (tp + fp), tp / (tp + fn), spans.f1(tp, fn, fp), spans.f1(*characters)
+    truths = tp / (tp + fp), tp / (tp + fn), agreement.f1(tp, fn, fp), agreement.f1(*characters)
     design = design_of(2 * PILOT, each)
-    found = [spans.of_spans(marked(random, design), given(design)).values() for _ in range(draws)]
+    found = [agreement.of_spans(marked(random, design), given(design)).values() for _ in range(draws)]
     return np.mean(
         [[e.low <= truth <= e.high for e, truth in zip(own, truths, strict=True)] for own in found], axis=0
     )
@@ -118,7 +117,7 @@ def main(draws):
             sizes, outcomes = np.array([draw(random, each) for _ in range(draws)], float).T
             cells += [f"{outcomes.mean():.3f}", f"{np.median(sizes):,.0f}"]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    print(f"\n| coverage on {2 * PILOT} records | {' | '.join(spans.SPAN_FIGURES)} |\n|---|{'---:|' * 4}")
+    print(f"\n| coverage on {2 * PILOT} records | {' | '.join(agreement.SPAN_FIGURES)} |\n|---|{'---:|' * 4}")
     for name, each in (("independent", 1), ("clusters of 5", 5)):
         print(f"| {name} | {' | '.join(f'{share:.1%}' for share in span_coverage(random, each, draws))} |")
 
