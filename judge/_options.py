@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 CONCURRENCY, TIMEOUT, OUTAGE_WAIT, MOST_VOTES = 64, 180.0, 1800.0, 1000
 MISSING_SCORES, OTHER_JUDGES, OTHER_QUESTIONS = "missing-scores", "other-judges", "other-questions"
+UNSEEN_EVIDENCE, ERROR_MESSAGES = "unseen-evidence", "error-messages"
 """What `allow` takes."""
 
 HEADINGS = (
@@ -189,19 +190,21 @@ _SYSTEM = "The field that tells systems apart; `run` makes each run a system."
 _System = Annotated[
     _Text, Option(_SYSTEM, "FIELD", default="system", otherwise="system, or run if the records name none")
 ]
-_AllowMissing = Annotated[
-    _Names,
-    Takes(many=True, choices=(MISSING_SCORES,)),
-    Option(f"With {MISSING_SCORES}, a gate leaves out the records that have no score.", "WHAT", GATES),
-]
-_UNLIKE = f"Take runs of {OTHER_JUDGES} or rubrics, or ids with {OTHER_QUESTIONS}, for alike."
-_AllowAny = Annotated[
-    _Names,
-    Takes(many=True, choices=(MISSING_SCORES, OTHER_JUDGES, OTHER_QUESTIONS)),
-    Option(
-        f"{_UNLIKE} With {MISSING_SCORES}, a gate leaves out the records that have no score.", "WHAT", GATES
-    ),
-]
+_ALLOWS = {
+    MISSING_SCORES: "a gate leaves out the records that have no score",
+    OTHER_JUDGES: "runs of other judges or rubric versions count as alike",
+    OTHER_QUESTIONS: "records that share an id are matched whatever they ask",
+    UNSEEN_EVIDENCE: "the model is asked though a column, a turn or a joined row is not shown to it",
+    ERROR_MESSAGES: "a response that reads as an error message is scored",
+}
+
+
+def _allows(*choices: str) -> tuple[Takes, Option]:
+    said = " ".join(f"With {choice}, {_ALLOWS[choice]}." for choice in choices)
+    return Takes(many=True, choices=choices), Option(said, "WHAT")
+
+
+_AllowAny = Annotated[_Names, *_allows(MISSING_SCORES, OTHER_JUDGES, OTHER_QUESTIONS)]
 _MAP = "Take a field from this column or nested path."
 _JOIN_ON = "Match the joined rows by this, not by id."
 _ENCODING = "The encoding of text files, such as cp1252."
@@ -258,7 +261,9 @@ class InputOptions(TypedDict, total=False):
         _Switch, Option("The first row is a record; columns are column_1, column_2...", "", INPUT)
     ]
     limit: Annotated[_Count, Option("Only the first N records.", "N", WHICH)]
-    encoding: Annotated[_Text, Option(_ENCODING, "NAME", INPUT, otherwise="UTF-8, else a guess")]
+    encoding: Annotated[
+        _Text, Option(_ENCODING, "NAME", INPUT, otherwise="UTF-8, or what a byte-order mark says")
+    ]
 
 
 class EndpointOptions(TypedDict, total=False):
@@ -277,7 +282,13 @@ class EndpointOptions(TypedDict, total=False):
     base_url: Annotated[
         _Text, Option("The endpoint, whose key is $OPENAI_API_KEY.", "URL", otherwise="$OPENAI_BASE_URL")
     ]
-    api_key: Annotated[_Text, Option("The endpoint's key.", otherwise="$OPENAI_API_KEY", flags=None)]
+    api_key: Annotated[
+        str | Callable[[], str] | None,
+        Takes(),
+        Option(
+            "The endpoint's key, or a function that gives it anew.", otherwise="$OPENAI_API_KEY", flags=None
+        ),
+    ]
     param: Annotated[
         _Pairs,
         Option(
@@ -298,7 +309,8 @@ class EndpointOptions(TypedDict, total=False):
     rpm: Annotated[_Positive, Option("Most requests a minute. Limits are also found unaided.", "N", REQUESTS)]
     tpm: Annotated[_Positive, Option("Most tokens a minute.", "N", REQUESTS)]
     timeout: Annotated[
-        _Positive, Option("Seconds for a whole request.", "S", REQUESTS, otherwise=f"{TIMEOUT:g}")
+        _Positive,
+        Option("Seconds for a whole request.", "S", REQUESTS, otherwise=f"{TIMEOUT:g}, and 900 for flex"),
     ]
     outage_wait: Annotated[
         _Amount,
@@ -311,7 +323,16 @@ class EndpointOptions(TypedDict, total=False):
     ]
     cache: Annotated[Pathlike | bool | None, Takes("path"), replace(_CACHE, python="False keeps none.")]
     cache_tag: Annotated[
-        _Text, Option("Keep these replies apart from others of the same model name.", "TAG", CACHE)
+        _Text,
+        Option(
+            "Names the model's weights: replies under one tag serve at any URL, and no others do.",
+            "TAG",
+            CACHE,
+        ),
+    ]
+    reuse: Annotated[
+        _Switch,
+        Option("Use this model name's cached replies, whichever URL, version or job gave them.", "", CACHE),
     ]
     offline: Annotated[_Switch, Option("Use cached replies only; a miss is a counted failure.", "", CACHE)]
 
@@ -369,8 +390,11 @@ class LabelOptions(TypedDict, total=False):
     ]
     join_on: Annotated[_Pairs, Option(_JOIN_ON, "FIELD[=COLUMN]", LABELS)]
     map: Annotated[_Pairs, Option(_MAP, "FIELD=COLUMN", LABELS)]
-    encoding: Annotated[_Text, Option(_ENCODING, "NAME", LABELS, otherwise="UTF-8, else a guess")]
+    encoding: Annotated[
+        _Text, Option(_ENCODING, "NAME", LABELS, otherwise="UTF-8, or what a byte-order mark says")
+    ]
     where: _Where
+    allow: Annotated[_Names, *_allows(OTHER_QUESTIONS)]
 
 
 class RunOptions(VotingOptions, InputOptions, ScaleOptions, total=False):
@@ -397,13 +421,14 @@ class RunOptions(VotingOptions, InputOptions, ScaleOptions, total=False):
     bootstrap: _Bootstrap
     levels: _Levels
     gate: _Gate
-    allow: _AllowMissing
+    allow: Annotated[_Names, *_allows(MISSING_SCORES, UNSEEN_EVIDENCE, OTHER_QUESTIONS, ERROR_MESSAGES)]
 
 
 class ClientOptions(VotingOptions, total=False):
     """Those of `Client`."""
 
     map: _Map
+    allow: Annotated[_Names, *_allows(UNSEEN_EVIDENCE, ERROR_MESSAGES)]
     outage_wait: Annotated[
         _Amount, Option("Seconds that a call waits for an endpoint that stops answering.", default=15)
     ]
@@ -420,6 +445,7 @@ class CollectOptions(EndpointOptions, InputOptions, ScaleOptions, total=False):
         Option("Sample N answers: the first is `response`, and the others go in `samples`.", "N"),
     ]
     system_prompt: _SystemPrompt
+    allow: Annotated[_Names, *_allows(UNSEEN_EVIDENCE, OTHER_QUESTIONS)]
 
 
 class RubricsOptions(TypedDict, total=False):
@@ -558,13 +584,6 @@ class DiffOptions(LabelOptions, total=False):
         _Baseline, Option("That field's value on the old side.", "NAME", otherwise="the first run")
     ]
     pair: _Pair
-    allow: Annotated[
-        _Names,
-        Takes(many=True, choices=(OTHER_QUESTIONS,)),
-        Option(
-            f"With {OTHER_QUESTIONS}, records that share an id are paired whatever they ask.", "WHAT", PAIRING
-        ),
-    ]
 
 
 class RankOptions(TypedDict, total=False):
@@ -580,9 +599,7 @@ class RankOptions(TypedDict, total=False):
         ),
     ]
     pair: _Pair
-    allow: Annotated[
-        _Names, Takes(many=True, choices=(OTHER_JUDGES, OTHER_QUESTIONS)), Option(_UNLIKE, "WHAT", PAIRING)
-    ]
+    allow: Annotated[_Names, *_allows(OTHER_JUDGES, OTHER_QUESTIONS)]
     cluster: _Cluster
 
 
@@ -609,7 +626,7 @@ class AgreeOptions(LabelOptions, total=False):
         int, Takes("integer", limits={"ge": 0}), Option("Disagreements to list.", "N", FIGURES, 5)
     ]
     gate: Annotated[_Names, Option("What must hold, as in 'cot-flag:kappa.low>0.6'.", "RULE", GATES)]
-    allow: _AllowMissing
+    allow: Annotated[_Names, *_allows(MISSING_SCORES, OTHER_QUESTIONS)]
     sample: Annotated[_Count, Option("Write N random records that have no label to @output.", "N", TO_LABEL)]
     output: Annotated[
         _File, Option("The sheet (.csv, .xlsx) or page (.html) to write.", "FILE", TO_LABEL, flags=_O)

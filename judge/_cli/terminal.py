@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import logging
+import os
+import stat
 import sys
 from typing import Any, TextIO
 
 from judge._core import log
-from judge._core.text import cost_line, printable
+from judge._core.errors import printable
+from judge._core.text import cost_line
 from judge._json import Json
 
 DONE, SOME_FAILED, BAD_INPUT, STOPPED, MISSED, INTERRUPTED = 0, 1, 2, 3, 4, 130
@@ -48,7 +52,9 @@ class _Pipe(io.FileIO):
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
-        except BrokenPipeError:
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows says the second
+                raise
             return len(data)
 
 
@@ -57,7 +63,7 @@ def forgiving(stream: TextIO) -> TextIO:
     if not isinstance(stream, io.TextIOWrapper):
         return stream
     stream.reconfigure(errors="replace", encoding=None if stream.isatty() else "utf-8")
-    if stream.isatty() or stream.seekable():
+    if stream.isatty() or stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
         return stream
     pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(pipe, "utf-8", "replace", line_buffering=True)

@@ -13,12 +13,16 @@ from judge._engine.config import ClientConfig, RayConfig
 from judge._labels.label import Label
 from judge._models.config import JudgeConfig
 from judge._models.openai.address import FALLBACK_KEY
+from judge._models.prices import TIER
 from judge._models.spec import ModelSpec
 from judge._options import LabelOptions
 from judge._records import Selection
 from judge._records.join import tables_in
 from judge._records.readers.python_objects import plain_row
 from judge._runs.spec import Grouping
+
+_FLEX_TIMEOUT = 900.0
+"""Seconds. A request of that tier may wait for minutes."""
 
 
 def only(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
@@ -55,7 +59,11 @@ def labels_of(options: LabelOptions) -> tuple[list[Label], Selection]:
     if join_on and joined is None:
         log.info("%s", f"{arg('join_on')} changes nothing without {arg('join', 'FILE')}.")
     source = Selection(
-        field_map_of(options.get("map")), joined, encoding=options.get("encoding"), join_on=keys_of(join_on)
+        field_map_of(options.get("map")),
+        joined,
+        encoding=options.get("encoding"),
+        join_on=keys_of(join_on),
+        allowed=several(options.get("allow")),
     )
     return [Label.parse(text) for text in several(options.get("label"))], source
 
@@ -86,6 +94,7 @@ def selection_of(options: Mapping[str, Any], name_files: bool = False) -> Select
         each_turn=options.get("each_turn", False),
         sample=options.get("sample"),
         seed=options.get("seed") or 0,
+        allowed=several(options.get("allow")),
     )
 
 
@@ -134,9 +143,16 @@ def config_of(options: Mapping[str, Any], dry_run: bool = False) -> ClientConfig
         each.name: options[each.name] for each in fields(ClientConfig) if options.get(each.name) is not None
     }
     cache = given.pop("cache", "")
-    given["cache"] = cache if isinstance(cache, bool) else Path(cache) if cache else True
+    given["cache"] = (
+        cache if isinstance(cache, bool) else Path(cache).expanduser().absolute() if cache else True
+    )
     given.setdefault("outage_wait", ClientConfig.outage_wait)
     given |= {"price": price_of(options.get("price")), "ray": _ray(options), "dry_run": dry_run}
+    judges = judges_of(options)
+    if any(
+        params.get(TIER) == "flex" for params in (judges.params, *(each.params for each in judges.everyone))
+    ):
+        given.setdefault("timeout", _FLEX_TIMEOUT)
     return ClientConfig(**given)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Unpack
 
 from judge._commands.checking import checked, listed
@@ -10,7 +11,7 @@ from judge._commands.finished_run import RunLike, stored_run
 from judge._core import arg
 from judge._core.text import counted
 from judge._json import Json
-from judge._models.layers.cache import FORMAT, Cache
+from judge._models.layers.cache import ANYWHERE, FORMAT, Cache
 from judge._models.spec import is_cached
 from judge._options import CacheOptions
 from judge._render.grid import Grid
@@ -42,7 +43,7 @@ def cache_info(**options: Unpack[CacheOptions]) -> Result:
 
 @checked
 def cache_import(runs: RunLike | Sequence[RunLike], **options: Unpack[CacheOptions]) -> Result:
-    """Adds runs' replies to the cache, so that they are not paid for again. It gives a row for each run.
+    """Adds runs' replies to the cache, where they serve their models' names at any URL. It gives a row a run.
 
     Args:
         runs: A `Run` or a folder, or several.
@@ -56,8 +57,8 @@ def cache_import(runs: RunLike | Sequence[RunLike], **options: Unpack[CacheOptio
         line = f"Imported {added} from {row['run']} into {opened.folder}; {same} there already."
         if row["other"]:
             line += (
-                f" For {row['other']:,}, the cache keeps its own reply. To use the run's, name a new "
-                f"{arg('cache')}."
+                f" For {row['other']:,}, the cache keeps its own reply, where that serves. To use the run's, name "
+                f"a new {arg('cache')}."
             )
         lines.append(line)
     return Result(rows, text="\n".join(lines))
@@ -68,11 +69,12 @@ def _imported(run: StoredRun, cache: Cache) -> Json:
     seen: set[int] = set()
     for reply in run.all_replies():
         if is_cached(reply.model):
-            standing = cache.put(reply)
             if hash(reply.key) in seen:  # identical requests share one reply
                 continue
             seen.add(hash(reply.key))
-            if standing is reply:
+            standing = cache.get(reply.key)
+            cache.put(replace(reply, source=ANYWHERE))
+            if standing is None:
                 counts["added"] += 1
             elif (standing.text, standing.error) == (reply.text, reply.error):
                 counts["same"] += 1

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
 from judge._commands.arguments import config_of, field_map_of, judges_of
-from judge._commands.checking import checked, listed
+from judge._commands.checking import checked, listed, several
 from judge._commands.client_service import Service
 from judge._core import Score
 from judge._options import ClientOptions, Rubrics
@@ -33,6 +33,7 @@ class Client:
         """
         self._judges, self._config = judges_of(options), config_of(options)
         self._reader = RecordReader(field_map_of(options.get("map")))
+        self._allowed = several(options.get("allow"))
         self._services: dict[int, Service] = {}
         self._closed = False
         self._service().engine.check_reachable()
@@ -50,7 +51,7 @@ class Client:
         """
         service = self._service()
         service.refuse_own_thread()
-        return service.submit(self._reader.read(record), listed(rubrics)).result()
+        return service.submit(*self._reader.read(record), listed(rubrics)).result()
 
     async def ascore(self, record: Mapping[str, Any], rubrics: Rubrics) -> dict[str, Score]:
         """`score`, for async code. If the caller is cancelled, the work still ends, so that no paid reply is lost.
@@ -59,7 +60,7 @@ class Client:
             record: As for `score`.
             rubrics: As for `score`.
         """
-        return await asyncio.wrap_future(self._service().submit(self._reader.read(record), listed(rubrics)))
+        return await asyncio.wrap_future(self._service().submit(*self._reader.read(record), listed(rubrics)))
 
     @property
     def cost(self) -> dict[str, Any]:
@@ -92,7 +93,7 @@ class Client:
         """One for each process, since a web server forks its workers. No lock is taken: a fork could leave it held."""
         process = os.getpid()
         if process not in self._services:
-            service = Service(self._judges, self._config)
+            service = Service(self._judges, self._config, self._allowed)
             service.stopped = self._closed
             weakref.finalize(self, service.stop).atexit = False
             self._services.setdefault(process, service)

@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import os
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
 from typing import Any, cast
 
@@ -14,6 +14,9 @@ from judge._engine.config import ClientConfig
 from judge._engine.engine import Engine, new_session
 from judge._models.config import JudgeConfig
 from judge._models.halt import NeverHalts
+from judge._options import UNSEEN_EVIDENCE
+from judge._records.evidence import refuse_unseen
+from judge._records.fields import FieldMap
 from judge._rubric import RubricFiles
 from judge._scorers.base import Setup
 from judge._scorers.suite import Suite
@@ -38,7 +41,8 @@ def _stop_all() -> None:
 class Service:
     """An engine on an event loop in a thread of its own, which every caller's work is handed to."""
 
-    def __init__(self, judges: JudgeConfig, config: ClientConfig) -> None:
+    def __init__(self, judges: JudgeConfig, config: ClientConfig, allowed: Sequence[str]) -> None:
+        self._allowed = allowed
         self.engine = Engine(judges, config, halt=NeverHalts())
         self._judges, self._config, self._process = judges, config, os.getpid()
         self._suites: dict[tuple[Hashable, ...], tuple[Suite, list[Any]]] = {}
@@ -60,7 +64,7 @@ class Service:
                 "This would wait for itself: in the client's own thread, use `await client.ascore`."
             )
 
-    def submit(self, record: Record, rubrics: list[Any]) -> Future[Scores]:
+    def submit(self, record: Record, read_by: FieldMap, rubrics: list[Any]) -> Future[Scores]:
         """The future cannot be cancelled, so the work always ends, and no paid reply is lost."""
         future: Future[Scores] = Future()
         future.set_running_or_notify_cancel()
@@ -71,7 +75,7 @@ class Service:
                 self._loop = asyncio.new_event_loop()
                 _running.add(self)
                 self._thread.start()
-            self._loop.call_soon_threadsafe(self._begin, record, rubrics, future)
+            self._loop.call_soon_threadsafe(self._begin, record, read_by, rubrics, future)
         return future
 
     def stop(self) -> None:
@@ -101,14 +105,19 @@ class Service:
             await asyncio.wait(self._calls)
         await self.engine.models.exit.aclose()
 
-    def _begin(self, record: Record, rubrics: list[Any], future: Future[Scores]) -> None:
-        call = asyncio.create_task(self._score(record, rubrics, future))
+    def _begin(self, record: Record, read_by: FieldMap, rubrics: list[Any], future: Future[Scores]) -> None:
+        call = asyncio.create_task(self._score(record, read_by, rubrics, future))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
 
-    async def _score(self, record: Record, rubrics: list[Any], future: Future[Scores]) -> None:
+    async def _score(
+        self, record: Record, read_by: FieldMap, rubrics: list[Any], future: Future[Scores]
+    ) -> None:
         try:
             suite = self._suite(rubrics)
+            suite.check_controls([record])
+            if UNSEEN_EVIDENCE not in self._allowed:
+                refuse_unseen([read_by], suite.shown, suite.read)
             if record.get("image") and any(model.kind == "local" for model in self._judges.everyone):
                 suite.fit([record])  # refuses a rubric whose image the embedded judge could not see
             # Each call is a session of its own, so a record that failed in an outage is tried again.
@@ -128,7 +137,9 @@ class Service:
         return entry[0]
 
     def _new_suite(self, rubrics: list[Any]) -> Suite:
-        suite = suite_of(rubrics, Setup(self._judges, RubricFiles(downloads=self._config.downloads)))
+        suite = suite_of(
+            rubrics, Setup(self._judges, RubricFiles(downloads=self._config.downloads)), self._allowed
+        )
         for info in suite.infos:
             if info.needs_corpus:
                 raise InputError(

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
 from judge._commands.arguments import config_of, judges_of, selection_of
 from judge._commands.checking import checked
+from judge._commands.collect_job import Job
 from judge._commands.health import Failures
 from judge._commands.waiting import wait_for
 from judge._core import (
@@ -30,16 +32,22 @@ from judge._engine.engine import Engine
 from judge._engine.progress import Progress
 from judge._json import Json, dumps
 from judge._models.config import TEMPERATURE, Sampler
+from judge._models.openai.faults import may_pass
 from judge._options import CollectOptions, DryRun
 from judge._records import Dataset, read
+from judge._records.conversations import role_of, text_of_turn
+from judge._records.join import UNJOINED
 from judge._records.moving import moved
 from judge._rubric.parsers.base import whole_text
 from judge._runs import Staged, check_lines_output
 from judge._scorers.base import required
 from judge._scorers.context import Answer, together
+from judge._scorers.rules.degenerate import diagnose
 
 MAX_TOKENS = 1024
 _WRITTEN = ("response", "system", "samples", "error", "thinking", "cut_off")
+_MARKS = {"id", "system", "response"}
+"""What every line that it writes has."""
 
 
 @dataclass
@@ -73,24 +81,29 @@ def collect(records: Any, *, dry_run: bool, **options: Unpack[CollectOptions]) -
 def collect(records: Any, *, dry_run: DryRun = False, **options: Unpack[CollectOptions]) -> Collected | Plan:
     """Asks the model under test, and writes records for `judge.run`.
 
-    Each record's `question` is sent, with its `image`, `context` and `choices` if it has them. A failed request
-    gives `"response": null` and an `error`; the same call asks again for those alone.
+    Each record's `question` is sent, with its earlier turns, `image`, `context` and `choices` if it has them. A
+    failed request gives `"response": null` and an `error`. After an interruption or a server's fault, the same call
+    asks for what is missing. Otherwise it asks anew, since the model may have changed, unless it has a `cache_tag`.
 
     Args:
         records: A path, several paths, an iterable of dicts, or a DataFrame.
     """
-    collector = _Collector(options, dry_run)
+    if not (dry_run or options.get("output")):
+        raise InputError(f"Name the file to write, as in {arg('output', 'responses.jsonl')}.")
+    collector = Collector(options, dry_run)
     if dry_run:
         return wait_for(collector.plan(records))
-    if not (output := options.get("output")):
-        raise InputError(f"Name the file to write, as in {arg('output', 'responses.jsonl')}.")
-    return wait_for(collector.write(records, Path(output).expanduser()))
+    collected = wait_for(collector.write(records))
+    collector.end_job()
+    return collected
 
 
-def _read(reply: Reply) -> Json:
-    """A refusal, an empty text and a cut-off text are all answers: they are what the model did."""
+def _read(reply: Reply, may_go_on: bool) -> Json:
+    """A refusal, an empty text, a loop and a text that the user's limit has cut are all what the model answered."""
     text, inline = split_thinking(reply.refusal or reply.text or "")
     thinking = reply.thinking if inline is None else inline
+    if reply.finish == "length" and may_go_on and diagnose(text) != "loop":
+        whole_text(reply)
     if reply.finish == "length" and not text.strip():  # asking again with the same limit would not help
         return {"error": "the token limit was reached before any answer; raise it with --param max_tokens=N"}
     if reply.finish != "length" and not reply.refusal:
@@ -101,8 +114,21 @@ def _read(reply: Reply) -> Json:
 def _prompt(record: Record, instructions: str) -> Prompt:
     parts = [*map(as_text, as_list(record.get("context"))), as_text(required(record, "question"))]
     question = "\n".join(["\n\n".join(parts), *map(as_text, as_list(record.get("choices")))])
-    opening = [Message("system", instructions)] if instructions else []
-    return Prompt((*opening, Message("user", question, record.images())), name="collect")
+    turns = [Message("system", instructions), *_earlier_turns(record.get("history"))]
+    system = "\n\n".join(turn.text for turn in turns if turn.role == "system" and turn.text)
+    before = [Message("system", system)] * bool(system) + [turn for turn in turns if turn.role != "system"]
+    return Prompt((*before, Message("user", question, record.images())), name="collect")
+
+
+def _earlier_turns(history: Any) -> Iterator[Message]:
+    """A pair is a user's turn and its answer. Whatever is nobody's turn joins the system message."""
+    for turn in as_list(history):
+        if (role := role_of(turn)) in ("user", "assistant"):
+            yield Message(role, text_of_turn(turn) or "")
+        elif isinstance(turn, list) and len(turn) == 2:
+            yield from map(Message, ("user", "assistant"), map(as_text, turn))
+        else:
+            yield Message("system", text_of_turn(turn) or "" if role else as_text(turn))
 
 
 _Item = tuple[Record, Sampler]
@@ -112,14 +138,18 @@ _Item = tuple[Record, Sampler]
 class _Answered:
     fields: Json
     """What one model's answers add to a record."""
+    may_yet_answer: bool = False
+    """True if it failed by a fault that may pass."""
 
     @property
     def failed(self) -> bool:
         return "error" in self.fields
 
 
-class _Collector:
-    def __init__(self, options: CollectOptions, dry_run: bool) -> None:
+class Collector:
+    """One job of asking, which stays open until `end_job`."""
+
+    def __init__(self, options: CollectOptions, dry_run: bool = False) -> None:
         self._judges, self._config = judges_of(options), config_of(options, dry_run)
         self._selection = selection_of(options)
         self._samples, self._instructions = options.get("samples") or 1, options.get("system_prompt") or ""
@@ -132,51 +162,67 @@ class _Collector:
                 f"The embedded judge writes no text. Serve a model, and name it with {arg('base_url')}."
             )
         defaults = {"temperature": TEMPERATURE if self._samples > 1 else 0, "max_tokens": MAX_TOKENS}
-        self._samplers = self._judges.samplers(defaults, keeps_cut_off=True)
+        self._samplers = [
+            replace(
+                sampler,
+                may_raise_limit=not (self._judges.max_tokens or sampler.model.params.get("max_tokens")),
+            )
+            for sampler in self._judges.samplers(defaults, keeps_cut_off=True)
+        ]
+        self._output = Path(options.get("output") or "responses.jsonl").expanduser()
+        self._job, self._is_unfinished = Job(self._output.absolute(), self._config), False
+        self._config = replace(self._config, job=self._job.name)
         if self._samples > 1 and any(sampler.params.get("temperature") == 0 for sampler in self._samplers):
             log.warning("Samples at temperature 0 mostly repeat one another.")
 
-    async def write(self, records: Any, output: Path) -> Collected:
+    def end_job(self) -> None:
+        """Unless the same command may still get the answers that are missing."""
+        if not self._is_unfinished:
+            self._job.end()
+
+    async def write(self, records: Any) -> Collected:
+        """Asks, and writes the output."""
+        output = self._output
         staged, done, failures = Staged(output.parent), Collected(output, 0, 0, 0, {}), Failures()
         with staged.writing(), read(records, self._selection) as dataset:
-            check_lines_output(output, "collect", "responses.jsonl")
             dataset.protect([output])
+            check_lines_output(output, "collect", "responses.jsonl", lambda first: first.keys() >= _MARKS)
+            _require_prompt(dataset)
             file = staged.file(output.name)
 
             def write_line(item: _Item, answered: _Answered) -> None:
                 record, sampler = item
-                fields = moved(record, output.parent).items()
+                fields = moved(record, staged.folder).items()
                 kept = {f"original_{k}" if fold(k) in _WRITTEN else k: v for k, v in fields}
                 file.write(dumps({"id": record.id} | kept | answered.fields) + b"\n")
                 done.records += 1
                 if "cut_off" in answered.fields:
                     done.cut_off += 1
+                self._is_unfinished |= answered.may_yet_answer
                 if answered.failed:
                     done.failed += 1
                     failures.add(sampler.model.label, record, answered.fields["error"])
 
             async with Engine(self._judges, self._config) as engine:
+                self._job.begin()
                 await self._map(dataset, engine, write_line)
-            staged.publish((output.name,))
+            staged.publish((output.name,), keeps_earlier=not self._job.owns_output)
+            self._job.wrote()
         for text in failures.warnings():
             log.warning("%s", text)
         if done.cut_off:
-            answers = counted(done.cut_off, "answer was", "answers were")
-            log.warning(
-                "%s",
-                f"{answers} cut off. {arg('param', 'max_tokens=N')} raises the limit.",
-            )
+            log.info(f"{counted(done.cut_off, 'answer was', 'answers were')} cut off at the token limit.")
         return replace(done, cost=engine.models.ledger.to_json())
 
     async def plan(self, records: Any) -> Plan:
+        """Counts what `write` would send."""
         with read(records, self._selection) as dataset:
+            _require_prompt(dataset)
             async with Engine(self._judges, self._config) as engine:
                 await self._map(dataset, engine, lambda item, answered: engine.dry_run.count(()))
                 return engine.dry_run.plan()
 
     async def _map(self, dataset: Dataset, engine: Engine, emit: Callable[[_Item, _Answered], None]) -> None:
-        dataset.require(["question"], "collect")
-
         def items() -> Iterator[_Item]:
             return ((record, sampler) for sampler in self._samplers for record in dataset)
 
@@ -186,9 +232,14 @@ class _Collector:
     async def _ask(self, record: Record, sampler: Sampler, engine: Engine) -> _Answered:
         added: Json = {"system": sampler.model.label, "response": None}
         try:
-            prompt = _prompt(record, self._instructions)
+            if unjoined := record.get(UNJOINED):
+                raise RecordError(f"no joined row gives it a `{unjoined[0]}`")
+            prompt, parse = (
+                _prompt(record, self._instructions),
+                partial(_read, may_go_on=sampler.may_raise_limit),
+            )
             asked = await together(
-                [engine.ask(prompt, _read, sampler=sampler, vote=n) for n in range(self._samples)]
+                [engine.ask(prompt, parse, sampler=sampler, vote=n) for n in range(self._samples)]
             )
         except RecordError as error:
             return _Answered(added | {"error": str(error)})
@@ -200,7 +251,13 @@ class _Collector:
             added["samples"] = [other["response"] for other in others if "response" in other]
             if errors := [other["error"] for other in others if "error" in other]:
                 added.setdefault("error", f"{len(errors)} of {len(others)} samples failed: {errors[0]}")
-        return _Answered(added)
+        faults = (each.replies[-1].error for each in asked if each.verdict is None and each.replies)
+        return _Answered(added, any(map(may_pass, filter(None, faults))))
+
+
+def _require_prompt(dataset: Dataset) -> None:
+    dataset.require(["question"], "collect")
+    dataset.require_evidence({"context", "history", "image", "choices"})
 
 
 def _fields(answer: Answer[Json]) -> Json:

@@ -20,8 +20,9 @@ from judge._options import Pathlike, Scalar
 from judge._render.result import Result, pandas_module
 from judge._render.sentences import quoted, sentences_of
 from judge._render.summary import SummaryTables
-from judge._runs import StoredRun, check_output
-from judge._runs.writer import FILES
+from judge._runs import Staged, StoredRun, check_output
+from judge._runs.earlier import keep_earlier
+from judge._runs.writer import FILES, REPLIES
 from judge._scores.gates import Check, checks_of
 from judge._scores.runs import Runs
 from judge._scores.scores import Scores
@@ -45,7 +46,7 @@ class GateMissed(JudgeError, AssertionError):
     def __init__(self, run: Run, missed: Sequence[Check], result: Result) -> None:
         self.run, self.misses, self.result = run, list(map(str, missed)), result
         self._quotes = quoted(run._stored.marked_results(), {check.rubric for check in missed})
-        super().__init__(f"{'; '.join(self.misses)}\n{self._quotes}".rstrip())
+        super().__init__("; ".join(self.misses), *self._quotes.splitlines())
 
 
 class Run:
@@ -157,9 +158,12 @@ class Run:
         target = Path(folder).expanduser()
         if target.resolve() != self.folder.resolve():
             check_output(target)
-            target.mkdir(parents=True, exist_ok=True)
-            for name in FILES:
-                shutil.copyfile(self.folder / name, target / name)
+            staged = Staged(target)
+            with staged.writing():
+                for name in FILES:
+                    staged.file(name).writelines(self._stored.lines(name))
+                keep_earlier(target / REPLIES, self._stored.lines(REPLIES), target)
+                staged.publish(FILES)
         saved = Run(target)
         saved._source = self._source
         return saved
@@ -269,6 +273,7 @@ class Destination:
     def __init__(self, output: Pathlike | None) -> None:
         self._is_temporary = not output
         self.folder = Path(output).expanduser() if output else Path(tempfile.mkdtemp(prefix="judge-"))
+        self._absolute = self.folder.absolute()
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Path]:
@@ -280,7 +285,7 @@ class Destination:
             raise
 
     def run(self) -> Run:
-        run = Run(self.folder)
+        run = Run(self.folder if self.folder.absolute() == self._absolute else self._absolute)
         run._is_temporary = self._is_temporary
         if self._is_temporary:
             weakref.finalize(run, shutil.rmtree, self.folder, ignore_errors=True)

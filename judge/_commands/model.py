@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from judge._commands.checking import pairs
@@ -17,6 +17,7 @@ from judge._models.prices import Price
 from judge._models.spec import DEFAULT_LOCAL, LOCAL, SCRIPTED, UNNAMED, ModelSpec, kind_of
 from judge._models.stub import Stub
 from judge._rubric.front_matter import checked_params
+from judge._scorers.own.fingerprint import fingerprint
 
 _NEXT_OPTION = re.compile(r",\s*(?=[\w.-]+\s*=)")
 _OPTIONS = ("base_url", "key_env", "price", "label")
@@ -30,10 +31,11 @@ class Model:
     In the shell it is `--model NAME,base_url=URL,key_env=VARIABLE,price=IN,OUT,param.KEY=VALUE,label=LABEL`.
 
     Args:
-        name: The model's name at its endpoint. For a function, any name: its replies are cached under it.
+        name: The model's name at its endpoint. For a function, any name: its replies are cached under it, for as
+            long as its source stays the same.
         base_url: Its endpoint. The default is the run's.
         key_env: The environment variable that holds its key. The run's own key goes to the run's host alone.
-        api_key: The key itself, in place of `key_env`.
+        api_key: The key itself, or a function that gives it, in place of `key_env`.
         param: Its request settings, which outrank the run's and the rubric's.
         price: Dollars per million tokens, in and out.
         label: What results call it. Two judges with the same name need one.
@@ -45,7 +47,7 @@ class Model:
     _: KW_ONLY
     base_url: str | None = None
     key_env: str | None = None
-    api_key: str | None = field(default=None, repr=False)
+    api_key: str | Callable[[], str] | None = field(default=None, repr=False)
     param: Mapping[str, Any] | None = None
     price: str | tuple[float, float] | None = None
     label: str | None = None
@@ -63,7 +65,7 @@ def no_model(needed_by: str) -> InputError:
         arg("model", "stub"): "a test double, whose scores mean nothing",
     }
     lines = (f"  {way:<15} {meaning}" for way, meaning in ways.items())
-    return InputError("\n".join([f"{needed_by} needs a model. Name one in any of three ways:", *lines]))
+    return InputError(f"{needed_by} needs a model. Name one in any of three ways:", *lines)
 
 
 def spec_of(given: Any, concurrency: int) -> ModelSpec:
@@ -76,7 +78,9 @@ def spec_of(given: Any, concurrency: int) -> ModelSpec:
     if not isinstance(model, Model) or not isinstance(model.name, str) or not model.name.strip():
         raise no_model(arg("model"))
     for option in ("base_url", "key_env", "api_key", "label"):
-        if not isinstance(value := getattr(model, option), str | None):
+        if not isinstance(value := getattr(model, option), str | None) and not (
+            option == "api_key" and callable(value)
+        ):
             raise InputError(f"`{option}` of `{model.name}` takes text, not a {type(value).__name__}.")
     name = LOCAL + DEFAULT_LOCAL if model.name in ("local", LOCAL) else model.name.strip()
     kind = kind_of(name) if model.function is None else "function"
@@ -101,7 +105,15 @@ def spec_of(given: Any, concurrency: int) -> ModelSpec:
         key=model.api_key,
         price=price_of(model.price),
         function=FunctionModel(model.function, concurrency) if callable(model.function) else None,
+        code=fingerprint(model.function, with_state=False) if model.function else None,
     )
+
+
+def at_url(given: Any, url: str) -> Any:
+    """A model as the user named it, with this URL as its own unless it has one or needs none."""
+    model = _parsed(given) if isinstance(given, str) else given
+    needs_url = isinstance(model, Model) and spec_of(model, 1).kind == "endpoint" and not model.base_url
+    return replace(model, base_url=url) if needs_url else given
 
 
 def _parsed(text: str) -> Model:

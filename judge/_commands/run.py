@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from judge._commands.finished_run import Destination, Run
 from judge._commands.model import no_model
 from judge._commands.recorder import RunRecorder
 from judge._commands.waiting import wait_for
-from judge._core import InputError, arg, log
+from judge._core import InputError, Stopped, arg, log
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
@@ -120,7 +120,11 @@ async def _write(records: Any, rubrics: Any, options: RunOptions, folder: Path) 
         recorder = RunRecorder(job.spec, writer, job.warnings)
         async with Engine(job.spec.judges, config) as engine:
             await engine.score_all(job.dataset, job.suite, recorder, Progress("Judging", len(job.dataset)))
-        facts = _about_input(job, folder) | engine.models.to_json()
+        if writer.count != len(job.dataset):
+            raise Stopped(
+                f"Only {writer.count:,} of {len(job.dataset):,} records came back, so nothing is written."
+            )
+        facts = _about_input(job, writer.folder) | engine.models.to_json()
         # A resumed run may ask a model nothing, and so learn nothing of its dialect.
         labels = [model.label for model in job.spec.judges.everyone]
         earlier = {
@@ -150,12 +154,12 @@ async def _plan(records: Any, rubrics: Any, options: RunOptions) -> Plan:
     return plan
 
 
-def suite_of(rubrics: Any, setup: Setup) -> Suite:
+def suite_of(rubrics: Any, setup: Setup, allowed: Collection[str]) -> Suite:
     """Raises InputError for a rubric that is bad, or that lacks its judge."""
     named = [each if callable(each) else str(each) for each in listed(rubrics)]
     if not named:
         raise InputError(f"Name a rubric, as in {arg('rubrics', 'h-score')}. `judge rubrics` lists them.")
-    suite = Suite(build_all([each for n, each in enumerate(named) if each not in named[:n]], setup))
+    suite = Suite(build_all([each for n, each in enumerate(named) if each not in named[:n]], setup), allowed)
     for info in suite.infos:
         if info.asks_judge and not setup.judges.models:
             raise no_model(info.name)
@@ -167,19 +171,18 @@ def _job(records: Any, rubrics: Any, options: RunOptions, config: ClientConfig) 
     grouping = with_levels(grouping_of(options), several(options.get("levels")))
     selection = selection_of(options, name_files="file" in (*grouping.by, grouping.cluster))
     setup = Setup(judges_of(options), RubricFiles(downloads=config.downloads), dry_run=config.dry_run)
-    suite = suite_of(rubrics, setup)
+    suite = suite_of(rubrics, setup, selection.allowed)
     selection = replace(selection, columns=next((info.columns for info in suite.infos if info.columns), ()))
     prepare = partial(suite.prepare, named=named_fields(grouping))
     with read(suite.own_records() if records is None else records, selection, prepare) as dataset:
         if _needs_controls_scored(suite, dataset):
             scorers = sorted([*suite.scorers, build("control", setup)], key=lambda scorer: scorer.info.after)
-            suite = Suite(scorers)
+            suite = Suite(scorers, suite.allowed)
         grouping = _with_defaults(grouping, suite, dataset, selection)
         _require_fields(dataset, suite, grouping)
-        warnings = suite.fit(dataset)
-        shown = (name for info in suite.infos if info.asks_judge and not info.columns for name in info.uses)
-        warnings += dataset.cautions(shown, several(options.get("by")))
-        spec = RunSpec(suite.infos, setup.judges, grouping, setup.files)
+        dataset.require_evidence(suite.shown, {*suite.read, *named_fields(grouping)})
+        warnings = [*suite.fit(dataset), *dataset.cautions(several(options.get("by")))]
+        spec = RunSpec(suite.infos, setup.judges, grouping, setup.files, suite.allowed)
         if not spec.asks_judge:
             spec = replace(spec, judges=JudgeConfig(cache_tag=setup.judges.cache_tag))
         for gate in several(options.get("gate")):
@@ -216,10 +219,15 @@ def _require_fields(dataset: Dataset, suite: Suite, grouping: Grouping) -> None:
 
 
 def _about_input(job: _Job, folder: Path) -> Json:
-    chosen = job.selection
-    joins = [
-        str(each) if isinstance(each, os.PathLike) else "(from Python)" for each in tables_in(chosen.join)
-    ]
+    """It holds no absolute path. Only where there are images to find again does it say where the files are."""
+    chosen, has_images = job.selection, job.dataset.has("image")
+
+    def place(path: str | Path) -> str:
+        if not os.path.isabs(path):
+            return str(path)
+        return relative(Path(path), folder) if has_images else Path(path).name
+
+    joins = [place(each) if isinstance(each, Path) else "(from Python)" for each in tables_in(chosen.join)]
     selection = {
         "map": dict(chosen.map),
         "join": joins[0] if len(joins) == 1 else joins or None,
@@ -227,10 +235,13 @@ def _about_input(job: _Job, folder: Path) -> Json:
     }
     if chosen.sample:
         selection |= {"sample": chosen.sample, "seed": chosen.seed}
-    rare = ("encoding", "join_on", "constants", "image_folder", "sheet", "no_header", "each_turn")
+    if chosen.image_folder:
+        selection["image_folder"] = place(chosen.image_folder)
+    rare = ("encoding", "join_on", "constants", "sheet", "no_header", "each_turn")
     return {
         "inputs": [
-            {"name": s.name, "records": s.count, "numbered": s.numbered, "folder": relative(s.folder, folder)}
+            {"name": s.shown, "records": s.count, "numbered": s.numbered}
+            | {"folder": relative(s.folder, folder) if has_images else "."}
             | ({"sampled_from": s.sampled_from} if s.sampled_from else {})
             for s in job.dataset.sources
         ],

@@ -7,12 +7,30 @@ import logging
 import re
 from collections.abc import Iterable
 
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str, lines: bool = False) -> str:
+    """Shows control characters instead of obeying them. With `lines`, newlines and tabs stay. XML can hold it."""
+    return _CONTROLS.sub(lambda m: m[0] if lines and m[0] in "\n\t" else ascii(m[0])[1:-1], text)
+
+
+def _on_one_line(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(record.getMessage()), ()
+    return True
+
+
 log = logging.getLogger("judge")
-"""Notes (info) and warnings for the user. The command line shows both on stderr."""
+"""Notes (info) and warnings for the user, a line each. The command line shows both on stderr."""
+log.addFilter(_on_one_line)
 
 
 class JudgeError(Exception):
     """A problem that the user can mend. The message names the place and the way out."""
+
+    def __str__(self) -> str:
+        """Each argument is one line, whatever it quotes."""
+        return "\n".join(printable(str(line)) for line in self.args)
 
 
 class InputError(JudgeError):

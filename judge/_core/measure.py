@@ -129,6 +129,8 @@ class Measure:
     """For scores that have no flag: the values that the page marks as if they had one."""
     skips_by_design: bool = False
     """True if it skips only records that it is not meant for, whatever their answer."""
+    by_paper: bool = False
+    """True if it scores an error message as its paper does. A gate counts such a score as missing."""
     is_comparable: bool = True
     """False for a benchmark that was not run as its paper ran it. The notes say how."""
     lacking: tuple[tuple[str, int], ...] = ()

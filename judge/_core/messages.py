@@ -88,6 +88,8 @@ class Request:
     """On a re-ask for JSON: the previous reply's text and what was wrong with it."""
     session: str | None = None
     """Names the run or the call that asks."""
+    tiered: str | None = None
+    """The digest with `service_tier` in it, under which an earlier release kept the replies."""
 
     @property
     def key(self) -> str:
@@ -132,7 +134,7 @@ class Reply:
     usage: Json | None = None
     """The server's counts of tokens."""
     host: str | None = None
-    """The host that answered."""
+    """The host that answered. Only the cache and the run folders of earlier releases have it."""
     dropped: str | None = None
     """The request's sampling settings that the server refused, and that so did not apply."""
     batch: str | None = None
@@ -143,6 +145,8 @@ class Reply:
     """Where they were asked for: each token as `[token, [[alternative, logprob], ...]]`."""
     tier: str | None = None
     """The `service_tier` at which it was billed, unless that is the standard one."""
+    source: str | None = None
+    """In the cache: a digest of the URL, the function or the weights that gave it."""
 
     def to_json(self) -> Json:
         return {name: value for name in self.__slots__ if (value := getattr(self, name)) is not None}

@@ -225,7 +225,7 @@ class Manifest(TypedDict):
     service: NotRequired[Json]
     """How requests were sent: pacing, the budget, batches and Ray."""
     endpoints: NotRequired[dict[str, str]]
-    """Each judge's address, without any key."""
+    """For each judge, a digest of its URL."""
     dialects: NotRequired[dict[str, Json]]
     """How the requests to each judge were adapted to its server."""
     cost: NotRequired[Json]

@@ -51,5 +51,5 @@ def evidence_of(span: Span, fields: Mapping[str, Any]) -> list[str]:
     return [
         chunks[piece["chunk"]][piece["start"] : piece["end"]]
         for piece in span.get("evidence", ())
-        if piece["chunk"] < len(chunks)
+        if 0 <= piece["chunk"] < len(chunks)
     ]

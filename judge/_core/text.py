@@ -1,9 +1,8 @@
-"""Numbers as people read them, and users' text made harmless for a terminal."""
+"""Numbers and counts as people read them."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -15,12 +14,6 @@ BLANK = "(blank)"
 STUB_LABEL = "STUB judge: made-up scores, not results"
 ARROWS = {"lower": " ↓", "higher": " ↑", None: ""}
 """What follows a heading, by which way is better."""
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str, lines: bool = False) -> str:
-    """Shows control characters instead of obeying them. With `lines`, newlines and tabs stay."""
-    return _CONTROLS.sub(lambda m: m[0] if lines and m[0] in "\n\t" else ascii(m[0])[1:-1], text)
 
 
 def number(value: float | None, digits: int, sign: bool = False) -> str:

@@ -10,6 +10,7 @@ from judge._core import Incapable, Invalid, Prompt, Reply, Request, Stopped, log
 from judge._core.thinking import has_thinking
 from judge._engine.executor import Executor
 from judge._models.config import MAX_TOKENS, Sampler
+from judge._models.spec import ModelSpec
 from judge._scorers.context import Answer
 
 T = TypeVar("T")
@@ -57,18 +58,22 @@ class _Vote(Generic[T]):
 
 
 class Attempts:
-    """Without an executor, as in a replay, it only reads stored replies.
+    """Without an executor, as in a replay, it only reads stored replies. `stored` gives a model's reply by its key.
 
     `session` names the run or the call, whose own failed attempts are not repeated.
     """
 
     def __init__(
-        self, stored: Callable[[str], Reply | None], executor: Executor | None = None, session: str = ""
+        self,
+        stored: Callable[[ModelSpec | None, str], Reply | None],
+        executor: Executor | None = None,
+        session: str = "",
     ) -> None:
         self._stored, self._executor, self._session = stored, executor, session
 
     def stored(self, key: str) -> Reply | None:
-        return self._stored(key)
+        """In a replay, what a scorer has kept that is no model's reply."""
+        return self._stored(None, key)
 
     async def ask(
         self, prompt: Prompt, parse: Callable[[Reply], T], *, sampler: Sampler, vote: int = 0
@@ -101,10 +106,14 @@ class Attempts:
     ) -> _Vote[T]:
         request = sampler.request(prompt, number)
         request.session = self._session
+        if request.tiered and self._stored(sampler.model, f"{request.tiered}/{request.vote}/0"):
+            request.digest = request.tiered
         if self._executor:
             self._executor.on_request(request)
         vote, prefix = _Vote(sampler, request, parse), f"{request.digest}/{request.vote}/"
-        while not vote.answered and (reply := self._stored(f"{prefix}{len(vote.answer.replies)}")):
+        while not vote.answered and (
+            reply := self._stored(sampler.model, f"{prefix}{len(vote.answer.replies)}")
+        ):
             if self._executor:
                 self._executor.on_hit(reply)
             vote.take(reply, is_new=reply.session == self._session)
@@ -130,7 +139,7 @@ class Attempts:
 
 def _is_final(reply: Reply) -> bool:
     """Whether asking again in this run would only bring the same."""
-    return reply.error is not None or reply.finish in _FILTERED
+    return reply.error is not None or (reply.finish or "").partition(":")[0] in _FILTERED
 
 
 def _last_limit(vote: _Vote[T], own: list[Reply]) -> int:
@@ -141,11 +150,13 @@ def _last_limit(vote: _Vote[T], own: list[Reply]) -> int:
 
 def _next_request(vote: _Vote[T], thinkers: set[str]) -> Request:
     request, replies = vote.request, vote.answer.replies
-    if request.max_tokens == MAX_TOKENS:
+    if request.max_tokens == MAX_TOKENS or vote.sampler.may_raise_limit:
         cut_off = [reply for reply in replies if reply.finish == "length"]
-        if cut_off and _was_thinking(cut_off[-1]) and request.model not in thinkers:
+        # If only long answers were drawn again, the short ones would be too many.
+        is_lasting = cut_off and (vote.sampler.may_raise_limit or _was_thinking(cut_off[-1]))
+        if is_lasting and request.model not in thinkers:
             thinkers.add(request.model)
-            log.info("%s thinks at length, so its token limit is now %d.", request.model, _THINKING_TOKENS)
+            log.info("%s writes at length, so its token limit is now %d.", request.model, _THINKING_TOKENS)
         if request.model in thinkers:
             request = replace(request, max_tokens=_THINKING_TOKENS)
         elif cut_off:

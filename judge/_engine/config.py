@@ -8,6 +8,7 @@ from pathlib import Path
 from judge._json import Json
 from judge._models.layers.cache import default_folder
 from judge._models.prices import Price
+from judge._models.spec import Key
 from judge._options import CONCURRENCY, OUTAGE_WAIT, TIMEOUT
 from judge._rubric.official import Downloads
 
@@ -23,10 +24,14 @@ class RayConfig:
 @dataclass(frozen=True)
 class ClientConfig:
     base_url: str | None = None
-    api_key: str | None = field(default=None, repr=False)
+    api_key: Key = field(default=None, repr=False)
     cache: Path | bool = True
     """A folder, True for the usual one, or False for none."""
     offline: bool = False
+    reuse: bool = False
+    """Whether every stored reply of a model's name serves, whoever gave it."""
+    job: str = ""
+    """If it is set, a model's replies serve only the job of this name."""
     concurrency: int = CONCURRENCY
     rpm: float | None = None
     tpm: float | None = None

@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any
 
 from judge._core import Deferred, Image, Model, Reply, Request, Score, arg
-from judge._core.text import dollars, printable
+from judge._core.errors import printable
+from judge._core.text import dollars
 from judge._engine.executor import Executor
 from judge._engine.models import Models
 from judge._json import Json

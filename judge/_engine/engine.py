@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Protocol, Self, TypeVar
 
@@ -38,6 +39,7 @@ def new_session() -> str:
 
 class Engine:
     def __init__(self, judges: JudgeConfig, config: ClientConfig, halt: Halt | None = None) -> None:
+        config = replace(config, reuse=config.reuse or bool(judges.cache_tag))
         self.models = Models(judges.everyone, config, halt or Halt())
         self._judges, session = judges, new_session()
         self.executor = _executor(self.models, judges, session)
@@ -67,18 +69,18 @@ class Engine:
             else:
                 self.executor.embedded(spec)
 
-    def stored(self, key: str) -> Reply | None:
-        """From the cache, which is opened only now."""
-        return self.models.cache.get(key)
-
     def attempts(self, session: str) -> Attempts:
-        return Attempts(self.stored, self.executor, session)
+        return Attempts(self.models.stored, self.executor, session)
 
     async def ask(
         self, prompt: Prompt, parse: Callable[[Reply], T], *, sampler: Sampler, vote: int = 0
     ) -> Answer[T]:
         """Asks until `parse` no longer raises Invalid. Raises Deferred if the request was only noted."""
         return await self._attempts.ask(prompt, parse, sampler=sampler, vote=vote)
+
+    def stored(self, key: str) -> Reply | None:
+        """Only a replay has such replies."""
+        return None
 
     async def score(self, record: Record, suite: Suite) -> Scored:
         return await suite.score(record, self._attempts)
@@ -91,7 +93,9 @@ class Engine:
             record.drop_images()
             return scored
 
-        if not await self.executor.score_elsewhere(records, suite, recorder, progress):
+        if await self.executor.score_elsewhere(records, suite, recorder, progress):
+            self.models.check_unchanged()
+        else:
             await self.map(lambda: records, work, recorder.add, progress)
 
     async def map(
@@ -121,8 +125,10 @@ class Engine:
         await self.executor.prepare(
             lambda: in_order(items(), work, lambda item, outcome: None, workers, halt)
         )
+        self.models.forget_used()
         with progress:
             await in_order(items(), counted, emit, workers, halt)
+        self.models.check_unchanged()
 
 
 def _executor(models: Models, judges: JudgeConfig, session: str) -> Executor:

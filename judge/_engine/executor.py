@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from judge._core import Model, Record, Reply, Request
 from judge._engine.models import Models, embedded_model
 from judge._engine.progress import Progress
-from judge._models.layers.cache import Cached
+from judge._models.layers.cached import Cached
 from judge._models.openai.address import Address
 from judge._models.openai.connection import Post
 from judge._models.spec import ModelSpec, is_cached
@@ -48,7 +48,7 @@ class Executor:
         if spec.label not in self._built:
             model = self.below_cache(spec)
             if is_cached(spec.name):
-                model = Cached(model, self.models.cache, self.models.halt)
+                model = Cached(model, self.models.own(spec), self.models.halt)
             self._built[spec.label] = model
         return self._built[spec.label]
 
@@ -68,7 +68,7 @@ class Executor:
 
     def on_hit(self, reply: Reply) -> None:
         """Hears of each cached reply that is used."""
-        self.models.count_hit(reply)
+        self.models.ledger.add(reply, cached=True)
 
     async def prepare(self, one_pass: Callable[[], Awaitable[None]]) -> None:
         """May go through all the work beforehand, to fill the cache."""

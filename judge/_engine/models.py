@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import cache, cached_property
 
 from judge._core import InputError, Model, Reply, arg, log
@@ -17,19 +18,21 @@ from judge._json import Json
 from judge._models.halt import Halt
 from judge._models.layers.budget import Budget, Budgeted, Ledger, Metered
 from judge._models.layers.cache import Cache, NoCache
+from judge._models.layers.cached import OwnReplies, Source
 from judge._models.layers.outage import Watch
 from judge._models.layers.pacing import Paced, Pacer
 from judge._models.layers.retry import Retrying
 from judge._models.local.classifier import Classifier
+from judge._models.local.hub import weights_digest
 from judge._models.local.local import LocalModel
 from judge._models.openai.adapting import Adapting
-from judge._models.openai.address import FALLBACK_KEY, Address, address_of, main_address
+from judge._models.openai.address import FALLBACK_KEY, Address, address_of
 from judge._models.openai.connection import Connection, Post
 from judge._models.openai.dialect import Dialect
 from judge._models.openai.endpoint import Endpoint
-from judge._models.openai.ollama import OllamaChecks
+from judge._models.openai.whole_prompt import WholePrompt
 from judge._models.prices import BATCH, Price, list_price
-from judge._models.spec import LOCAL, ModelSpec
+from judge._models.spec import LOCAL, ModelSpec, is_cached
 from judge._models.stub import stub
 
 _FREE = Price(0, 0, 0, 0, "runs here")
@@ -44,10 +47,20 @@ def embedded_model(spec: ModelSpec) -> Model:
     return Classifier(spec.name) if spec.kind == "classifier" else LocalModel(spec.name.removeprefix(LOCAL))
 
 
+def _source_of(spec: ModelSpec, address: Address | None) -> Source:
+    if address:
+        return Source(address.digest, "another URL", address.host)
+    if spec.kind == "function":
+        return Source(spec.code, "another function")
+    weights = weights_digest(spec.name.partition(":")[2]) if spec.kind in ("local", "classifier") else None
+    return Source(weights, "other weights")
+
+
 def _addresses(specs: Sequence[ModelSpec], config: ClientConfig) -> dict[str, Address]:
-    remote = [spec for spec in specs if spec.kind == "endpoint"]
-    main = main_address(config.base_url, config.api_key) if remote else None
-    return {spec.label: address for spec in remote if (address := address_of(spec, main))}
+    remote = (spec for spec in specs if spec.kind == "endpoint")
+    return {
+        spec.label: found for spec in remote if (found := address_of(spec, config.base_url, config.api_key))
+    }
 
 
 class Models:
@@ -76,7 +89,7 @@ class Models:
         )
 
         self.addresses = _addresses(specs, config) if addresses is None else addresses
-        self._unwarned = {label: address.host for label, address in self.addresses.items()}
+        self._own: dict[str, OwnReplies] = {}
         for spec in specs if sends and addresses is None else ():
             self._check(spec)
 
@@ -105,16 +118,32 @@ class Models:
         cache = self.cache
         return Journal(cache.folder) if isinstance(cache, Cache) and not cache.unwritable else None
 
-    def count_hit(self, reply: Reply) -> None:
-        self.ledger.add(reply, cached=True)
-        host = self._unwarned.get(reply.model)
-        if host and reply.host and reply.host != host and not self.config.offline:
-            del self._unwarned[reply.model]
-            log.warning(
-                "%s",
-                f"Cached replies of `{reply.model}` came from another host ({reply.host}, not {host}). If that is "
-                f"not the same model, keep them apart with {arg('cache_tag')}.",
-            )
+    def own(self, spec: ModelSpec) -> OwnReplies:
+        """A model's part of the cache."""
+        if spec.label not in self._own:
+            config, address = self.config, self.addresses.get(spec.label)
+            is_nowhere = spec.kind == "endpoint" and address is None
+            takes_any = config.offline or config.reuse or is_nowhere
+            source = _source_of(spec, address)
+            if config.job and not takes_any:
+                source = replace(
+                    source, job=config.job, others="an earlier job, whose weights may have differed"
+                )
+            self._own[spec.label] = OwnReplies(self.cache, spec.label, source, takes_any)
+        return self._own[spec.label]
+
+    def stored(self, spec: ModelSpec | None, key: str) -> Reply | None:
+        """From the cache, which is opened only now. It holds nothing that is no model's."""
+        return self.own(spec).get(key) if spec and is_cached(spec.name) else None
+
+    def forget_used(self) -> None:
+        for own in self._own.values():
+            own.used.clear()
+
+    def check_unchanged(self) -> None:
+        """Raises Stopped if a model was replaced by another of its name, and both gave replies."""
+        for own in self._own.values():
+            own.check_unchanged()
 
     def _price_of(self, label: str, tier: str | None = None) -> Price | None:
         spec = self._specs.get(label) or ModelSpec.named(label)
@@ -122,8 +151,9 @@ class Models:
             return _FREE
         address = self.addresses.get(label)
         url = address.shown if address else None
-        price = spec.price or self.config.price or list_price(spec.name, url, None if tier == BATCH else tier)
-        return price.halved() if price and tier == BATCH else price
+        if given := spec.price or self.config.price:
+            return given.halved() if tier == BATCH else given
+        return list_price(spec.name, url, tier)
 
     def address(self, spec: ModelSpec) -> Address:
         if spec.label not in self.addresses:
@@ -165,7 +195,7 @@ class Models:
 
     def checked(self, model: Model, endpoint: Endpoint) -> Model:
         """It acts where the endpoint's replies are read, which under Ray is on the workers."""
-        return OllamaChecks(model, endpoint, lambda: self.connection(endpoint.address))
+        return WholePrompt(model, endpoint, lambda: self.connection(endpoint.address))
 
     def layered_embedded(self, spec: ModelSpec, model: Model) -> Model:
         if spec.kind == "function":  # it may well call a service
@@ -183,10 +213,10 @@ class Models:
         return connection
 
     def to_json(self) -> Json:
-        """What a run folder records of this. It holds no key."""
+        """What a run folder records of this. It holds no key and no address."""
         return {
             "service": self.config.to_json(),
-            "endpoints": {label: address.shown for label, address in self.addresses.items()},
+            "endpoints": {label: address.digest for label, address in self.addresses.items()},
             "dialects": {label: dialect.to_json() for label, dialect in self._dialects.items()}
             | self.dialects_elsewhere,
             "cost": self.ledger.to_json(),

@@ -75,6 +75,7 @@ async def until_halted(everyone: asyncio.Future[Any], halt: Halt) -> None:
         if halt.cause is not None:
             await _last_replies(everyone, halt, _GRACE)
             raise halt.cause
+        everyone.result()  # what is no Exception has not been reported
     finally:
         halted.cancel()
         everyone.cancel()

@@ -150,7 +150,7 @@ class LabelSources:
             joined = None
             if self._others:
                 joined = stack.enter_context(
-                    closing(Join(self._others, maps, source.encoding, source.join_on))
+                    closing(Join(self._others, maps, source.encoding, source.join_on, allowed=source.allowed))
                 )
                 maps = {name: path for name, path in maps.items() if name not in joined.mapped}
                 if "id" in maps:

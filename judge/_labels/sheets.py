@@ -21,8 +21,8 @@ from judge._core import (
     log,
     lookup,
 )
+from judge._core.errors import printable
 from judge._core.rows import ResultRow
-from judge._core.text import printable
 from judge._json import Json, dumps
 from judge._records.inputs import find_inputs
 from judge._records.join_tables import JOINED

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from judge._core import Prompt, Request
 from judge._json import Json
 from judge._models.layers.cache import digest
+from judge._models.prices import TIER
 from judge._models.spec import ModelSpec
 from judge._options import MOST_VOTES
 
@@ -31,6 +32,8 @@ class Sampler:
     first_vote: int = 0
     fallback: Sampler | None = None
     seeds_each_vote: bool = True
+    may_raise_limit: bool = False
+    """True if `max_tokens` is only where to start, as it is when there is none."""
 
     def at_temperature(self, temperature: float) -> Sampler:
         """One that is sent no temperature stays so."""
@@ -55,8 +58,11 @@ class Sampler:
             tag = f"{tag or ''}@{model.label}"
         if model.kind == "function":  # it may bear the name of a model at an endpoint
             tag = f"{tag or ''}@function"
-        name = digest(model.name, prompt, meant, tag)
-        return Request(model.label, prompt, params, name, limit, vote)
+        request = Request(model.label, prompt, params, digest(model.name, prompt, meant, tag), limit, vote)
+        if TIER in meant:  # it changes the price and the wait, and not the answer
+            untiered = {name: value for name, value in meant.items() if name != TIER}
+            request.tiered, request.digest = request.digest, digest(model.name, prompt, untiered, tag)
+        return request
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from judge._core import RecordError, Reply, Request
 from judge._core.errors import described
+from judge._core.threads import Threads
 from judge._models.openai.dialect import chat_message
 from judge._models.openai.endpoint import reply_of
 
@@ -20,8 +19,7 @@ class FunctionModel:
     """Calls `function(messages)`, with the request's settings too if it has parameters for them."""
 
     def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
-        self._function, self._concurrency = function, concurrency
-        self._threads: dict[int, ThreadPoolExecutor] = {}
+        self._function, self._threads = function, Threads(concurrency, "judge-model")
         try:
             parameters = list(inspect.signature(function).parameters.values())
         except ValueError:  # some compiled callables have no signature
@@ -34,39 +32,43 @@ class FunctionModel:
         settings = {name: value for name, value in offered.items() if self._takes_all or name in self._takes}
         try:
             messages = [chat_message(message) for message in request.messages()]
-            answer = await called(partial(self._function, messages, **settings), self._own_threads())
+            answer = await called(partial(self._function, messages, **settings), self._threads)
             reply = _reply(request, answer)
-        except (Exception, SystemExit) as error:  # the user's code: any error is one failed vote
+        except Exception as error:  # the user's code: any error is one failed vote
             return Reply(request.key, request.model, error=described(error))
         reply.dropped = ",".join(name for name in request.params if name not in settings) or None
         return reply
 
-    def _own_threads(self) -> ThreadPoolExecutor:
-        """A forked process has none of its parent's threads."""
-        process = os.getpid()
-        if process not in self._threads:
-            self._threads[process] = ThreadPoolExecutor(self._concurrency, "judge-model")
-        return self._threads[process]
 
+async def called(function: Callable[[], Any], threads: Threads | None) -> Any:
+    """Calls the user's code, in a thread if any are given, and awaits what it returns if that can be awaited.
 
-async def called(function: Callable[[], Any], threads: ThreadPoolExecutor | None) -> Any:
-    """Calls the user's code, in a thread if any are given, and awaits what it returns if that can be awaited."""
+    Whatever that raises comes out as an Exception, be it a panic or an exit. Only Ctrl-C passes as it is.
+    """
     try:
-        result = await asyncio.wrap_future(threads.submit(_in_thread, function)) if threads else function()
+        result = (
+            await asyncio.wrap_future(threads.submit(partial(contained, function))) if threads else function()
+        )
         return await result if inspect.isawaitable(result) else result
     except asyncio.CancelledError:
         task = asyncio.current_task()
         if task and task.cancelling():
             raise
         raise RecordError("CancelledError") from None  # of something that the user's code awaited
+    except (Exception, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        raise RecordError(described(error)) from None
 
 
-def _in_thread(function: Callable[[], Any]) -> Any:
-    """A future cannot carry StopIteration, and would never end."""
+def contained(function: Callable[[], Any]) -> Any:
+    """Calls it, and makes a RecordError of what a future or a task could not carry."""
     try:
         return function()
-    except StopIteration:
-        raise RecordError("StopIteration") from None
+    except BaseException as error:
+        if isinstance(error, Exception | KeyboardInterrupt) and not isinstance(error, StopIteration):
+            raise
+        raise RecordError(described(error)) from None
 
 
 def _reply(request: Request, answer: Any) -> Reply:

@@ -9,7 +9,10 @@ from dataclasses import dataclass, replace
 from judge._core import Request
 
 BATCH = "batch"
-"""The tier of replies from batches, which cost half. Other tiers are the values of `service_tier`."""
+"""The tier of replies from batches. Other tiers are the values of `service_tier`."""
+BILLED = "nano_usd"
+"""In a reply's usage: what the server says that it cost, in billionths of a dollar. It outranks any price."""
+TIER = "service_tier"
 _STANDARD = ("auto", "default", "standard", "on_demand")
 
 
@@ -19,7 +22,7 @@ def tier_named(service_tier: object) -> str | None:
 
 
 def asked_tier(request: Request) -> str | None:
-    return tier_named(request.params.get("service_tier"))
+    return tier_named(request.params.get(TIER))
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Price:
         )
 
     def of(self, usage: Mapping[str, int]) -> float:
+        if BILLED in usage:
+            return usage[BILLED] / 1e9
         cached, written = usage.get("cached_tokens", 0), usage.get("cache_write_tokens", 0)
         plain = max(0, usage.get("prompt_tokens", 0) - cached - written)
         prompt = plain * self.input + cached * self.cached + written * self.cache_write
@@ -56,7 +61,9 @@ def list_price(model: str, url: str | None, tier: str | None = None) -> Price | 
     standard = _listed(model, url, {})
     if not (standard and tier):
         return standard
-    price = _listed(model, url, {"service_tier": tier}) or standard
+    price = _listed(model, url, {"processing": BATCH} if tier == BATCH else {TIER: tier}) or standard
+    if tier == BATCH and price == standard:
+        return standard.halved()
     said = f", since none is listed for the {tier} tier" if price == standard else f" for the {tier} tier"
     return replace(price, source=price.source + said)
 
@@ -65,7 +72,10 @@ def _listed(model: str, url: str | None, context: dict[str, str]) -> Price | Non
     from genai_prices import Usage, calc_price
 
     is_tagged = ":" in model and not model.startswith("ft:")  # as Ollama names its own copy of a model
-    for place in [url] * bool(url) if is_tagged else dict.fromkeys((url, None)):
+    names = [(model, place) for place in dict.fromkeys((url, None))]
+    if is_tagged:  # at a provider, a tag such as `:nitro` may only choose a route
+        names = [(model, url), (model.rpartition(":")[0], url)] if url else []
+    for name, place in names:
         with contextlib.suppress(LookupError):
             usages = (
                 Usage(input_tokens=1000),
@@ -74,7 +84,7 @@ def _listed(model: str, url: str | None, context: dict[str, str]) -> Price | Non
                 Usage(input_tokens=1000, cache_write_tokens=1000),
             )
             quotes = [
-                calc_price(usage, model, provider_api_url=place, price_context=context) for usage in usages
+                calc_price(usage, name, provider_api_url=place, price_context=context) for usage in usages
             ]
             input, output, cached, written = (float(quote.total_price * 1000) for quote in quotes)
             return Price(input, output, cached, written, f"{quotes[0].provider.name}'s list price")

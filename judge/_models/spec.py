@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,6 +12,9 @@ from judge._json import Json
 from judge._models.prices import Price
 
 Kind = Literal["endpoint", "local", "classifier", "stub", "function"]
+
+Key = str | Callable[[], str] | None
+"""An API key, or a function that gives one which has not expired."""
 
 LOCAL, DEFAULT_LOCAL = "local:", "google/flan-t5-base"
 SCRIPTED = "stub:scripted"
@@ -48,10 +52,12 @@ class ModelSpec:
     """A run folder keeps this, so that an audit does not take the judge's endpoint for the main one."""
     key_env: str | None = field(default=None, compare=False)
     """The environment variable that holds its key."""
-    key: str | None = field(default=None, compare=False, repr=False)
+    key: Key = field(default=None, compare=False, repr=False)
     price: Price | None = field(default=None, compare=False)
     function: Model | None = field(default=None, compare=False)
     """What answers for a scripted stub or a function. A run folder cannot keep it."""
+    code: str | None = field(default=None, compare=False)
+    """A digest of that function's source."""
 
     @classmethod
     def named(cls, name: str) -> ModelSpec:

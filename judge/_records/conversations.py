@@ -179,6 +179,12 @@ def history(value: Any, system: Any = None) -> list[Json] | None:
     return said or None
 
 
+def after_system_prompt(prompt: Any, earlier: Any = None) -> list[Any] | None:
+    """The earlier turns, with this prompt first unless they hold it."""
+    turns, opening = as_list(unpacked(earlier)), {"role": "system", "content": as_text(prompt)}
+    return (turns if is_blank(prompt) or opening in turns else [opening, *turns]) or None
+
+
 def tool_results(*values: Any) -> list[str] | None:
     """What the tools gave, and the documents that came with a turn. None if no tool answered at all."""
     items = [item for value in values for item in as_list(unpacked(value)) if isinstance(item, dict)]

@@ -8,8 +8,10 @@ from typing import Any
 
 from judge._core import as_text
 from judge._records.answers import answer_of
+from judge._records.conversations import are_blocks, text_of_blocks
 from judge._records.inputs import Input
 from judge._records.layouts import Layout
+from judge._records.paths import unpacked
 from judge._records.values import parse_list, without_point
 
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-][0-9]{2})?")
@@ -22,8 +24,18 @@ def as_one_text(value: Any) -> Any:
     return as_text(value) if isinstance(value, int | float) else value
 
 
+def _question(value: Any) -> Any:
+    return text_of_blocks(value) if are_blocks(value) else as_one_text(value)
+
+
 def _answer_or_empty(value: Any) -> Any:
     return "" if value is None else answer_of(value)
+
+
+def _history(value: Any) -> Any:
+    """Turns that were saved as text are turns again."""
+    turns = unpacked(value)
+    return turns if isinstance(turns, list) else value
 
 
 def _samples(value: Any) -> Any:
@@ -52,12 +64,19 @@ def _level(value: Any) -> Any:
     return as_text(float(number)) if "E" in number.upper() else without_point(number)
 
 
+def _control(value: Any) -> Any:
+    """By its initial, as R and many people write it."""
+    return {"y": True, "t": True, "n": False, "f": False}.get(as_text(value).strip().lower(), value)
+
+
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    "question": as_one_text,
+    "question": _question,
     "response": answer_of,
     "baseline": _baseline,
     "samples": _samples,
+    "history": _history,
     "level": _level,
+    "control": _control,
     **dict.fromkeys(("system", "category", "label"), _name),
     **dict.fromkeys(("reference", "context", "image"), parse_list),
     **dict.fromkeys(("choices", "visible_text"), partial(parse_list, numbers=True)),

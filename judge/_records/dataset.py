@@ -1,18 +1,22 @@
 """Reads and checks all input once, then gives its records as often as they are wanted."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+import os
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from judge._core import InputError, Record, arg, fold, is_blank, log
+from judge._options import UNSEEN_EVIDENCE
 from judge._records import cautions, turns
+from judge._records.evidence import refuse_unseen
 from judge._records.fields import FieldMap
 from judge._records.hints import Need, missing_column, missing_field, missing_fields
 from judge._records.inputs import find_inputs
 from judge._records.join import Join, tables_in
 from judge._records.join_tables import JOINED, KEYS
+from judge._records.moving import shared_folder
 from judge._records.patterns import expanded
 from judge._records.readers.options import ReadOptions
 from judge._records.sample import drawn
@@ -29,6 +33,8 @@ class Source:
 
     name: str
     """As the user gave it."""
+    shown: str
+    """The same for a run folder, in which an absolute path has lost its start."""
     folder: Path
     """What relative image paths start from."""
     count: int
@@ -56,7 +62,8 @@ class _Part:
 class Dataset:
     """Checked records. Made by `read`."""
 
-    def __init__(self) -> None:
+    def __init__(self, allowed: Collection[str] = ()) -> None:
+        self._allowed = allowed
         self.sources: tuple[Source, ...] = ()
         self._spool = Spool()
         self._parts: list[_Part] = []
@@ -137,20 +144,18 @@ class Dataset:
             if unmet := [(names, by) for names, by in needs if names and own.isdisjoint(map(fold, names))]:
                 raise missing_fields(unmet, part.field_maps())
 
-    def cautions(self, shown: Iterable[str], groups: Iterable[str]) -> list[str]:
-        """Warnings about columns that seem to be misread.
+    def require_evidence(self, shown: Set[str], read: Collection[str] = ()) -> None:
+        """As `refuse_unseen`. A record that a join leaves without one of the `shown` fields then lists it."""
+        if UNSEEN_EVIDENCE in self._allowed:
+            return
+        for part in self._parts:
+            refuse_unseen(part.field_maps(), shown - self._added, read)
+        for join in self._joins:
+            join.mark(shown - self._added)
 
-        Args:
-            shown: The fields that a judge would see, if the records had them.
-            groups: The fields that the figures are split by.
-        """
-        found = [
-            cautions.unused_evidence(name, part.field_maps(), name in self._names(part))
-            for name in sorted(set(shown))
-            for part in self._parts
-        ]
-        found += [said for name in groups if name != "file" for said in cautions.doubtful_groups(name, self)]
-        return list(dict.fromkeys(filter(None, found)))
+    def cautions(self, groups: Iterable[str]) -> list[str]:
+        """Warnings about the fields that the figures are split by."""
+        return [said for name in groups if name != "file" and (said := cautions.doubtful_groups(name, self))]
 
     def _names(self, part: _Part) -> set[str]:
         joined = part.join.names() if part.join else ()
@@ -184,6 +189,10 @@ class Dataset:
         names_files = len(sources) > 1 or selection.name_files or selection.columns
         joins: dict[Hashable, tuple[Selection, list[_Part]]] = {}
         told: set[str] = set()
+        # Where a folder's files are one input, its name is the system's.
+        folder = shared_folder(
+            os.path.dirname(each.name) if selection.columns else each.name for each in sources
+        )
         for source in sources:
             left = None if selection.limit is None else selection.limit - len(self)
             if left == 0:
@@ -192,11 +201,12 @@ class Dataset:
             source.folder = _image_folder(own.image_folder) or source.folder
             stored = self._spool.store(source, left)
             field_map = FieldMap.of_stored(source, self._spool, stored, own.map, own.constants)
+            shown = source.name.removeprefix(folder).encode(errors="replace").decode()
             if names_files and "file" not in map(fold, field_map.names()):
-                field_map.constants["file"] = source.name.encode(errors="replace").decode()
+                field_map.constants["file"] = shown
             field_map.announce(told)
             self._parts.append(part := _Part(stored, field_map, tuple(own.constants)))
-            self.sources += (Source(source.name, source.folder, stored.count, field_map.lacks_ids()),)
+            self.sources += (Source(source.name, shown, source.folder, stored.count, field_map.lacks_ids()),)
             files = tuple(each for each in tables_in(own.join) if isinstance(each, Path))
             joins.setdefault((files, own.image_folder) if own.join is not None else (), (own, []))[1].append(
                 part
@@ -216,7 +226,9 @@ class Dataset:
                 name: path for name, path in selection.map.items() if name not in served or fold(name) in KEYS
             }
             images = _image_folder(selection.image_folder)
-            join = Join(selection.join, rest, selection.encoding, selection.join_on, images)
+            join = Join(
+                selection.join, rest, selection.encoding, selection.join_on, images, selection.allowed
+            )
             self._joins.append(join)
             served |= join.mapped
         for part in parts:
@@ -281,7 +293,7 @@ def read(
     """
     selection = selection or Selection()
     selection.check()
-    dataset = Dataset()
+    dataset = Dataset(selection.allowed)
     try:
         dataset._load(inputs, selection)
         if prepare:

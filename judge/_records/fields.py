@@ -1,14 +1,13 @@
 """Turns one file's rows into Records, and tells the user how they were read."""
 
 import string
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from types import MappingProxyType
 from typing import Any, Self
 
-from judge._core import Record, arg, as_text, fold, is_blank, log
+from judge._core import Record, arg, as_number, as_text, fold, is_blank, log
 from judge._json import Json
 from judge._records.answers import answer_of
 from judge._records.bindings import at_path
@@ -107,6 +106,7 @@ class FieldMap:
         """For all rows with this one's `shape_of`. It keeps none of the row's values, which may be large."""
         examples = {column: None if is_blank(value) else value for column, value in row.items()}
         field_map = cls(source, examples, lambda: [row], wanted, insist=True)
+        _ = field_map.unknown_speaker, field_map.unused  # while it has the values
         field_map.examples, field_map._rows = dict.fromkeys(row), tuple
         return field_map
 
@@ -132,30 +132,45 @@ class FieldMap:
             log.info(f"{self.name}: {note}")
             said.add(note)
         if self._response and isinstance(answer := answer_of(self._response.value(self.examples)), dict):
-            log.warning(
+            log.info(
                 f"{self.name}: a response is an object ({', '.join(answer):.80}), and is scored as JSON text. "
                 f"If the answer is one part of it, name that with {arg('map', 'response=COLUMN.KEY')}."
             )
         column = self.layout.repeats_by
         if column in self.examples and len({as_text(row.get(column)) for row in self._rows()}) > 1:
-            log.warning(
-                f"{self.name} holds each response once for each `{column}`, so the whole counts it several "
-                f"times. Read the figures of {arg('by', column)}, or add {arg('cluster', 'id')}."
+            log.info(
+                f"{self.name} holds each response once for each `{column}`. {arg('by', column)} parts them."
             )
-        self._warn_of_unknown_speakers()
         self._tells_of_unwrapping = True
 
-    def _warn_of_unknown_speakers(self) -> None:
+    @cached_property
+    def unknown_speaker(self) -> str | None:
+        """The first role that is read as nobody's, so that its turn is left out."""
         turns = at_path(self.layout.turns, self.examples) if self.layout.turns else None
-        if not turns:
-            return
-        speakers = Counter(name for row in self._rows() for name in unknown_speakers(turns.value(row)))
-        if speakers:
-            names = ", ".join(f"`{name:.30}`" if name else "none" for name, _ in speakers.most_common(5))
-            log.warning(
-                f"{self.name}: {speakers.total()} turn(s) are left out, since their role is unknown ({names}). "
-                "Rename each role to system, user, assistant or tool."
-            )
+        speakers = (
+            (name for row in self._rows() for name in unknown_speakers(turns.value(row))) if turns else ()
+        )
+        return next(iter(speakers), None)
+
+    @cached_property
+    def unused(self) -> dict[str, bool]:
+        """The filled columns that no field is taken from, and the same one level down: whether each holds text."""
+        paths = {}
+        for column, example in self.examples.items():
+            if not isinstance(example, dict | bool | None):
+                paths[column] = as_number(example) is None
+            elif isinstance(example, dict) and column not in ("scores", "metrics"):
+                paths |= {
+                    f"{column}.{key}": True
+                    for key, part in example.items()
+                    if part and isinstance(part, str | list)
+                }
+        taken = self.taken_paths()
+        return {
+            path: is_text
+            for path, is_text in paths.items()
+            if taken.isdisjoint((path, path.partition(".")[0]))
+        }
 
     def names(self) -> Iterable[str]:
         """Every field and column that its records may have."""

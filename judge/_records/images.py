@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, unquote_to_bytes
+from urllib.parse import unquote_to_bytes
 
 from judge._core import Image, RecordError, is_blank
 from judge._records import limits
@@ -124,7 +124,9 @@ def _file(item: str, folder: Path) -> tuple[Path, str, tuple[int, ...]]:
 
 def _locate(written: str, folder: Path) -> Path:
     if written.startswith("file://"):
-        written = unquote(written.removeprefix("file://"))
+        from urllib.request import url2pathname
+
+        written = url2pathname(written.removeprefix("file://"))
     path = folder / (Path(written).expanduser() if written.startswith("~/") else written)
     if "\\" in written and not path.exists():  # written on Windows
         return folder / written.replace("\\", "/")

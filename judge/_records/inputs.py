@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from judge._core import InputError, arg
-from judge._core.encodings import find_encoding
+from judge._core.encodings import opened_as_text
 from judge._json import Json
 from judge._records.layouts import LAYOUTS, Layout
 from judge._records.readers import inspect_logs
@@ -58,7 +58,7 @@ def find_inputs(
 
     Args:
         given: Any of those.
-        encoding: That of the text files; None to detect it.
+        encoding: That of the text files; None for UTF-8, or what a byte-order mark says.
         name: What messages call dicts or a DataFrame, if not "records" and "DataFrame".
         options: What is known of the files' form.
     """
@@ -106,7 +106,7 @@ def file_input(
 
     Args:
         path: Raises InputError at once if there is no such file.
-        encoding: That of a text file; None to detect it. Excel and Parquet files state their own.
+        encoding: As for `find_inputs`. Excel and Parquet files state their own.
         options: What is known of its form.
     """
     name = os.fspath(path)
@@ -128,9 +128,7 @@ def _read_file(source: Input, encoding: str | None, options: ReadOptions) -> Gen
             yield from read_parquet(stream, name)
         elif not start.startswith(b"PK\x03\x04"):
             check_lines(stream, name)
-            encoding = find_encoding(stream, name, encoding)
-            stream.seek(0)
-            with io.TextIOWrapper(stream, encoding, newline="") as text:
+            with opened_as_text(stream, name, encoding) as text:
                 yield from _read_text(source, text, options)
         elif inspect_logs.is_archive(stream):
             yield from inspect_logs.read_archive(stream, name)

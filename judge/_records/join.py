@@ -1,6 +1,6 @@
 """Adds the columns of other files to records, by key and never by position."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from judge._core import InputError, Record, arg, as_text, fold, is_blank, log
+from judge._options import OTHER_QUESTIONS
 from judge._records.hints import missing_column
 from judge._records.inputs import Input, find_inputs
 from judge._records.join_tables import (
@@ -24,8 +25,10 @@ from judge._records.names import field_name
 from judge._records.readers.options import ReadOptions
 from judge._records.spool import Spool
 
-__all__ = ["JOINED", "KEYS", "Join", "tables_in"]
+__all__ = ["JOINED", "KEYS", "UNJOINED", "Join", "tables_in"]
 
+UNJOINED = "unjoined_fields"
+"""The field that lists what a model would be shown, if the record had a partner."""
 _NONE: Mapping[str, str] = MappingProxyType({})
 
 
@@ -45,9 +48,10 @@ class Join:
     Args:
         tables: A path, a DataFrame or a list of dicts; or a list of those.
         selection_map: FIELD to COLUMN. Entries for columns that the tables lack are left to the records.
-        encoding: That of the text files; None to detect it.
+        encoding: That of the text files; None for UTF-8.
         on: The keys, each by its name in the records and in the tables. The default is `KEYS`.
         image_folder: What relative image paths start from, if not each file's folder.
+        allowed: The rules that the user has loosened.
     """
 
     def __init__(
@@ -57,6 +61,7 @@ class Join:
         encoding: str | None = None,
         on: Mapping[str, str] = _NONE,
         image_folder: Path | None = None,
+        allowed: Collection[str] = (),
     ) -> None:
         self._spool = Spool()
         on = {field_name(ours): theirs for ours, theirs in on.items()}
@@ -81,14 +86,19 @@ class Join:
                 f"If it has another name there, write {arg('join_on', f'{next(iter(on))}=COLUMN')}."
             )
         self._steps: list[_Step] = []
+        self._shown: Set[str] = frozenset()
         overridden: set[str] = set()
         for group in alike.values():
-            self._steps.append(_Step(group, group[0].overriding - overridden))
+            self._steps.append(_Step(group, group[0].overriding - overridden, OTHER_QUESTIONS in allowed))
             overridden |= group[0].overriding
 
     def names(self) -> Iterable[str]:
         """The fields and columns that it adds."""
         return [name for step in self._steps for name in step.folded]
+
+    def mark(self, shown: Set[str]) -> None:
+        """From now on, `extend` lists those of these fields that a record lacks for want of a partner."""
+        self._shown = shown
 
     def close(self) -> None:
         """Removes the temporary file."""
@@ -102,15 +112,21 @@ class Join:
 
     def extend(self, record: Record) -> Record:
         """One record with its partners' columns, for records that `apply` has already checked."""
+        unjoined: set[str] = set()
         for step in self._steps:
-            record = step.merge(record, step.find(record), {})
+            record = step.merge(record, partner := step.find(record), {})
+            if partner is None:
+                unjoined.update(name for name in self._shown if fold(name) in step.folded.values())
+        if lacking := sorted(name for name in unjoined if is_blank(record.get(name))):
+            record.fields[UNJOINED] = lacking
         return record
 
 
 class _Step:
     """Adds the columns that some tables have in common."""
 
-    def __init__(self, tables: list[JoinedFile], overriding: set[str]) -> None:
+    def __init__(self, tables: list[JoinedFile], overriding: set[str], takes_any_question: bool) -> None:
+        self._takes_any_question = takes_any_question
         self._tables, self._first, self._overriding = tables, tables[0], overriding
         self._name = " or ".join(table.field_map.name for table in tables)
         self._key_names = [name for name in self._first.keys if all(name in table.keys for table in tables)]
@@ -138,13 +154,14 @@ class _Step:
         if alone and alone == total:
             raise self._no_partners(first_alone)
         if alone:
-            log.warning(
+            log.info(
                 f"{arg('join')}: {alone} of {total} records have no partner in {self._name} (first: {first_alone})."
             )
-        if differing:
-            log.warning(
+        if differing and not self._takes_any_question:
+            raise InputError(
                 f"{arg('join')}: the question differs from that in {self._name} for {differing} of {total} records "
-                f"(first: {first_differing}). If that file is of another set, every figure that uses it is wrong."
+                f"(first: {first_differing}). It may be of another set. If it asks the same in other words, add "
+                f"{arg('allow', OTHER_QUESTIONS)}."
             )
 
     def _names_for(self, record: Record) -> Key:
@@ -220,12 +237,13 @@ class _Step:
         for name, difference in clashes.items():
             binding = self._first.field_map.bindings.get(name)
             columns.setdefault(binding.spellings[0] if binding else name, difference)
-        listed = "".join(f"\n  `{column}`: {difference}" for column, difference in columns.items())
+        listed = (f"  `{column}`: {difference}" for column, difference in columns.items())
         maps = arg("map", *(f"other_{fold(name)}={JOINED}{name}" for name in columns))
         asks = "Their questions differ, so it may be of another set. " if "question" in clashes else ""
         return InputError(
-            f"{arg('join')}: the records and {self._name} hold different values in the same column:{listed}\n"
-            f"{asks}Rename or remove each in that file, or take it under another name: {maps}"
+            f"{arg('join')}: the records and {self._name} hold different values in the same column:",
+            *listed,
+            f"{asks}Rename or remove each in that file, or take it under another name: {maps}",
         )
 
 

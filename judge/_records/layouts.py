@@ -55,6 +55,8 @@ class Layout:
     """Columns that hold log-likelihoods in place of text, for some tasks."""
     repeats_by: str | None = None
     """Each response is written once for each value of this column."""
+    variant: str | None = None
+    """The path to what tells one model's variants apart. Where there are several, it joins the system's name."""
     turns: str | None = None
     """The path to its conversation."""
     failure: str | None = None
@@ -174,9 +176,9 @@ LAYOUTS = (
         ("custom_id", "body"),
         after={
             "id": ("custom_id",),
-            "question": (_from(last_question, "body.messages"),),
-            "history": (_from(history, "body.messages"),),
-            "image": (_from(shown_images, "body.messages"),),
+            "question": (_from(last_question, "body.messages"), _from(prompt_text, "body.input")),
+            "history": (_from(history, "body.messages"), _from(history, "body.input", "body.instructions")),
+            "image": (_from(shown_images, "body.messages"), _from(shown_images, "body.input")),
         },
         not_fields=("method",),
     ),
@@ -215,6 +217,7 @@ LAYOUTS = (
             "context": ("vars.context",),
             "system": ("provider.label", "provider.id"),
         },
+        variant="prompt.label",
     ),
     Layout("a DeepEval test run", ("input", "actualOutput")),
     Layout("a DeepEval dataset", ("input", "actual_output")),

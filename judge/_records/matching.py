@@ -4,12 +4,21 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from judge._core import fold, is_blank
+from judge._core import as_text, fold, is_blank
 from judge._json import Json
 from judge._records.answers import is_likelihood
 from judge._records.bindings import Binding, at_path, computed, constant
+from judge._records.conversations import after_system_prompt
 from judge._records.layouts import PERPLEXITIES, Derived, Layout, layout_of
-from judge._records.names import ALIASES, COCO_COLUMNS, COCO_MARKS, field_name, snake_case
+from judge._records.names import (
+    ALIASES,
+    COCO_COLUMNS,
+    COCO_MARKS,
+    PLAINLY,
+    SYSTEM_PROMPTS,
+    field_name,
+    snake_case,
+)
 
 _UNKNOWN = Layout("")
 
@@ -50,7 +59,12 @@ class Matching:
         turns = next((wanted[field] for field in self.mapped if fold(field) == "messages"), None)
         self.layout = layout or layout_of(examples, turns) or _UNKNOWN
         self.uses_layout = len(self.layout.marks) > 1
+        is_named = "system" in self.bindings
         self._find_fields()
+        if not is_named:
+            self._tell_variants_apart()
+        if "history" not in map(fold, (*self.mapped, *fixed)):
+            self._add_system_prompt()
         self._refuse_likelihoods()
         if "baseline" in examples:
             self.bindings.setdefault("baseline", Binding(["baseline"]))
@@ -102,8 +116,35 @@ class Matching:
             filled = [each for each in found if field == "response" or self._is_filled(each)]
             if filled:
                 self.bindings[field] = self._completed(field, filled[0])
-            elif not self._take(field, self.layout.after.get(field, ()), spoken_for) and found:
+            elif (
+                not self._take(field, [*self.layout.after.get(field, ()), *self._plainly(field)], spoken_for)
+                and found
+            ):
                 self.bindings[field] = found[0]
+
+    def _plainly(self, field: str) -> list[str]:
+        """The one column whose name leaves no doubt, if there is just one."""
+        filled = (column for column, example in self._examples.items() if example is not None)
+        named = [
+            column for column in filled if field in PLAINLY and PLAINLY[field].fullmatch(snake_case(column))
+        ]
+        return named if len(named) == 1 else []
+
+    def _add_system_prompt(self) -> None:
+        prompt = next(
+            (each for each in map(self._bind, SYSTEM_PROMPTS) if each and self._is_filled(each)), None
+        )
+        if prompt and prompt not in self.bindings.values():
+            turns = self.bindings.get("history")
+            parts = [turns, prompt] if turns else [prompt]
+            self.bindings["history"] = computed(
+                lambda *cells: after_system_prompt(cells[-1], *cells[:-1]), parts
+            )
+
+    def _tell_variants_apart(self) -> None:
+        system, variant = self.bindings.get("system"), self.layout.variant and self._bind(self.layout.variant)
+        if system and variant and len({as_text(variant.value(row)) for row in self._rows()}) > 1:
+            self.bindings["system"] = computed(lambda name, which: f"{name}: {which}", [system, variant])
 
     def _completed(self, field: str, own: Binding) -> Binding:
         """Where only some records have the field, the others take it from their conversation."""
@@ -126,7 +167,10 @@ class Matching:
             binding = self._bind_place(place, spoken_for)
             if binding and (binding.is_own(field) or binding not in spoken_for):
                 self.bindings[field] = binding
-                self.uses_layout = self.uses_layout or not isinstance(place, str) or not self.layout.marks
+                is_its_own = self.layout is not _UNKNOWN and not (
+                    isinstance(place, str) and self.layout.marks
+                )
+                self.uses_layout = self.uses_layout or is_its_own
                 return True
         return False
 

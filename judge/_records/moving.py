@@ -1,6 +1,7 @@
-"""Writes a record for a file in another folder, so that its images are still found."""
+"""Paths for files that are written elsewhere: they show no more than they must, and images are still found."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from judge._core import Record, RecordError
@@ -26,3 +27,9 @@ def moved(record: Record, folder: Path) -> Json:
         return record.fields
     others = {key: value for key, value in record.fields.items() if key == "image" or value != written}
     return others | {"image": images if isinstance(written, list) else images[0]}
+
+
+def shared_folder(paths: Iterable[str]) -> str:
+    """The start that the absolute ones among these paths share, which a run folder leaves out. It may be empty."""
+    start = os.path.commonprefix([path for path in paths if os.path.isabs(path)])  # noqa: RUF071 - cut below
+    return start[: max(start.rfind("/"), start.rfind(os.sep)) + 1]

@@ -37,6 +37,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "category": (),
     "visible_text": (),
     "label": (),
+    "control": (),
 }
 
 MEANINGS = {
@@ -45,6 +46,7 @@ MEANINGS = {
     "response": "the model's own output",
     "reference": "the correct answer",
     "context": "the source text that the model was given",
+    "history": "what was said before the question",
     "image": "the image that the model was shown",
     "messages": "the conversation, with the model's answer last",
     "label": "the known truth about each record",
@@ -65,14 +67,29 @@ AMBIGUOUS: dict[str, tuple[str, ...]] = {
     "id": ("uid", "key", "qid", "idx", "image_id"),
 }
 
+SYSTEM_PROMPTS = ("system_prompt", "system_message")
+"""Columns whose text begins the `history`."""
+
+PLAINLY = {
+    "question": re.compile(r"user_(question|query|prompt)|question_text"),
+    "reference": re.compile(
+        r"(gold(en)?|gt|true|correct|expected|ideal|ref|reference|ground_truth)_(answer|response|output)s?"
+        r"|ground_?truths?"
+    ),
+    "history": re.compile(r"(chat|conversation|dialog(ue)?|message)_history"),
+    "context": re.compile(r"(retrieved|retrieval|source|context)_(context|document|doc|passage|chunk)s?"),
+}
+"""Names that can mean nothing else. Such a column serves if it is the only one, and no alias is there."""
+
 EVIDENCE = {
     "question": r"questions|instructions?|problem|(user|input)_(question|query|prompt|text)|question_text|text",
     "reference": r"(gold(en)?|gt|true|correct|expected|ideal|ref|reference|target)_(answer|response|output|text)s?"
-    r"|answers?|target|gold|gt|ideal|expected|solution|(ground_?)?truths?|refs?",
+    r"|answers?|target|gold|gt|ideal|expected|solution|(ground_?)?truths?(_answers?)?|refs?",
+    "history": PLAINLY["history"].pattern,
     "context": r"(\w+_)?(context|document|doc|passage|chunk)s?(_text)?|evidences?|sources|source_text|article|hint",
     "image": r"images|imgs?|(image|img)_?(url|name|path|file)s?",
 }
-"""Names of columns that a judge should probably see. One that serves as no field draws a warning."""
+"""Names of columns that a judge should probably see. One that serves as no field must be mapped or dismissed."""
 
 _KNOWN = frozenset({"answer", "text", *ALIASES, *(alias for group in ALIASES.values() for alias in group)})
 _CONTENT = frozenset({"question", "response", "filtered_resps", *ALIASES["question"], *ALIASES["response"]})

@@ -1,6 +1,6 @@
 """What the user has said of the input."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -23,7 +23,7 @@ class Selection:
     name_files: bool = False
     """Adds the field `file` for a single input too."""
     encoding: str | None = None
-    """That of the text files, the joined one among them; None to detect it for each."""
+    """That of the text files, the joined one among them; None for UTF-8, or what a byte-order mark says."""
     columns: Sequence[str] = ()
     """Those of a file that does not name them. With them, every record has the field `file`."""
     join_on: Mapping[str, str] = field(default_factory=dict)
@@ -42,6 +42,8 @@ class Selection:
     """So many records, drawn at random from all inputs together."""
     seed: int = 0
     """That of the sample."""
+    allowed: Collection[str] = ()
+    """The rules that the user has loosened."""
 
     def for_file(self, file: str, captured: Mapping[str, str]) -> Self:
         """With what comes from one input's path: the fields that a pattern captured, and the parts that are named."""

@@ -28,8 +28,8 @@ class RecordReader:
         self._map = dict(map)
         self._field_maps: dict[Hashable, FieldMap] = {}
 
-    def read(self, row: Mapping[str, Any]) -> Record:
-        """The row as a Record, which shares nothing with it. Without an id of its own, its id is "1".
+    def read(self, row: Mapping[str, Any]) -> tuple[Record, FieldMap]:
+        """The row as a Record, which shares nothing with it, and how it was read. Its id is "1" if it has none.
 
         Args:
             row: A dict, a pandas Series, or anything else with `items()`. Image paths start from the working
@@ -43,7 +43,8 @@ class RecordReader:
                 f'A record is a dict such as {{"response": "..."}}, but this is of type {type(row).__name__}.'
             )
         values = tidy_row(plain_row(row, _NAME), _NAME)
-        return self._field_map(values).record(values, 1)
+        field_map = self._field_map(values)
+        return field_map.record(values, 1), field_map
 
     def _field_map(self, row: Json) -> FieldMap:
         folder = os.getcwd()

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from judge._core import arg
-from judge._core.text import printable
+from judge._core.errors import printable
 
 _TERMINAL_ROWS = 500
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
@@ -35,6 +35,11 @@ _LATEX |= {  # pdfLaTeX stops at these, and systems' names often hold one
 def markdown(text: str) -> str:
     """Text that Markdown shows as it is, in a table's cell too."""
     return re.sub(r"[\\`*_|<>&~$!]|\](?=[(\[:])", r"\\\g<0>", printable(text))
+
+
+def _paragraph(text: str) -> str:
+    """At the start of a line, more signs have a meaning."""
+    return re.sub(r"^(?:\d+(?=[.)] )|(?=[-+#]))", r"\g<0>\\", markdown(text).lstrip())
 
 
 def latex(text: str) -> str:
@@ -111,7 +116,7 @@ def _markdown(grid: Grid) -> str:
     header, *rows = grid.cells(markdown, "**{}**", ": ")
     rule = ["---" if place < grid.labels else "---:" for place in range(len(header))]
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    return "\n\n".join([f"**{markdown(grid.title)}**", table, *map(markdown, grid.notes)])
+    return "\n\n".join([f"**{markdown(grid.title)}**", table, *map(_paragraph, grid.notes)])
 
 
 def _latex_above(grid: Grid) -> list[str]:
@@ -171,7 +176,7 @@ def _html(grid: Grid) -> str:
 
 _FORMS: dict[str, tuple[Callable[[Grid], str], Callable[[str], str]]] = {
     "table": (_terminal, printable),
-    "markdown": (_markdown, markdown),
+    "markdown": (_markdown, _paragraph),
     "latex": (_latex, lambda note: f"% {printable(note)}"),
     "html": (_html, lambda note: f"<p>{_escaped(note)}</p>"),
 }

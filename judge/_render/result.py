@@ -14,8 +14,9 @@ from typing import Any, Literal, cast, get_args
 from xml.etree import ElementTree
 
 from judge._core import InputError, arg, missing_extra, suggest
+from judge._core.errors import printable
 from judge._core.rows import Row
-from judge._core.text import BLANK, group_label, printable
+from judge._core.text import BLANK, group_label
 from judge._json import Json
 from judge._render.grid import Grid, render
 from judge._scores.gates import Check
@@ -149,11 +150,6 @@ def _csv(rows: Sequence[Row]) -> str:
     return out.getvalue().removesuffix("\n")
 
 
-def _xml(text: str) -> str:
-    """XML 1.0 cannot hold control characters, nor these two, even escaped."""
-    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))
-
-
 def _junit(checks: Sequence[Check]) -> str:
     """Raises InputError if there are no checks, since a report without tests would read as a pass."""
     if not checks:
@@ -164,17 +160,19 @@ def _junit(checks: Sequence[Check]) -> str:
 
     def totals(own: Sequence[Check]) -> dict[str, str]:
         counts = Counter(check.outcome for check in own)
-        return {"tests": str(len(own)), "failures": str(counts["missed"]), "errors": "0"}
+        return {"tests": str(len(own)), "failures": str(counts["missed"]), "errors": "0", "time": "0"}
 
     root = ElementTree.Element("testsuites", totals(checks), name="judge")
     for name in dict.fromkeys(check.suite for check in checks):
         own = [check for check in checks if check.suite == name]
         skipped = str(sum(check.outcome == "skipped" for check in own))
-        suite = ElementTree.SubElement(root, "testsuite", totals(own), name=_xml(name), skipped=skipped)
+        suite = ElementTree.SubElement(root, "testsuite", totals(own), name=printable(name), skipped=skipped)
         for check in own:
-            case = ElementTree.SubElement(suite, "testcase", classname=_xml(name), name=_xml(check.name))
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=printable(name), name=printable(check.name), time="0"
+            )
             outcome = ElementTree.SubElement(case, _TAGS[check.outcome])
-            outcome.text = _xml(check.message)
+            outcome.text = printable(check.message)
             if check.outcome != "passed":
                 outcome.set("message", outcome.text)
     ElementTree.indent(root)

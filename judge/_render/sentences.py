@@ -5,9 +5,10 @@ from __future__ import annotations
 import heapq
 from collections.abc import Collection, Iterable, Iterator
 
+from judge._core.errors import printable
 from judge._core.rows import ResultRow
 from judge._core.spans import CONTRADICTED, SUPPORTED, evidence_of, text_of
-from judge._core.text import excerpt, number, printable
+from judge._core.text import excerpt, number
 from judge._json import Json
 from judge._render.grid import Grid
 from judge._render.result import Result

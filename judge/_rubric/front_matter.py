@@ -148,6 +148,10 @@ class FrontMatter(Criterion):
     """The rubric's own options with their defaults. The template reads them as `options.NAME`."""
     answers: dict[str, Plain] = _key("a table of texts, numbers or booleans", {})
     """The verdict for each answer to the `brief` block, which the embedded judge reads."""
+    if_exact: Plain | None = _key("a verdict")
+    """The embedded judge's verdict on a response that equals one of the references. It is not asked then."""
+    most_words: Annotated[StrictInt, Field(ge=1)] | None = _key("a whole number from 1")
+    """The longest response that the embedded judge may check against a context alone. A longer one fails."""
 
     def criterion(self, name: str) -> Criterion:
         """What holds for one criterion: its own table, and else the rubric's keys."""

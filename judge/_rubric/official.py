@@ -75,7 +75,7 @@ class Repository:
             try:
                 return self._checked(kept.read_bytes(), sha256, part, str(kept))
             except (InputError, OSError):
-                log.warning("%s is damaged, and is not used.", kept)
+                log.info("%s is damaged, and is not used.", kept)
         url = f"{(os.environ.get('JUDGE_SOURCE_URL') or _GITHUB).rstrip('/')}/{self.name}/{self.commit}/{quote(path)}"
         data = self._download(url, path)
         checked = self._checked(data, sha256, part, f"{path}, as it was downloaded,")
@@ -84,8 +84,7 @@ class Repository:
         return checked
 
     def _download(self, url: str, path: str) -> bytes:
-        import http.client
-        import urllib.request
+        import httpx2
 
         needs = f"{self.needed_by} needs {path} from github.com/{self.name}"
         if not self.downloads.allowed:
@@ -93,15 +92,22 @@ class Repository:
                 f"{needs}, which is not in the cache, and nothing is downloaded now. {self._way_out()}"
             )
         log.info("Downloading %s from github.com/%s (licence: %s).", path, self.name, self.licence)
+        data = bytearray()
         try:
-            with urllib.request.urlopen(url, timeout=_TIMEOUT) as response:
-                data: bytes = response.read(_MOST_BYTES + 1)
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            cause = error if hasattr(error, "code") else getattr(error, "reason", error)
-            raise InputError(f"{needs}, which could not be downloaded ({cause}). {self._way_out()}") from None
-        if len(data) > _MOST_BYTES:
-            raise InputError(f"{needs}, which is larger than {_MOST_BYTES // 10**6} MB. {self._way_out()}")
-        return data
+            with httpx2.stream("GET", url, timeout=_TIMEOUT, follow_redirects=True) as response:
+                problem = (
+                    "" if response.is_success else f"could not be downloaded (HTTP {response.status_code})"
+                )
+                for chunk in () if problem else response.iter_bytes():
+                    data += chunk
+                    if len(data) > _MOST_BYTES:
+                        problem = f"is larger than {_MOST_BYTES // 10**6} MB"
+                        break
+        except (OSError, ValueError, ImportError, httpx2.HTTPError, httpx2.InvalidURL) as error:
+            problem = f"could not be downloaded ({error})"
+        if problem:
+            raise InputError(f"{needs}, which {problem}. {self._way_out()}")
+        return bytes(data)
 
     def _checked(self, data: bytes, sha256: str, part: Callable[[bytes], bytes], place: str) -> bytes:
         try:
@@ -130,4 +136,4 @@ def _keep(data: bytes, file: Path) -> None:
             partial.write(data)
         os.replace(partial.name, file)
     except OSError as error:
-        log.warning("%s could not be kept (%s), so it will be downloaded again.", file, error.strerror)
+        log.info("%s could not be kept (%s), so it will be downloaded again.", file, error.strerror)

@@ -33,7 +33,7 @@ OPTIONS = ("threshold", "flag", "better")
 """Keys of the front matter that may also follow a rubric's name."""
 VERDICT_ALONE = 16
 """A token limit this low asks for the verdict alone, so a text that reaches it is not cut short."""
-_NOT_RULES = ("description", "schema", "params", "votes", "temperature", "best_of")
+_NOT_RULES = ("description", "schema", "params", "votes", "temperature", "best_of", "if_exact", "most_words")
 """Keys that decide no figure, or that the signature shows by other means."""
 _LIST_PARSERS: dict[str, Callable[[Schema, str, Criterion], Parser]] = {
     "claims": ClaimsParser,
@@ -90,6 +90,10 @@ class Rubric:
             raise source.error(own if own in source.places else error.key, str(error)) from None
         self._parser = logprobs.LogprobParser(parser, front.logprobs == "first") if front.logprobs else parser
         self.scales = parser.scales
+        if front.if_exact is not None and any(
+            front.if_exact not in own.values for own in self.scales.values()
+        ):
+            raise source.error("if_exact", "`if_exact` must be one of the verdicts.")
         by_boolean = "flag" in ref.options and "flag" not in front.options and isinstance(ref.flag(), bool)
         if by_boolean and not any(scale.boolean for scale in self.scales.values()):
             raise ref.error("its verdict is not true or false. Give `flag` a rule, as in flag=<3.")

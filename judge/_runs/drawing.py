@@ -13,6 +13,8 @@ from pathlib import Path
 from judge._core import Image, InputError, Record, RecordError, as_list, as_text, log
 from judge._core.rows import ResultRow
 from judge._core.values import hashed
+from judge._json import Json
+from judge._options import OTHER_QUESTIONS
 from judge._records import Selection, find_images, read
 from judge._records.join import tables_in
 from judge._runs import StoredRun
@@ -53,19 +55,28 @@ class _Originals:
 
     def __init__(self, stored: StoredRun, files: list[Path], lines: set[int]) -> None:
         self._chosen, self._files, self._lines = stored.manifest.get("selection", {}), files, lines
+        self._folder = stored.folder
         self._records: dict[int, Record] | None = None
 
     @property
     def joined(self) -> bool:
         return bool(self._chosen.get("join"))
 
+    def _found(self, name: str) -> Path:
+        """A path that was absolute starts from the run folder, and any other is as the user gave it."""
+        return self._folder / name if (self._folder / name).exists() else Path(name)
+
     def get(self, line: int) -> Record | None:
         if self._records is None:
             self._records = {}
-            join = self._chosen.get("join")
-            if all(Path(file).is_file() for file in [*self._files, *tables_in(join or None)]):
+            joins = [self._found(name) for name in tables_in(self._chosen.get("join") or None)]
+            images = self._chosen.get("image_folder")
+            places: Json = {"join": joins or None, "image_folder": images and self._found(images)}
+            if all(file.is_file() for file in [*self._files, *joins]):
                 try:
-                    with read(self._files, Selection(**self._chosen)) as dataset:
+                    with read(
+                        self._files, Selection(**self._chosen | places, allowed=[OTHER_QUESTIONS])
+                    ) as dataset:
                         self._records = {n: record for n, record in enumerate(dataset, 1) if n in self._lines}
                 except InputError as error:
                     log.warning("The run's input cannot be read again for its images: %s", error)

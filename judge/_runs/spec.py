@@ -12,6 +12,7 @@ from judge._core.measure import told_apart
 from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._models.spec import ModelSpec
+from judge._records.moving import shared_folder
 from judge._records.names import is_field
 from judge._rubric import RubricFiles
 from judge._runs.reader import StoredRun
@@ -65,6 +66,8 @@ class RunSpec:
     judges: JudgeConfig
     grouping: Grouping
     files: RubricFiles
+    allowed: tuple[str, ...] = ()
+    """The rules that the user has loosened."""
 
     @classmethod
     def of(cls, stored: StoredRun) -> RunSpec:
@@ -75,17 +78,30 @@ class RunSpec:
                 JudgeConfig.from_json(settings["judging"]),
                 Grouping.from_json(settings["grouping"]),
                 RubricFiles(manifest["sources"], settings["inherits_blocks"]),
+                tuple(settings["allowed"]),
             )
 
     def to_json(self) -> Json:
-        """Its keys of `run.json`."""
+        """Its keys of `run.json`. Rubrics' files are named from the folder that they share."""
+        folder = self._rubrics_folder()
+        scorers = [replace(scorer, ref=scorer.ref.removeprefix(folder)) for scorer in self.scorers]
         settings = {
-            "rubrics": [scorer.ref for scorer in self.scorers],
+            "rubrics": [scorer.ref for scorer in scorers],
             "judging": self.judges.to_json(),
             "grouping": asdict(self.grouping),
             "inherits_blocks": self.files.inherits_blocks,
+            "allowed": list(self.allowed),
         }
-        return {"settings": settings, "scorers": infos_to_json(self.scorers), "sources": self.files.texts}
+        sources = {name.removeprefix(folder): text for name, text in self.files.texts.items()}
+        return {"settings": settings, "scorers": infos_to_json(scorers), "sources": sources}
+
+    def _rubrics_folder(self) -> str:
+        """Empty if a replay would look for a file by its whole path, as one that an option or a rubric names."""
+        texts = self.files.texts
+        folder = shared_folder([*texts, *(scorer.ref.partition(",")[0] for scorer in self.scorers)])
+        quoting = [*texts.values(), *(scorer.ref.partition(",")[2] for scorer in self.scorers)]
+        would_clash = len({name.removeprefix(folder) for name in texts}) < len(texts)
+        return "" if would_clash or any(folder in text for text in quoting) else folder
 
     @cached_property
     def measures(self) -> list[Measure]:

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from judge._core import Reply
 from judge._json import Json
 from judge._models.config import JudgeConfig
+from judge._models.openai.address import Address
+from judge._options import ERROR_MESSAGES
 from judge._rubric import RubricFiles
 from judge._runs.writer import ServedModels
 from judge._scorers.base import Setup, infos_to_json
@@ -23,6 +25,9 @@ def upgrade(manifest: Json, replies: Iterable[Reply]) -> None:
     settings = manifest["settings"]
     settings["grouping"].setdefault("by_question", False)
     settings.setdefault("inherits_blocks", False)
+    settings["allowed"] = [ERROR_MESSAGES]
+    for label, url in manifest.get("endpoints", {}).items():
+        manifest["endpoints"][label] = Address(url).digest
     manifest.setdefault("method", manifest["signature"].rpartition(" | ")[2])
     if "served" not in manifest:
         served = ServedModels()

@@ -8,15 +8,16 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from judge._core import InputError, Record, RecordError, Reply, Score, Stopped, arg, log
+from judge._core import InputError, Record, RecordError, Reply, Score, Stopped, arg
 from judge._core.rows import ResultRow
 from judge._core.score import score_row
 from judge._json import Json, dumps, loads
-from judge._runs.earlier import EARLIER, keep_earlier
+from judge._records import limits
+from judge._runs.earlier import keep_earlier, move_aside
 
 FORMAT = 1
 MANIFEST, RESULTS, SUMMARY, REPLIES, REPORT = FILES = (
@@ -44,10 +45,16 @@ def check_output(folder: Path) -> Json:
     return {}
 
 
-def check_lines_output(file: Path, command: str, example: str) -> None:
-    """Refuses a place that is no name for a JSONL file."""
+def check_lines_output(file: Path, command: str, example: str, is_own: Callable[[Json], bool]) -> None:
+    """Refuses a place that is no name for a JSONL file, and a file whose first line `is_own` does not know."""
     if file.is_dir() or file.suffix.lower() not in ("", ".jsonl", ".ndjson", ".json"):
         raise InputError(f"{arg('output', file)}: {command} writes one JSONL file. Name it like {example}.")
+    if not (file.is_file() and file.stat().st_size):
+        return
+    with contextlib.suppress(OSError, ValueError), file.open("rb") as lines:
+        if isinstance(first := loads(lines.readline(limits.MAX_RECORD)), dict) and is_own(first):
+            return
+    raise InputError(f"{file} is not from {command}, and would be overwritten. Name another {arg('output')}.")
 
 
 def result_of(record: Record, scores: Mapping[str, Score]) -> ResultRow:
@@ -65,9 +72,9 @@ class Staged:
     """Files that appear together, at the end. Until then they have no name, so a kill leaves nothing."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self._name, self.folder = folder, folder.absolute()  # the user's code may change the working folder
         self._files: dict[str, IO[bytes]] = {}
-        self._nearest = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
+        self._nearest = next(p for p in (self.folder, *self.folder.parents) if p.exists())
         try:
             tempfile.TemporaryFile(dir=self._nearest).close()
         except OSError as error:
@@ -80,7 +87,8 @@ class Staged:
             self._files[name] = tempfile.TemporaryFile(dir=self._nearest, buffering=1 << 18)  # noqa: SIM115
         return self._files[name]
 
-    def publish(self, order: tuple[str, ...]) -> None:
+    def publish(self, order: tuple[str, ...], keeps_earlier: bool = False) -> None:
+        """With `keeps_earlier`, a file that would be replaced by a different one is moved aside."""
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = {name: self.folder / f".{name}.{os.getpid()}.partial" for name in order}
         try:
@@ -91,6 +99,8 @@ class Staged:
                     target.flush()
                     os.fsync(target.fileno())
             for name, path in partial.items():
+                if keeps_earlier:
+                    move_aside(self.folder / name, path)
                 path.replace(self.folder / name)
         finally:
             for path in partial.values():
@@ -102,7 +112,7 @@ class Staged:
             yield
         except OSError as error:
             raise Stopped(
-                f"Cannot write to {self.folder}: {error.strerror or error}. Free some disk space."
+                f"Cannot write to {self._name}: {error.strerror or error}. Free some disk space."
             ) from None
         finally:
             for file in self._files.values():
@@ -151,7 +161,11 @@ class Lines:
 
 
 def _reply_line(number: int, reply: Reply) -> bytes:
-    return dumps({"line": number, **reply.to_json()}) + b"\n"
+    """Who gave it is the cache's business, and would name a host."""
+    line = {"line": number, **reply.to_json()}
+    line.pop("host", None)
+    line.pop("source", None)
+    return dumps(line) + b"\n"
 
 
 class RunWriter(Staged):
@@ -193,10 +207,5 @@ class RunWriter(Staged):
         for name, data in ((MANIFEST, manifest), (SUMMARY, summary), (REPORT, report)):
             self.file(name).write(data)
         self._replies.seek(0)
-        if kept := keep_earlier(self.folder / REPLIES, iter(self._replies.readline, b"")):
-            log.warning(
-                "%s",
-                f"{self.folder} held {kept:,} replies that this run does not use. They are kept in {EARLIER}, "
-                "and `judge cache import` puts them back in the cache.",
-            )
+        keep_earlier(self.folder / REPLIES, iter(self._replies.readline, b""), self._name)
         self.publish(FILES)  # run.json first: it marks the others as a run's own

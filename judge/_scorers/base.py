@@ -62,6 +62,8 @@ class ScorerInfo:
     """True if it cannot score one record without having seen them all."""
     skips_controls: bool = False
     """True if control items, whose target is there, must stay out of its figures."""
+    reads_errors: bool = False
+    """True if it has its own rule for a response that is an error message. For the others, that record fails."""
     is_users_code: bool = False
     """True if a run folder cannot rebuild it."""
 
@@ -83,6 +85,11 @@ class ScorerInfo:
     def keys(self) -> list[str]:
         """The keys of its scores in the results."""
         return [measure.rubric for measure in self.measures if measure.judge is None]
+
+    @property
+    def shows(self) -> set[str]:
+        """The fields that a model is shown if a record has them."""
+        return set(self.uses) if (self.asks_judge or self.model) and not self.columns else set()
 
     @property
     def stem(self) -> str:

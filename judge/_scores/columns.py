@@ -15,6 +15,7 @@ from judge._core.measure import ALL, FROM, SETS, UNREADABLE
 from judge._core.rows import Counts, ResultRow
 from judge._core.values import hashed
 from judge._scorers.rules.control import is_control
+from judge._scorers.rules.degenerate import is_error_message
 from judge._stats import Bools, Floats, Ints, Scale
 
 OK, FAILED, SKIPPED, FALLBACK = range(4)
@@ -48,11 +49,13 @@ def _numbered(*keys: Ints) -> Ints:
 
 
 def _is_missing(measure: Measure, result: ResultRow, status: str) -> bool:
-    """Whether a record should have had a score for an answer, and has none. An empty text is no answer."""
+    """Whether a record should have had a score for an answer, and has none. An empty text or an error is no answer."""
     if status == "skipped":
         return not (measure.skips_by_design or is_control(Record(result["id"], result["record"])))
     response = result["record"].get("response")
-    return status == "failed" or (isinstance(response, str) and is_blank(response))
+    if status == "failed" or (isinstance(response, str) and is_blank(response)):
+        return True
+    return measure.by_paper and is_error_message(result["record"])
 
 
 class Columns:

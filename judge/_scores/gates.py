@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from judge._core import InputError, Measure, Metric, arg, as_number, fold, suggest
+from judge._core.errors import printable
 from judge._core.measure import SIGNS
 from judge._core.rows import Row
 from judge._core.text import BLANK, group_label
@@ -66,7 +67,7 @@ class Check:
 
     def __str__(self) -> str:
         where = self.suite if self.name.startswith(self.suite) else f"{self.suite}, {self.name}"
-        return f"{where}: {self.message}"
+        return printable(f"{where}: {self.message}")
 
 
 def place(group: Mapping[str, str]) -> str:

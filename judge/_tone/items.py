@@ -111,13 +111,13 @@ def _inputs(paths: list[Path]) -> list[Path] | list[Json]:
     return [row | {"image": relative(Path(row["image"]), Path.cwd())} for row in rows]
 
 
-def write_lines(folder: Path, files: dict[str, Iterable[Json]]) -> None:
+def write_lines(folder: Path, files: dict[str, Iterable[Json]], keeps_earlier: bool = False) -> None:
     """JSONL files that appear whole and together, or not at all."""
     staged = Staged(folder)
     with staged.writing():
         for name, rows in files.items():
             staged.file(name).writelines(dumps(row) + b"\n" for row in rows)
-        staged.publish(tuple(files))
+        staged.publish(tuple(files), keeps_earlier)
 
 
 def warn_of(problems: Sequence[tuple[Item, str]]) -> None:

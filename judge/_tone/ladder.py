@@ -129,8 +129,10 @@ def _each_once(items: list[Item]) -> list[Item]:
 
 
 def ladder(images: ImageSet, own_templates: Pathlike | None, output: Path) -> Laddered:
-    check_lines_output(output, "ladder", "prompts.jsonl")
     images.protect(output)
+    check_lines_output(
+        output, "ladder", "prompts.jsonl", lambda first: "level" in first and "response" not in first
+    )
     templates, prompts = Templates(Path(own_templates).expanduser() if own_templates else None), []
     left_out: list[tuple[Item, str]] = []
     broken: list[tuple[Item, str]] = []
@@ -147,7 +149,7 @@ def ladder(images: ImageSet, own_templates: Pathlike | None, output: Path) -> La
     if not prompts:
         item, why = left_out[0]
         raise InputError(f"No item can be asked about. The first is {item.record.id}: {why}.{advice}")
-    write_lines(output.parent, {output.name: prompts})
+    write_lines(output.parent, {output.name: prompts}, keeps_earlier=True)
     templates.warn_of_unused()
     if broken:
         warn_of(broken)

@@ -166,7 +166,7 @@ def test_a_plan_counts_labels_or_else_records(cli):
 
 
 def test_a_dry_run_takes_the_length_of_replies_from_the_cache(serve):
-    server = serve(verdict(3, usage={"prompt_tokens": 500, "completion_tokens": 900}))
+    server = serve(verdict(3, usage={"prompt_tokens": 950, "completion_tokens": 900}))
     options = {"model": "fake", "base_url": server.url, "price": "0,1"}
     judge.run(RECORDS[-5:], "h-score", **options)
     plan = judge.run(RECORDS, "h-score", dry_run=True, **options)

@@ -39,7 +39,7 @@ def test_the_copy_names_no_host_or_folder_and_replays(cli, serve, picture, tmp_p
     rubrics = ["-r", home / "rubrics/own.jinja", "-r", "vqa-accuracy", "-r", f"{home}/mine.py:words"]
     flags = [*rubrics, "--model", f"{home}/checkpoints/judge-7b", "--base-url", server.url, "--by", "image"]
     run = cli.run(cli.write(records, home / "in.jsonl"), *flags, code=1)
-    assert all(word in everything("run") for word in ("Ada Byron", host, "reply-1"))
+    assert all(word in everything("run") for word in ("Ada Byron", "reply-1"))
 
     assert "replay matches" in cli("replay", "run", "-o", "blind", "--anonymous", code=1).out
     assert [

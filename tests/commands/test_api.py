@@ -110,7 +110,7 @@ def stored(serve):
         ("report", {"macro": "level", "only": "rate"}, "--macro level --only rate"),
         ("compare", {"baseline": "base", "by": "level"}, "--baseline base --by level"),
         ("agree", {"label": "human", "by": "system"}, "--label human --by system"),
-        ("audit", {"sample": 4, "votes": 2}, "--sample 4 --votes 2"),
+        ("audit", {"sample": 4, "votes": 2, "model": "stub"}, "--sample 4 --votes 2 --model stub"),
     ],
 )
 def test_a_function_gives_what_its_command_prints(cli, stored, command, options, flags):

@@ -5,12 +5,26 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 from judge._commands.audit.probes import PADDING
-from judge._commands.audit.settings import _is_loopback
 
 RESPONSES = [f"The name is Number {i}." for i in range(12)]
+
+
+@pytest.fixture
+def serve(serve, monkeypatch):
+    """An audit finds its endpoint in the environment, which here names the first that a test starts."""
+    started = []
+
+    def start(*arguments):
+        started.append(serve(*arguments))
+        if len(started) == 1:
+            monkeypatch.setenv("OPENAI_BASE_URL", started[0].url)
+        return started[-1]
+
+    return start
 
 
 def audit(cli, *arguments, code=0):
@@ -80,13 +94,11 @@ def test_dry_run_budget_and_cost(cli, serve):
     assert "for 80 new replies" in cli("audit", "run", "--sample", 10, "--price", "1,1").err
 
 
-def test_a_host_that_only_the_folder_names_gets_no_key(cli, serve, monkeypatch):
+def test_the_endpoint_is_named_by_the_user_or_fits_the_runs_digest(cli, serve, monkeypatch):
     server = serve(3)
     cli.run(RESPONSES, "-r", "h-score", *server.flags)
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-this-test")
-    monkeypatch.setattr(
-        "judge._commands.audit.settings._is_loopback", lambda url: False
-    )  # as if it were far away
+    monkeypatch.setenv("OPENAI_BASE_URL", serve(1).url)
     assert "--base-url" in cli("audit", "run", code=2).err
     cli("audit", "run", "--dry-run")
     assert len(server.calls) == 12
@@ -94,11 +106,6 @@ def test_a_host_that_only_the_folder_names_gets_no_key(cli, serve, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url + "/")
     cli("audit", "run", "--sample", 2)
     assert len(server.calls) == 12 + 16
-
-
-def test_what_counts_as_this_machine():
-    assert all(map(_is_loopback, ["http://localhost:8000/v1", "http://127.0.0.2/v1", "http://[::1]/v1"]))
-    assert not any(map(_is_loopback, ["http://localhost.invalid/v1", "http://127.0.0.1.invalid/v1"]))
 
 
 def test_images_are_found_again_and_checked(cli, serve, picture, monkeypatch):

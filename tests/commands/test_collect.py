@@ -25,7 +25,7 @@ def test_answers_become_records_and_failures_are_marked(cli, serve):
     )
     words = ["plain", "silent", "thinks", "refuses", "long", "spent", "huge"]
     source = cli.write([{"prompt": word, "prediction": "stale", "error": "mine"} for word in words])
-    said = cli("collect", source, "-o", "out.jsonl", *server.flags, code=1).err
+    said = cli("collect", source, "-o", "out.jsonl", *server.flags, "--param", "max_tokens=9", code=1).err
     rows = collected()
     assert [row["response"] for row in rows] == ["Paris.", "", "Rome.", "I won't.", "It is", None, None]
     assert ["error" in row for row in rows] == [False] * 5 + [True] * 2
@@ -40,7 +40,15 @@ def test_answers_become_records_and_failures_are_marked(cli, serve):
 
 def test_samples_are_separate_and_paid_once_for_each_token_limit(cli, serve):
     server = serve(lambda call: f"Answer {call.nth}.")
-    command = ["collect", cli.write([{"question": "Why?"}]), "-o", "out.jsonl", *server.flags]
+    command = [
+        "collect",
+        cli.write([{"question": "Why?"}]),
+        "-o",
+        "out.jsonl",
+        *server.flags,
+        "--cache-tag",
+        "v1",
+    ]
     cli(*command, "--samples", 3)
     assert "3 answers from the cache" in cli(*command, "--samples", 5).err
     [row] = collected()

@@ -177,8 +177,9 @@ def test_every_missing_field_is_named_at_once(cli):
     assert all(hint in said for hint in ("context=chunks", "response=answer", "topic=COLUMN"))
 
 
-def test_an_audit_takes_the_runs_price_unless_the_judge_is_another(cli, serve):
-    cli.run(["Lima."], "-r", "h-score", "--model", "m", "--base-url", serve().url, "--price", "2,8")
+def test_an_audit_takes_the_runs_price_unless_the_judge_is_another(cli, serve, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", serve().url)
+    cli.run(["Lima."], "-r", "h-score", "--model", "m", "--price", "2,8")
     assert judge.audit("run").cost["prices"]["m"]["output"] == 8
     assert judge.audit("run", price="1,3").cost["prices"]["m"]["output"] == 3
     assert judge.audit("run", model="other").cost["prices"]["other"] is None

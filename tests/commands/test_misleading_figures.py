@@ -48,11 +48,10 @@ def test_which_levels_have_an_order(labels, known):
     assert has_order(labels.split()) == known
 
 
-def test_a_combination_warns_of_a_flag_on_the_good_records(cli):
-    records, others = [{"x": x, "response": "Fine."} for x in (1, 5)], ["-r", "degenerate", "-r", "any"]
-    assert 'flag = "<3"' in cli.run(records, "-r", f"{X},better=higher,threshold=3", *others).err
-    run = cli.run(records, "-r", f"{X},better=higher,flag=<3", *others)
-    assert "good records" not in run.err
+@pytest.mark.parametrize("flag", ["threshold=3", "flag=<3"])
+def test_a_combination_counts_the_bad_end(cli, flag):
+    records = [{"x": x, "response": "Fine."} for x in (1, 5)]
+    cli.run(records, "-r", f"{X},better=higher,{flag}", "-r", "degenerate", "-r", "any")
     assert [result["scores"]["any"]["value"] for result in judge.load("run").results] == [1, 0]
 
 

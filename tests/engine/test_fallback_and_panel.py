@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from fake_endpoint import error, script
 
-from judge._models.openai.address import Address, address_of
+from judge._models.openai.address import address_of
 from judge._models.spec import ModelSpec
 
 H = ["-r", "h-score"]
@@ -39,6 +39,7 @@ def test_when_both_fail_both_reasons_are_given(cli, serve):
 
 @pytest.mark.parametrize("own_key", [True, False])
 def test_each_server_sees_only_its_own_secrets(cli, serve, monkeypatch, own_key):
+    monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("OPENAI_API_KEY", MAIN_KEY)
     monkeypatch.setenv("OPENAI_ORG_ID", "org-private")
     monkeypatch.setenv("OPENAI_PROJECT_ID", "proj-private")
@@ -64,7 +65,7 @@ def test_each_server_sees_only_its_own_secrets(cli, serve, monkeypatch, own_key)
 )
 def test_the_main_key_stays_with_its_scheme_host_and_port(url, shared):
     model = ModelSpec("spare", "spare", "endpoint", base_url=url)
-    assert (address_of(model, Address("https://127.0.0.1:1/a", MAIN_KEY)).key == MAIN_KEY) == shared
+    assert (address_of(model, "https://127.0.0.1:1/a", MAIN_KEY).key == MAIN_KEY) == shared
 
 
 def test_a_refused_fallback_key_names_its_own_variable(cli, serve):

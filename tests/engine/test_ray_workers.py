@@ -55,7 +55,12 @@ def test_blocks_join_into_the_folder_of_a_plain_run(cli, serve, picture):
     def record(i):
         image = "missing.png" if i % 50 == 3 else picture(f"{i % 9}.png", i % 9) if i % 4 else None
         response = "yes " * 60 if i % 10 == 0 else f"a dog {i} at 3:30"
-        asked = {"id": i // 2 % 60, "question": "What?", "reference": "a dog", "category": "04_time_fix"}
+        asked = {
+            "id": i // 2 % 60,
+            "question": "What?",
+            "reference": f"a dog {i % 3}",
+            "category": "04_time_fix",
+        }
         return asked | {"response": response, "image": image, "level": 5 - i // 40}
 
     source = cli.write([record(i) for i in range(200)])
@@ -163,7 +168,7 @@ def test_an_outage_is_waited_out_once_for_all(cli, serve, short_waits):
 
 def test_a_wrong_key_stops_the_run(cli, serve, short_waits):
     server = serve(error(401, "Incorrect API key provided."))
-    assert "OPENAI_API_KEY" in cli.run(answers(30), *H, *server.flags, *RAY, code=3).err
+    assert "Incorrect API key" in cli.run(answers(30), *H, *server.flags, *RAY, code=3).err
 
 
 def test_an_adapted_request_waits_for_another_turn(cli, serve, first_goes_alone):

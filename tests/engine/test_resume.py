@@ -26,7 +26,7 @@ def test_spent_quota_keeps_the_replies_that_were_on_their_way(cli, serve):
     assert "resumes" in run.err
     assert len(server.calls) <= 28
     funded = serve(4)
-    assert cli.run(RECORDS, *H, *funded.flags).values() == [4] * 60
+    assert cli.run(RECORDS, *H, *funded.flags, "--reuse").values() == [4] * 60
     assert len(funded.calls) == 40
 
 

@@ -90,15 +90,6 @@ def test_a_rerun_mends_a_bad_reply_and_pays_for_no_other(cli, serve):
     assert len(server.calls) == 1 + 5 + 1
 
 
-def test_a_hit_from_another_host_draws_one_warning(cli, serve):
-    first, second = serve(2), serve(4)
-    cli.run(["a", "b"], *H, *first.flags)
-    assert "--cache-tag" not in cli.run(["a", "b"], *H, *first.flags).err
-    run = cli.run(["a", "b"], *H, *second.flags)
-    assert (run.values(), run.err.count("--cache-tag")) == ([2, 2], 1)
-    assert cli.run(["a", "b"], *H, *second.flags, "--cache-tag", "second").values() == [4, 4]
-
-
 @pytest.mark.parametrize(
     "damage",
     [

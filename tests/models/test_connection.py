@@ -36,9 +36,10 @@ def test_a_variable_that_cannot_be_used_is_named(cli, serve, monkeypatch, name, 
 
 @pytest.mark.usefixtures("short_waits")
 def test_a_proxy_that_wants_a_login_says_so(cli, serve, monkeypatch):
-    proxy, server = serve(error(407)), serve(4)
+    proxy = serve(error(407))
     monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
-    assert "The proxy wants a login" in cli.run(["a"], *H, *server.flags, code=3).err
+    far_away = ["--model", "fake", "--base-url", "http://judge.invalid/v1"]  # only the proxy is contacted
+    assert "The proxy wants a login" in cli.run(["a"], *H, *far_away, code=3).err
 
 
 def test_a_huge_reply_fails_its_record_at_once(cli, serve, monkeypatch):

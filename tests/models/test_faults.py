@@ -276,7 +276,7 @@ def test_an_endpoint_that_dies_stops_the_run(cli, serve):
     )
     assert f"`fake` at {server.url} cannot be reached" in run.err
     revived = serve(4)
-    cli.run("in.jsonl", *H, *revived.flags)
+    cli.run("in.jsonl", *H, *revived.flags, "--reuse")
     assert len(revived.calls) == 40
 
 

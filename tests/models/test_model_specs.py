@@ -21,6 +21,7 @@ REPLY = json.dumps({"reasoning": "Because.", "score": 4})
 @pytest.fixture(autouse=True)
 def keys(sandbox, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", MAIN_KEY)
+    monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("OWN_KEY", OWN_KEY)
 
 
@@ -80,16 +81,15 @@ def test_one_name_at_two_hosts_needs_a_label_and_is_cached_apart(serve):
 
 
 @pytest.mark.parametrize("replayed", [False, True])
-@pytest.mark.parametrize("panel", ["own", "own main", "main own"])
-def test_an_audit_asks_each_judge_where_it_was_and_keeps_the_main_key_at_home(serve, panel, replayed):
+def test_an_audit_keeps_a_judges_own_settings_and_knows_its_endpoint_by_a_digest(serve, replayed):
     main, own = serve(1), serve(2)
-    models = {"main": "a", "own": judge.Model("b", base_url=own.url, param={"seed": 7})}
-    run = judge.run(RECORDS, "h-score", model=[models[name] for name in panel.split()], base_url=main.url)
-    assert judge.audit(judge.replay(run).run if replayed else run, votes=2).failed == 0
-    assert len(own.calls) > 3
+    model = judge.Model("b", base_url=own.url, param={"seed": 7})
+    run = judge.run(RECORDS, "h-score", model=model, base_url=main.url)
+    run = judge.replay(run).run if replayed else run
+    with pytest.raises(judge.InputError, match="base_url=URL"):
+        judge.audit(run, votes=2, base_url=main.url)
+    assert (judge.audit(run, votes=2, base_url=own.url).failed, main.calls) == (0, [])
     assert {(call.body["model"], call.body["seed"]) for call in own.calls} == {("b", 7), ("b", 8)}
-    assert keys_sent(own) == {"none"}
-    assert keys_sent(main) == ({MAIN_KEY} if "main" in panel else set())
 
 
 def test_an_audit_is_given_a_judges_key_again(cli, serve):

@@ -36,14 +36,19 @@ def test_a_re_ask_from_which_the_record_was_dropped_is_no_score(cli, serve):
     assert "cut the prompt" in cli.run(["word " * 3000], *H, *server.flags, code=1).scores()[0]["reason"]
 
 
+def test_a_low_count_is_put_to_the_test(cli, serve):
+    uncached = serve(lambda call: verdict(4, usage={"prompt_tokens": len(call.text) // 20}))
+    assert cli.run(["word " * 9000], *H, *uncached.flags).values() == [4]
+    cutting = serve(verdict(4, usage={"prompt_tokens": 2345}))
+    assert "cut the prompt" in cli.run(["word " * 9000], *H, *cutting.flags, code=1).scores()[0]["reason"]
+
+
 @pytest.mark.parametrize(
-    ("text", "counted", "warnings"),
-    [("word " * 1500, 2050, 0), ("a" + " " * 20000 + "-" * 20000, 2050, 0), ("word " * 9000, 2345, 1)],
-    ids=["by chance", "padding", "no window's count"],
+    "text", ["word " * 1500, "a" + " " * 20000 + "-" * 20000], ids=["by chance", "padding"]
 )
-def test_a_count_that_proves_no_cut_fails_no_record(cli, serve, text, counted, warnings):
-    run = cli.run([text + "1", text + "2"], *H, *serve(verdict(4, usage={"prompt_tokens": counted})).flags)
-    assert (run.values(), run.err.count("cut prompts short")) == ([4, 4], warnings)
+def test_a_count_that_proves_no_cut_fails_no_record(cli, serve, text):
+    run = cli.run([text + "1", text + "2"], *H, *serve(verdict(4, usage={"prompt_tokens": 2050})).flags)
+    assert run.values() == [4, 4]
 
 
 @pytest.mark.parametrize(

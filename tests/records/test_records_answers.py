@@ -27,7 +27,7 @@ THOUGHTS = [
 def response(cell):
     with read([{"response": cell}]) as dataset:
         [record] = dataset
-    assert RecordReader({}).read({"response": cell}).fields == record.fields
+    assert RecordReader({}).read({"response": cell})[0].fields == record.fields
     return record.get("response")
 
 
@@ -103,7 +103,8 @@ def test_the_whole_cell_is_kept_and_one_note_says_so(caplog):
     assert caplog.text.count("without thinking") == 1
 
 
-def test_an_unknown_object_draws_a_warning(caplog):
+def test_an_unknown_object_draws_a_note(caplog):
+    caplog.set_level("INFO", "judge")
     response({"verdict": "x", "why": "y"})
     assert "an object (verdict, why)" in caplog.text
 

@@ -91,7 +91,7 @@ def test_each_kind_of_log_gives_the_same_fields_also_from_csv(name):
         assert picked(source, *names) == [last]
         first = (HISTORY[:1], "Hello", [], "Where to?", log.get("model"))
         assert picked(source, *names, each_turn=True) == [first, last]
-    assert tuple(map(RecordReader({}).read(log).get, names)) == last
+    assert tuple(map(RecordReader({}).read(log)[0].get, names)) == last
 
 
 def test_an_answer_that_citations_cut_into_blocks_is_one_text():
@@ -107,10 +107,11 @@ def test_a_system_that_is_a_name_stays_one():
     ]
 
 
-def test_a_role_is_read_in_any_spelling_and_an_unknown_one_is_named(caplog):
+def test_a_role_is_read_in_any_spelling_and_an_unknown_one_is_named():
     turns = [ASKED | {"role": " User: "}, ANSWER, {"role": "supervisor", "content": "Fine."}]
     assert picked([{"messages": turns}], "question", "response") == [("When?", "At noon.")]
-    assert "1 turn(s) are left out" in caplog.text and "`supervisor`" in caplog.text
+    with pytest.raises(judge.InputError, match="`supervisor`"):
+        judge.run([{"messages": turns}], "cot-flag", model="stub")
 
 
 def test_each_record_keeps_the_fields_that_it_has():
@@ -165,12 +166,14 @@ def prompt(record, rubric):
     return judge.run([record], rubric, model="stub", dry_run=True).prompt
 
 
-def test_a_released_rubric_shows_the_history_only_on_request(caplog):
+def test_a_rubric_shows_the_history_unless_told_not_to():
     plain = {"question": "When?", "context": [FOUND], "response": "At noon."}
-    assert prompt({"messages": CHAT}, "cot-flag") == prompt(plain, "cot-flag")
-    assert "cot-flag,history=true" in caplog.text
-    assert "user: Hello\n\nassistant: Where to?" in prompt({"messages": CHAT}, "cot-flag,history=true")
-    assert "user: Hello" in prompt({"messages": CHAT}, "Is it kind?,history=true")
+    assert (
+        prompt({"messages": CHAT}, "cot-flag,history=false").partition("\n")[2]
+        == prompt(plain, "cot-flag").partition("\n")[2]
+    )
+    assert "user: Hello\n\nassistant: Where to?" in prompt({"messages": CHAT}, "cot-flag")
+    assert "user: Hello" in prompt({"messages": CHAT}, "Is it kind?")
 
 
 @pytest.mark.parametrize("rubric", ["cot-flag", "claims", "pairwise"])

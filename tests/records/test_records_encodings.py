@@ -1,8 +1,6 @@
-"""Text in any encoding is read rightly, or refused, or announced as a guess."""
+"""Text in any encoding is read rightly, or refused."""
 
 import gzip
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -34,11 +32,11 @@ def responses(data, **selection):
 @pytest.mark.parametrize(
     "text", ["It’s a cat.", "Zürich", "São Paulo", "£5", "5 €", "20°C", "„groß“", "«\xa0café\xa0»", "Well…"]
 )
-def test_cp1252_is_read_and_announced(caplog, text, plain_rows):
+def test_cp1252_is_refused_until_it_is_named(text, plain_rows):
     texts = ["I cannot read the name."] * plain_rows + [text]
-    assert responses(table(texts).encode("cp1252")) == texts
-    [warning] = caplog.messages
-    assert "cp1252" in warning and " ".join(text.split()) in warning and "encoding='NAME'" in warning
+    with pytest.raises(InputError, match=f"line {plain_rows + 2}: .*encoding='cp1252'"):
+        responses(table(texts).encode("cp1252"))
+    assert responses(table(texts).encode("cp1252"), encoding="cp1252") == texts
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
@@ -50,14 +48,11 @@ def test_unicode_with_a_mark_is_no_guess(caplog, encoding, shift):
 
 
 @pytest.mark.parametrize("encoding", OTHER_SCRIPTS)
-def test_other_scripts_are_guessed_or_named(caplog, encoding):
+def test_other_scripts_are_read_when_named(caplog, encoding):
     texts = [OTHER_SCRIPTS[encoding]] * 2
     data = table(texts).encode(encoding)
     assert responses(data, encoding=encoding) == responses(gzip.compress(data), encoding=encoding) == texts
     assert not caplog.messages
-    if not encoding.startswith("utf-16"):  # which needs its byte order mark
-        assert responses(data) == texts
-        assert f"read as {encoding} on a guess" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -91,9 +86,9 @@ def test_a_named_encoding_that_does_not_fit(data, encoding, message):
         responses(data, encoding=encoding)
 
 
-def test_a_named_encoding_is_obeyed_with_a_warning_if_the_file_is_utf8(caplog):
-    assert responses(table(["é"]).encode(), encoding="cp1252") == ["Ã©"]
-    assert "looks like UTF-8" in caplog.text
+def test_a_named_encoding_is_refused_if_the_file_is_utf8():
+    with pytest.raises(InputError, match="is UTF-8"):
+        responses(table(["é"]).encode(), encoding="cp1252")
 
 
 def test_the_named_encoding_is_the_joined_files_too():
@@ -102,17 +97,11 @@ def test_the_named_encoding_is_the_joined_files_too():
         assert [record.get("label") for record in dataset] == ["нет"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_decode(encoding):
     assert decode("Is it “naïve”?\r\n".encode(encoding), "r.jinja") == "Is it “naïve”?\r\n"
 
 
 def test_decode_offers_no_argument_that_would_not_apply():
-    with pytest.raises(InputError, match=r"r\.jinja, line 2: .*save the file as UTF-8\.$"):
+    with pytest.raises(InputError, match=r"r\.jinja, line 2: .*save it as UTF-8\.$"):
         decode("é\n".encode() + b"\xe9", "r.jinja")
-
-
-def test_utf8_needs_no_detector():
-    Path("in.csv").write_text(table(["déjà"]), encoding="utf-8")
-    program = "import sys, judge._records as r; r.read('in.csv'); print('charset_normalizer' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"

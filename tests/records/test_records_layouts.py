@@ -167,8 +167,8 @@ def test_one_line_of_messages_is_one_record():
 
 def test_single_records_are_each_read_by_their_own_turns():
     reader = RecordReader({})
-    assert reader.read({"messages": CHAT[:2]}).get("response") is None
-    assert reader.read({"messages": CHAT}).get("response") == A
+    assert reader.read({"messages": CHAT[:2]})[0].get("response") is None
+    assert reader.read({"messages": CHAT})[0].get("response") == A
 
 
 def test_an_earlier_turn_does_not_answer_the_last_question():
@@ -241,23 +241,6 @@ def test_the_map_or_the_user_chooses_among_lists():
         fields(name)
     assert fields(name, map={"response": "y"})[0]["id"] == 2
     assert fields(name, sheet="train")[0]["id"] == 1
-
-
-@pytest.mark.parametrize(
-    ("more", "hint"),
-    [
-        ({"target": R}, "reference=target"),
-        ({"gold_answer": R}, "reference=gold_answer"),
-        ({"meta": {"retrievedDocs": ["c"]}}, "context=meta.retrievedDocs"),
-        ({"context": ["c"], "retrieval_context": ["d"], "reference": R}, "context=retrieval_context"),
-    ],
-)
-def test_unused_evidence_is_named(more, hint, caplog):
-    judge.run([{"question": Q, "response": A, **more}], "cot-flag", model="stub")
-    assert hint in caplog.text
-    caplog.clear()
-    judge.run([{"question": Q, "response": A, **more}], "cot-flag", model="stub", map=hint)
-    assert "not shown" not in caplog.text
 
 
 @pytest.mark.parametrize("other", ["TUNED", "tuned.", "ｔｕｎｅｄ"])

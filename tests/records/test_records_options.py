@@ -71,10 +71,12 @@ def test_the_question_tells_rows_apart():
         column("label", [{"id": 1}], join=table)
 
 
-def test_other_questions_are_noticed(caplog):
+def test_other_questions_are_refused():
     table = [{"id": 1, "text": "Is there a dog?"}, {"id": 2, "text": "Is there a fork?"}]
-    column("question", ANSWERS, join=table, map={"question": "joined.text"})
-    assert "question differs" in caplog.text and "1 of 2" in caplog.text
+    options = {"join": table, "map": {"question": "joined.text"}}
+    with pytest.raises(InputError, match="1 of 2"):
+        column("question", ANSWERS, **options)
+    assert column("question", ANSWERS, **options, allowed=["other-questions"])[1] == "Is there a fork?"
     with pytest.raises(InputError, match="questions differ"):
         column("question", ANSWERS, join=[{"id": 2, "question": "Is there a fork?"}])
 
@@ -144,11 +146,6 @@ def test_no_header(caplog):
     assert "no header" in caplog.text
     with pytest.raises(InputError, match="line 2: the first row has 2 cells"):
         column("response", write("in.csv", "1,a\n2,b,c\n"), no_header=True)
-
-
-def test_a_header_that_looks_like_a_record_draws_a_warning(caplog):
-    column("response", write("in.csv", "a.png,A cat.\nb.png,A dog.\n"))
-    assert "looks like a record" in caplog.text
 
 
 def test_wildcards():

@@ -41,7 +41,7 @@ def test_it_agrees_with_read(rows, wanted):
     reader = RecordReader(wanted)
     for row in rows:
         before = copy.deepcopy(row)
-        record = reader.read(row)
+        record = reader.read(row)[0]
         assert repr(row) == repr(before)
         try:
             with read([row], Selection(wanted)) as dataset:
@@ -53,29 +53,29 @@ def test_it_agrees_with_read(rows, wanted):
 
 
 def test_no_other_column_stands_in_for_a_mapped_one():
-    record = RecordReader({"response": "text"}).read({"output": "a", "response": "b"})
+    record = RecordReader({"response": "text"}).read({"output": "a", "response": "b"})[0]
     assert record.fields == {"output": "a", "original_response": "b", "response": None}
 
 
 def test_it_needs_no_file_and_says_nothing(caplog, monkeypatch):
     caplog.set_level("INFO", "judge")
     monkeypatch.setattr(tempfile, "tempdir", "no such folder")
-    assert RecordReader({}).read({"output": "a"}).get("response") == "a"
+    assert RecordReader({}).read({"output": "a"})[0].get("response") == "a"
     assert not caplog.messages
 
 
 def test_a_series():
     row = pd.DataFrame({"id": [7], "prediction": ["a"], "context": [float("nan")]}).iloc[0]
-    record = RecordReader({}).read(row)
+    record = RecordReader({}).read(row)[0]
     assert (record.id, record.get("response"), record.get("context")) == ("7", "a", None)
 
 
 def test_images_start_from_the_working_folder_of_each_call(picture, monkeypatch):
     reader = RecordReader({})
     picture("a.png"), picture("sub/a.png")
-    first = reader.read({"image": "a.png"})
+    first = reader.read({"image": "a.png"})[0]
     monkeypatch.chdir("sub")
-    second = reader.read({"image": "a.png"})
+    second = reader.read({"image": "a.png"})[0]
     assert [first.images()[0].path, second.images()[0].path] == [
         Path.cwd().parent / "a.png",
         Path.cwd() / "a.png",
@@ -85,4 +85,4 @@ def test_images_start_from_the_working_folder_of_each_call(picture, monkeypatch)
 @pytest.mark.parametrize("row", ["text", None, [{"response": "a"}], pd.DataFrame({"response": ["a"]})])
 def test_what_is_no_mapping_is_refused(row):
     with pytest.raises(InputError, match=f"of type {type(row).__name__}"):
-        RecordReader({}).read(row)
+        RecordReader({}).read(row)[0]

@@ -38,7 +38,7 @@ def separated(separator):
 
 
 CSV_FORMS = {
-    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
+    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
     "tabs": separated("\t"),
     "semicolons": separated(";"),
     "pipes": separated("|"),
@@ -115,8 +115,8 @@ def test_standard_input(monkeypatch):
         ("in.csv", "", "no records"),
         ("in.csv", "id,response\n1,déjà été\n".encode() + b"2,\xe9\n", "line 3: not valid UTF-8"),
         ("in.csv", gzip.compress(CSV.encode(), mtime=0)[:-9], "cut-off gzip"),  # the bytes are in the test id
-        ("in.csv", bytes(range(128)), "is not text"),
-        ("in.csv", bytes(range(256)), "not valid UTF-8"),
+        ("in.csv", bytes([1, 2, *range(128)]), "is not text"),
+        ("in.csv", bytes(range(1, 256)), "not valid UTF-8"),
         ("in.xls", b"\xd0\xcf\x11\xe0....", "Save it as plain xlsx"),
         ("in.xlsx", b"PK\x03\x04....", "no xlsx workbook"),
         ("in.jsonl", JSONL + '{"response": "cut off\n', "line 3, column 14.*cut off"),

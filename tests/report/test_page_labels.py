@@ -75,9 +75,7 @@ def test_labels_still_export_where_the_browser_stores_nothing(visit, cli):
 
 def test_part_of_a_run_keeps_each_records_own_line(visit, cli):
     run = cli.run(ROWS, *SCORE)
-    Path("part.html").write_text(
-        judge.report(run.folder, where={"id": run.results[3]["id"]}).format("html"), "utf-8"
-    )
+    Path("part.html").write_text(judge.report(run.folder, where={"score": 4}).format("html"), "utf-8")
     tab = visit(Path("part.html"))
     tab.get_by_role("button", name="Disagree").click()
     assert [label["row"] for label in exported(tab)] == [4]

@@ -84,9 +84,10 @@ def test_cider_is_the_same_beside_another_system(cli, with_ids):
 
 def test_cider_fits_each_corpus_apart(cli):
     records = [record | {"set": "one"} for record in RECORDS] + [RECORDS[0] | {"set": "two"}, RECORDS[1]]
-    run = cli.run(records, "-r", "cider,corpus=set", code=1)
-    assert run.values() == approx([*CIDER, 0, None], abs=1e-8)
-    assert "1 image of `two`" in run.err
+    assert "`two` has the references of one image" in cli.run(records, "-r", "cider,corpus=set", code=2).err
+    run = cli.run([*records, RECORDS[1] | {"set": "two"}], "-r", "cider,corpus=set", code=1)
+    assert run.values()[: len(CIDER)] == approx(CIDER, abs=1e-8)
+    assert "2 images of `two`" in run.err
     assert "has no `set`" in cli.run(RECORDS, "-r", "cider,corpus=set", code=2).err
 
 

@@ -97,7 +97,9 @@ class _Auditor:
         for scorer in scorers:
             scorer.fit([drawn.record for drawn in self._sample])
             columns = ["response", *ALIASES["response"], mapped]
-            self._examiners += [Examiner(scorer, name, judges, self._votes, columns) for name in scorer.keys]
+            self._examiners += [
+                Examiner(scorer, name, judges, self._votes, columns, own.allowed) for name in scorer.keys
+            ]
 
         grouping = replace(own.grouping, by=(), cluster=options.get("cluster") or own.grouping.cluster)
         scores = Scores.load(Runs({str(stored.folder): stored}), (), grouping)

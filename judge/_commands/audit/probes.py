@@ -74,10 +74,11 @@ class Examiner:
         judges: JudgeConfig,
         votes: int,
         response_columns: Sequence[str],
+        allowed: Sequence[str],
     ) -> None:
         self.key, self.votes, self.probes = scorer.keys[criterion], votes, probes_for(scorer, criterion)
         self.measures = [measure for measure in scorer.info.measures if measure.rubric == self.key]
-        self._scorer, self._whole = scorer, Suite([scorer])
+        self._scorer, self._whole = scorer, Suite([scorer], allowed)
         self._columns = {fold(name) for name in response_columns}
         # Votes at temperature 0 would only repeat one another.
         models = tuple(replace(model, params=_sampled(model.params)) for model in judges.models)
@@ -87,7 +88,9 @@ class Examiner:
         self.samplers = scorer.samplers(judges, votes)
         # Each asks what a run with several votes does, so the two share cache entries.
         self._voters = {
-            sampler.model.label: [Suite([scorer.with_one_vote(sampler, number)]) for number in range(votes)]
+            sampler.model.label: [
+                Suite([scorer.with_one_vote(sampler, number)], allowed) for number in range(votes)
+            ]
             for sampler in self.samplers
         }
 

@@ -1,18 +1,15 @@
-"""Which judges an audit asks, and at which endpoints: the run's own, unless the user names others."""
+"""Which judges an audit asks: the run's own, unless the user names others."""
 
-import ipaddress
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 from judge._commands.arguments import config_of, judges_of
 from judge._core import InputError, arg
 from judge._engine.config import ClientConfig
 from judge._models.config import JudgeConfig
-from judge._models.openai.address import Address, main_address
-from judge._models.spec import SCRIPTED
+from judge._models.openai.address import address_of
+from judge._models.spec import SCRIPTED, ModelSpec
 from judge._runs import StoredRun
 from judge._runs.costs import given_prices
 
@@ -42,51 +39,21 @@ def settings_for(
         if (model.kind == "function" or model.name == SCRIPTED) and model.function is None:
             what = "a scripted stub" if model.kind == "stub" else "a Python function"
             raise InputError(f"This run's judge was {what}, which is gone. Name a judge with {arg('model')}.")
-    if any(model.kind == "endpoint" and not model.base_url for model in judges.models):
-        return _at_its_endpoints(stored, own, judges, config)
+    if not (options.get("model") or config.offline or config.dry_run):
+        for model in judges.models:
+            _check_address(model, config, stored.manifest.get("endpoints", {}).get(model.label))
     return judges, config
 
 
-def _at_its_endpoints(
-    stored: StoredRun, own: JudgeConfig, judges: JudgeConfig, config: ClientConfig
-) -> tuple[JudgeConfig, ClientConfig]:
-    """The run's main endpoint is the default. A judge with a URL of its own stays there, without the main key."""
-    endpoints = stored.manifest.get("endpoints") or {}
-    urls = {model.label: str(endpoints[model.label]) for model in own.models if model.label in endpoints}
-    if not urls:
-        return judges, config
-    elsewhere = {
-        model.label: urls[model.label] for model in own.models if model.has_own_url and model.label in urls
-    }
-    main = next((url for label, url in urls.items() if label not in elsewhere), None)
-    usual = main_address(None, config.api_key)
-
-    def trusted(url: str, way: str) -> str:
-        """A run folder may come from anyone, so it alone never decides where a key or a record goes."""
-        theirs = Address.checked(url, None, f"The endpoint in {stored.folder / 'run.json'}").shown
-        if usual and usual.shown == theirs:
-            return usual.url
-        if not (config.offline or config.dry_run or _is_loopback(theirs)):
-            raise InputError(
-                f"This run was judged at {theirs}, and your key is not sent to a host that only a run folder "
-                f"names. If you trust it, give it with {way}. To use cached replies alone, add {arg('offline', True)}."
-            )
-        return theirs
-
-    models = []
-    for model in judges.models:
-        if model.kind == "endpoint" and not model.base_url:
-            if model.label in elsewhere:
-                url = trusted(elsewhere[model.label], arg("model", "NAME,base_url=URL"))
-                model = replace(model, base_url=url)
-            elif main and not config.base_url:
-                config = replace(config, base_url=trusted(main, arg("base_url")))
-        models.append(model)
-    return replace(judges, models=tuple(models)), config
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+def _check_address(model: ModelSpec, config: ClientConfig, digest: str | None) -> None:
+    """A run folder names no endpoint. The user's word is taken for it, and the environment's if its digest fits."""
+    if model.kind != "endpoint" or (config.base_url and not model.has_own_url):
+        return
+    address = address_of(model, config.base_url, config.api_key)
+    if address is None or digest not in (None, address.digest):
+        way = arg("model", f"{model.name},base_url=URL") if model.has_own_url else arg("base_url", "URL")
+        other = f" It was not at {address.shown}." if address else ""
+        raise InputError(
+            f"Where is this run's judge, `{model.label}`?{other} Give its endpoint with {way}. To use cached replies "
+            f"alone, add {arg('offline', True)}."
+        )

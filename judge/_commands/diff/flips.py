@@ -12,8 +12,9 @@ import jinja2
 from markupsafe import Markup
 
 from judge._core import Measure
+from judge._core.errors import printable
 from judge._core.rows import Marks, ResultRow, Row
-from judge._core.text import STUB_LABEL, excerpt, printable
+from judge._core.text import STUB_LABEL, excerpt
 from judge._json import Json
 from judge._render.grid import Grid
 from judge._render.page import manifest_of

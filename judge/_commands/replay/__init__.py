@@ -16,8 +16,9 @@ from judge._commands.replay.anonymous import Mask
 from judge._commands.replay.rescoring import carried_over, suite_for, write_again, write_masked
 from judge._commands.waiting import wait_for
 from judge._core import InputError, arg, log
+from judge._core.errors import printable
 from judge._core.rows import Row
-from judge._core.text import counted, interval, printable
+from judge._core.text import counted, interval
 from judge._options import ReplayOptions
 from judge._runs import StoredRun
 from judge._runs.spec import RunSpec
@@ -117,7 +118,7 @@ def replay(run: RunLike, **options: Unpack[ReplayOptions]) -> Replay:
     if copy and differences and not corrections:
         log.warning("No copy was made, since it would pass for a run that matches.")
     elif copy:
-        _anonymous_copy(again, copy)
+        _anonymous_copy(again, Mask(again, {reply.host for _, reply in stored.replies() if reply.host}), copy)
         replayed = Run(copy)
     own = [info.name for info in carried_over(suite) if info.is_users_code]
     revised = [info.name for info in carried_over(suite) if not info.is_users_code]
@@ -142,9 +143,8 @@ def _moved(before: Sequence[Row], after: Sequence[Row]) -> list[str]:
     return moved[:_SHOWN] + [f"{counted(len(moved) - _SHOWN, 'more figure')} moved."] * (len(moved) > _SHOWN)
 
 
-def _anonymous_copy(again: StoredRun, folder: Path) -> None:
+def _anonymous_copy(again: StoredRun, mask: Mask, folder: Path) -> None:
     """Raises InputError, and leaves nothing, unless the copy has the same figures."""
-    mask = Mask(again)
     with tempfile.TemporaryDirectory(prefix="judge-") as scratch:
         draft = Path(scratch)
         with _without_warnings():

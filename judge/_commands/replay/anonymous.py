@@ -6,7 +6,7 @@ import contextlib
 import getpass
 import re
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -41,11 +41,10 @@ def _walked(value: Any, change: Callable[[str], str]) -> Any:
 class Mask:
     """Gives each folder a number, so that paths which differed still differ, and so group records as before."""
 
-    def __init__(self, stored: StoredRun) -> None:
+    def __init__(self, stored: StoredRun, hosts: Iterable[str]) -> None:
         self._stored = stored
         self._folders: dict[str, str] = {}
-        urls = [f"//{reply.host}" for _, reply in stored.replies() if reply.host]
-        addresses = map(urlsplit, {*urls, *stored.manifest.get("endpoints", {}).values()})
+        addresses = (urlsplit(f"//{host}") for host in hosts)
         self._hosts = {name for address in addresses for name in (address.netloc, address.hostname) if name}
 
     def _paths(self, text: str) -> str:
@@ -105,7 +104,6 @@ class Mask:
             model=model,
             served_by=served_by,
             error=error,
-            host=None,
             id=None,
             batch=None,
             session=None,

@@ -58,7 +58,7 @@ def suite_for(spec: RunSpec, rubrics: list[Any]) -> Suite:
             others = [scorer.info for scorer in scorers if not scorer.info.after]
             built = build(info.ref, Setup(spec.judges, spec.files, others))
             scorers.append(built if built.info.revision == info.revision else _Absent(info))
-    return Suite(scorers)
+    return Suite(scorers, spec.allowed)
 
 
 def carried_over(suite: Suite) -> list[ScorerInfo]:
@@ -79,7 +79,8 @@ async def _score(suite: Suite, item: _Item, find: Callable[[str], Reply | None] 
     absent = [key for info in carried_over(suite) for key in info.keys]
     scores = {key: score for key in absent if (score := score_of(item.result["scores"].get(key)))}
     known = Scored(scores, list(item.replies.values())) if absent else None
-    return await suite.score(item.record, Attempts(find or item.replies.get), known)
+    stored = find or item.replies.get
+    return await suite.score(item.record, Attempts(lambda _, key: stored(key)), known)
 
 
 async def _write(
@@ -100,7 +101,10 @@ async def write_again(stored: StoredRun, spec: RunSpec, suite: Suite, folder: Pa
     """Gives the digest of the new results."""
     manifest, writer = stored.manifest, RunWriter(folder)
     inputs = [
-        {**each, "folder": relative(stored.folder / each["folder"], folder)} for each in manifest["inputs"]
+        each
+        if each["folder"] == "."
+        else {**each, "folder": relative(stored.folder / each["folder"], folder)}
+        for each in manifest["inputs"]
     ]
     with writer.writing():
         warnings = suite.fit(stored)

@@ -6,12 +6,12 @@ import asyncio
 import contextlib
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import IO
 
 from judge._core import Deferred, Prompt, Reply, Request, Stopped, arg, log
 from judge._engine.batch.journal import Entry, Journal
-from judge._engine.batch.service import CHAT, BatchService, Gone
+from judge._engine.batch.service import CHAT, OVER_QUEUE, BatchService, Gone, QueueFull
 from judge._json import Json, dumps, loads
 from judge._models.layers.budget import Budget, Ledger, fault_cost
 from judge._models.openai.connection import Response
@@ -59,6 +59,8 @@ class Batched:
         """The batches that this run needs, each with its last known state."""
         self.unaffordable: Stopped | None = None
         self.outcomes = 0
+        self.has_more = False
+        """Whether requests of this round were turned away, and wait for the next."""
 
     async def start(self) -> None:
         """Raises InputError if there is no Batch API."""
@@ -75,6 +77,8 @@ class Batched:
                 entry.batch_id = await self._service.find(entry.file_id)
             if entry.batch_id is None:
                 self._journal.strike(entry)
+                if entry.file_id:
+                    await self._service.delete(entry.file_id)
             else:
                 self._submitted |= dict.fromkeys(map(hash, entry.keys), entry)
 
@@ -137,7 +141,13 @@ class Batched:
         with file:
             entry.file_id = await self._service.upload(file)
         self._journal.note(entry)
-        entry.batch_id = await self._service.create(entry.file_id)
+        try:
+            entry.batch_id = await self._service.create(entry.file_id)
+        except QueueFull as refusal:
+            self._journal.strike(entry)
+            await self._forget(entry, 0.0, [entry.file_id])
+            self._go_smaller(entry, str(refusal), alone=not self.awaited)
+            return
         self.awaited[entry] = {}
         self._journal.note(entry)
         log.info("Submitted batch %s (%s requests).", entry.batch_id, f"{len(entry.keys):,}")
@@ -171,14 +181,22 @@ class Batched:
                 self._ledger.add_fault(self._label, BATCH, outcome)
                 if self._budget:
                     cost += fault_cost(outcome, self._budget[1], most)
-        if self._budget:
-            self._budget[0].release(entry.most_cost, cost)
         # A run that is submitting may have missed these replies in the cache, and must still find their batch.
         async with self._journal.locked():
             self._journal.strike(entry)
         del self.awaited[entry]
+        await self._forget(
+            entry, cost, [entry.file_id, state.get("output_file_id"), state.get("error_file_id")]
+        )
+
+    async def _forget(self, entry: Entry, cost: float, files: Iterable[str | None]) -> None:
+        """Ends a batch. Its files hold the user's records, so they do not stay with the provider."""
+        if self._budget:
+            self._budget[0].release(entry.most_cost, cost)
         for key in entry.keys:
             self._submitted.pop(hash(key), None)
+        if kept := [file for file in files if file and not await self._service.delete(file)]:
+            log.info("%s did not delete %s.", self._service.where, ", ".join(kept))
 
     async def _whole_output(self, entry: Entry, state: Json) -> AsyncIterator[Json]:
         """Each line once. Raises Stopped if lines stay missing, since submitting them again would pay twice."""
@@ -199,7 +217,8 @@ class Batched:
                             row = loads(line)
                             unread.remove(row["custom_id"].replace("-", "/"))
                             yield row
-            if len(entry.keys) - len(unread) >= expected:
+            is_read_elsewhere = not self._journal.path(entry).exists()  # by a run that shares the cache
+            if len(entry.keys) - len(unread) >= expected or is_read_elsewhere:
                 return
         raise Stopped(
             f"{self._service.where} gives {len(entry.keys) - len(unread):,} of the {expected:,} results of batch "
@@ -213,9 +232,15 @@ class Batched:
             key, answer = row["custom_id"].replace("-", "/"), row.get("response")
             if not answer and "batch_" in str(row["error"].get("code")):
                 return None
-            status, body = (answer["status_code"], answer["body"]) if answer else (500, row)
+            status, body = (answer["status_code"], answer.get("body")) if answer else (500, None)
+            if not body:  # Azure has its error beside the response, and the chat API's own error inside that
+                inner = row["error"].get("message")
+                body = inner if isinstance(inner, dict) else row
         except (ValueError, TypeError, KeyError, AttributeError):
-            return None
+            key, status = row["custom_id"].replace("-", "/"), 400
+            body = {
+                "error": f"the batch has a line that cannot be read: {dumps(row).decode(errors='replace'):.300}"
+            }
         self.outcomes += 1
         digest, vote, attempt = key.split("/")
         request = Request(entry.model, Prompt(()), {}, digest, 0, int(vote), int(attempt))
@@ -231,7 +256,7 @@ class Batched:
     def _judge_ending(self, entry: Entry, state: Json, alone: bool) -> None:
         name = f"Batch {entry.batch_id}"
         if state["status"] == "expired":
-            log.warning("%s expired. Its replies are kept, and the rest will be submitted again.", name)
+            log.info("%s expired. Its replies are kept, and the rest will be submitted again.", name)
         elif state["status"] == "cancelled":
             raise Stopped(
                 f"{name} was cancelled. Its replies are kept; the rest is submitted again on the next run."
@@ -239,9 +264,17 @@ class Batched:
         elif state["status"] == "failed":
             errors = (state.get("errors") or {}).get("data") or [{}]
             said = self._endpoint.address.redact(f"{errors[0].get('code')}: {errors[0].get('message')}")
-            if "token_limit" not in said or (alone and len(entry.keys) == 1):
+            if OVER_QUEUE not in said:
                 raise Stopped(f"{name} failed ({said}). Mend that, or leave out {arg('batch')}.")
-            self._one_at_a_time = True
-            self._most = max(1, len(entry.keys) // 2) if alone else self._most
-            self.outcomes += 1  # a smaller try is progress
-            log.warning("%s was over the limit of queued tokens, so batches now go one at a time.", name)
+            self._go_smaller(entry, said, alone)
+
+    def _go_smaller(self, entry: Entry, said: str, alone: bool) -> None:
+        """After a batch that was over the limit of queued tokens. If it was `alone`, it was too large by itself."""
+        if alone and len(entry.keys) == 1:
+            raise Stopped(
+                f"A batch of one request was refused ({said}). Try later, or leave out {arg('batch')}."
+            )
+        self._one_at_a_time = self.has_more = True
+        self._most = max(1, len(entry.keys) // 2) if alone else self._most
+        self.outcomes += 1  # a smaller try is progress
+        log.info("A batch was over the limit of queued tokens, so batches now go one at a time.")

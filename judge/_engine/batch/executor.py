@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from judge._core import InputError, Model, Reply, Request, Stopped, arg, log
 from judge._engine.batch.batched import Batched
@@ -91,7 +92,9 @@ class BatchExecutor(Executor):
         endpoint = models.endpoint(spec, self.post(address))
         service = BatchService(models.connection(address), address, models.halt, models.config.outage_wait)
         budget = (models.budget, price) if models.budget and price else None
-        batched = Batched(spec.label, endpoint, service, journal, self._keep, models.ledger, budget)
+        batched = Batched(
+            spec.label, endpoint, service, journal, partial(self._keep, spec), models.ledger, budget
+        )
         self._batched.append(batched)
         return _FirstLive(live, batched, Adapting(batched, endpoint.dialect), self._affordable)
 
@@ -99,9 +102,9 @@ class BatchExecutor(Executor):
         budget, price = self.models.budget, self.models.price_of(request.model, asked_tier(request))
         return not (budget and price) or budget.fits(price.at_most(*most_tokens(request)))
 
-    def _keep(self, reply: Reply) -> None:
-        reply.session = self._session
-        if self.models.cache.put(reply) is reply:
+    def _keep(self, spec: ModelSpec, reply: Reply) -> None:
+        own, reply.session = self.models.own(spec), self._session
+        if own.put(reply, own.number()) is reply:
             self.models.ledger.add(reply, cached=False)
 
     def on_hit(self, reply: Reply) -> None:
@@ -115,9 +118,9 @@ class BatchExecutor(Executor):
         self._preparing, fruitless = True, 0
         while True:
             for batched in self._batched:
-                batched.unaffordable, batched.outcomes = None, 0
+                batched.unaffordable, batched.outcomes, batched.has_more = None, 0, False
             await self._submit(one_pass)
-            if not any(batched.awaited for batched in self._batched):
+            if not any(batched.awaited or batched.has_more for batched in self._batched):
                 break
             await self._wait()
             fruitless = 0 if any(batched.outcomes for batched in self._batched) else fruitless + 1
@@ -142,6 +145,8 @@ class BatchExecutor(Executor):
                 await batched.flush()
 
     async def _wait(self) -> None:
+        if not any(batched.awaited for batched in self._batched):
+            return
         log.info(
             "Waiting, for up to 24 hours. Ctrl-C leaves batches running, and the same command picks them up."
         )

@@ -6,6 +6,7 @@ import asyncio
 import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import IO, Any, TypeVar, cast
 
 import tenacity
@@ -26,10 +27,16 @@ _TRIES = 7
 _TIMEOUT = 600.0
 """Seconds for one call, which may move 200 MB."""
 _MOST_LISTED = 5000
+OVER_QUEUE = "token_limit"
+"""In the code of an error about the limit on queued tokens."""
 
 
 class Gone(Exception):
     """The provider has no such route, batch or file."""
+
+
+class QueueFull(Exception):
+    """A batch was refused, since its tokens do not fit into the provider's queue."""
 
 
 def _fault_of(tries: tenacity.RetryCallState) -> Fault:
@@ -55,6 +62,8 @@ class BatchService:
             if error.status_code in (404, 405, 501):
                 raise Gone from None
             text = self._address.redact(error.response.text)
+            if error.status_code == 400 and OVER_QUEUE in text:
+                raise QueueFull(text[:300]) from None
             fault = classify(error.status_code, error.response.headers, text, self.where)
         except (openai.APIError, TimeoutError, ConnectionError, ValueError) as error:
             fault = connection_fault(error, _TIMEOUT)
@@ -138,16 +147,30 @@ class BatchService:
             raise self._unsupported() from None
 
     async def upload(self, file: IO[bytes]) -> str:
-        async def send() -> str:
+        """Gives the file's id, once the provider is ready to make a batch of it."""
+
+        async def send() -> Json:
             file.seek(0)
             files = self._client.files.with_raw_response
             response = await files.create(file=("judge.jsonl", file), purpose="batch")
-            return str(self._holding("id", response.content)["id"])
+            return self._holding("id", response.content)
 
         try:
-            return await self._patiently(send)
+            state, began = await self._patiently(send), time.monotonic()
+            while state.get("status") in ("pending", "running") and time.monotonic() - began < _TIMEOUT:
+                await self._halt.sleep(min(10, 0.5 + (time.monotonic() - began) / 4))
+                state = await self._patiently(partial(self._get, f"/files/{state['id']}", "id"))
+            return str(state["id"])
         except Gone:
             raise self._unsupported() from None
+
+    async def delete(self, file_id: str) -> bool:
+        """False if the provider keeps the file."""
+        try:
+            await self._once(lambda: self._client.delete(f"/files/{file_id}", cast_to=bytes))
+        except (Gone, Transient, Stopped):
+            return False
+        return True
 
     async def create(self, file_id: str) -> str:
         """After a fault the batch may exist all the same, so each further try looks for it first."""

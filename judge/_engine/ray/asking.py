@@ -42,9 +42,15 @@ class DriverAsker(Executor):
         self, prompt: Prompt, parse: Callable[[Reply], T], *, sampler: Sampler, vote: int = 0
     ) -> Answer[T]:
         """`Attempts` cannot wait for the cache, so the vote's stored attempts are fetched first."""
-        firsts = [each.request(prompt, vote).key for each in (sampler, sampler.fallback) if each]
-        stored: dict[str, Reply] = await self._link.call("stored", firsts)
-        return await Attempts(stored.get, self, self._session).ask(prompt, parse, sampler=sampler, vote=vote)
+        asked = [(each.model, each.request(prompt, vote)) for each in (sampler, sampler.fallback) if each]
+        votes = [
+            (replace(spec, function=None), f"{digest}/{request.vote}")
+            for spec, request in asked
+            for digest in filter(None, (request.digest, request.tiered))
+        ]
+        stored: dict[str, Reply] = await self._link.call("stored", votes)
+        attempts = Attempts(lambda _, key: stored.get(key), self, self._session)
+        return await attempts.ask(prompt, parse, sampler=sampler, vote=vote)
 
     def stored(self, key: str) -> Reply | None:
         """Only a replay has kept replies, and it has no workers."""

@@ -152,12 +152,12 @@ class _Service:
         self._executor, self._models = executor, executor.models
         self.link = Link(self)
 
-    def stored(self, first_keys: list[str]) -> dict[str, Reply]:
-        """All the stored attempts at some votes."""
+    def stored(self, votes: list[tuple[ModelSpec, str]]) -> dict[str, Reply]:
+        """All the stored attempts at some votes, each given by its model and the start of its keys."""
         found: dict[str, Reply] = {}
-        for key in first_keys:
-            vote, attempt = key.removesuffix("0"), 0
-            while reply := self._models.cache.get(f"{vote}{attempt}"):
+        for spec, vote in votes:
+            attempt, spec = 0, self._executor.judges.get(spec.label, spec)
+            while reply := self._models.stored(spec, f"{vote}/{attempt}"):
                 found[reply.key] = reply
                 attempt += 1
         return found

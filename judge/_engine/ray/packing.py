@@ -10,7 +10,6 @@ import io
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Mapping, Set
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
@@ -97,8 +96,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if place := self._places.get(id(value)):
             self.modules.add(place[0])
             return _top_level, place
-        if type(value) is ThreadPoolExecutor:
-            return ThreadPoolExecutor, (value._max_workers, value._thread_name_prefix)
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)
         elif isinstance(value, FunctionType | type):

@@ -48,7 +48,7 @@ class Pool:
             while True:
                 await actor.start()
                 await self._serve(actor)
-                log.warning("A Ray worker died. Its work in flight is done again.")
+                log.info("A Ray worker died. Its work in flight is done again.")
         except Unfit as problem:
             self._fit -= 1
             if not self._fit:

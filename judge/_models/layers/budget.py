@@ -10,12 +10,14 @@ from judge._core import Model, Reply, Request, Stopped, arg
 from judge._json import Json
 from judge._models.halt import Halt
 from judge._models.openai.faults import Rejected, Transient
-from judge._models.prices import BATCH, Price, asked_tier
+from judge._models.prices import BATCH, BILLED, Price, asked_tier
 from judge._models.tokens import most_tokens
 
 Account = tuple[str, str | None]
 """A model, and its tier unless that is the standard one."""
 PriceOf = Callable[[str, str | None], Price | None]
+_AS_BILLED, _STATED = "as billed", Price(0, 0, 0, 0, "what the server stated")
+"""The tier of replies that state their own cost, and its price."""
 
 
 def account_name(model: str, tier: str | None) -> str:
@@ -35,7 +37,8 @@ class Ledger:
 
     def add(self, reply: Reply, cached: bool) -> None:
         if reply.error is None:
-            counts = (self.saved if cached else self.paid)[reply.model, BATCH if reply.batch else reply.tier]
+            tier = _AS_BILLED if BILLED in (reply.usage or ()) else BATCH if reply.batch else reply.tier
+            counts = (self.saved if cached else self.paid)[reply.model, tier]
             counts["replies"] += 1
             for name, count in (reply.usage or {"unmetered": 1}).items():
                 counts[name] += count
@@ -47,10 +50,13 @@ class Ledger:
         elif _may_be_billed(fault):
             self.lost += 1
 
+    def _price(self, account: Account) -> Price | None:
+        return _STATED if account[1] == _AS_BILLED else self.price_of(*account)
+
     def dollars(self, book: dict[Account, Counter[str]]) -> float | None:
         total = 0.0
         for account, counts in book.items():
-            price = self.price_of(*account)
+            price = self._price(account)
             if price is None or (counts["unmetered"] and (price.input or price.output)):
                 return None
             total += price.of(counts)
@@ -68,7 +74,7 @@ class Ledger:
             counts = {name: total[name] for name in ("replies", "prompt_tokens", "completion_tokens")}
             return {"usd": self.dollars(book), **counts}
 
-        prices = {account_name(model, tier): self.price_of(model, tier) for model, tier in (*paid, *saved)}
+        prices = {account_name(*account): self._price(account) for account in (*paid, *saved)}
         return {
             "paid": side(paid) | ({"lost": self.lost} if self.lost else {}),
             "saved": side(saved),

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import hashlib
 import os
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,9 +15,8 @@ from typing import Any, TypeVar
 import diskcache
 import platformdirs
 
-from judge._core import InputError, Model, Prompt, Reply, Request, Stopped, arg
-from judge._json import dumps
-from judge._models.halt import Halt
+from judge._core import InputError, Prompt, Reply, Stopped, arg
+from judge._json import dumps, loads
 from judge._models.layers.cache_database import (
     DATABASE,
     ReadOnly,
@@ -28,22 +26,31 @@ from judge._models.layers.cache_database import (
     is_damage,
     is_half_mended,
     mend,
+    reply_in,
 )
-from judge._models.layers.cache_pages import readable_replies, reply_in
 from judge._models.layers.cache_spare import Spare
 
 T = TypeVar("T")
 
 FORMAT = 1
+_APP = "rubric-judge"
 _TROUBLES = (OSError, sqlite3.Error, diskcache.Timeout, ValueError, TypeError, LookupError, AttributeError)
 """The last four are what diskcache makes of garbled settings."""
 _FORMAT_KEY = "format"
 _PLAIN_SHAPES = (("user",), ("system", "user"), ("premise", "hypothesis"))
 """Prompts that two texts describe in full. The key of any other lists its messages too."""
+ANYWHERE = "*"
+"""The source of an imported reply, which the user has vouched for."""
+_IN_USE = threading.RLock()
+"""A fork waits for it. A child that began in the middle of a write would inherit SQLite's lock, and hang."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_IN_USE.acquire, after_in_parent=_IN_USE.release, after_in_child=_IN_USE.release
+    )
 
 
 def default_folder() -> Path:
-    return Path(os.environ.get("JUDGE_CACHE") or platformdirs.user_cache_path("rubric-judge"))
+    return Path(os.environ.get("JUDGE_CACHE") or platformdirs.user_cache_path(_APP))
 
 
 @lru_cache(maxsize=64)
@@ -73,8 +80,20 @@ def digest(model: str, prompt: Prompt, params: Mapping[str, Any], tag: str | Non
     return hashlib.sha256(dumps(meant)).hexdigest()[:40]
 
 
+def place(key: str, source: str | None, served_by: str | None = None) -> str:
+    """Where a reply is kept if several models have answered its request."""
+    return f"{key}@{source or ''}@{'' if source == ANYWHERE else served_by or ''}"
+
+
+def _place_of(reply: Reply) -> str:
+    return place(reply.key, reply.source or reply.host, reply.served_by)
+
+
 class Cache:
-    """What can be read is read. A damaged database is rebuilt, and one that cannot be written still gives hits."""
+    """What can be read is read. A damaged database is rebuilt, and one that cannot be written still gives hits.
+
+    A request's key holds its latest reply. If several models have answered it, each reply is also at its `place`.
+    """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         # diskcache expands variables, so the files beside its database have to follow.
@@ -82,7 +101,8 @@ class Cache:
         self.unwritable: Exception | None = None
         """Why it is open to reading alone."""
         try:
-            self._database = self._open()
+            with _IN_USE:
+                self._database = self._open()
         except _TROUBLES as error:
             no_room = any(word in str(error) for word in ("full", "space", "I/O"))
             raise (Stopped if no_room else InputError)(self._trouble("opened", error)) from None
@@ -92,6 +112,9 @@ class Cache:
                 f"The cache in {self.folder} has format {found}, and this version reads up to {FORMAT}. "
                 f"Upgrade judge, or name another folder with {arg('cache')}."
             )
+        if self.folder == platformdirs.user_cache_path(_APP):  # an earlier release left it open to all
+            with contextlib.suppress(OSError):
+                self.folder.chmod(0o700)
         self._spare = Spare(self.folder)
         self._spare.hand_over(self._takes)
 
@@ -108,30 +131,29 @@ class Cache:
                 database.write(_FORMAT_KEY, FORMAT)
             return database
         except _TROUBLES as error:
-            if not found:
+            if not found or error_name(error) == "SQLITE_NOTADB":
                 raise
-            if error_name(error) == "SQLITE_NOTADB" and not any(readable_replies(file)):
-                raise
-            if is_damage(error) and not damaged:
-                return self._open(found)
-            self.unwritable = error
+            self.unwritable = None if is_damage(error) and not damaged else error
+        if self.unwritable is None:  # only now is the failed connection gone, so that its file can be moved
+            return self._open(found)
         needs_copy = damaged or is_half_mended(self.folder)
         return (ReadOnly.copied if needs_copy else ReadOnly.in_place)(self.folder)
 
     def _use(self, work: Callable[[Any], T]) -> T:
         """Does the work, and once more if it met damage."""
-        database = self._database
-        try:
-            return work(database)
-        except _TROUBLES as error:
-            if isinstance(database, Writable) and not is_damage(error):
-                raise
-        database.close()
-        if isinstance(database, Writable):
-            self._database = self._open(database.identity)
-        else:
-            self._database = ReadOnly.copied(self.folder)
-        return work(self._database)
+        with _IN_USE:
+            database = self._database
+            try:
+                return work(database)
+            except _TROUBLES as error:
+                if isinstance(database, Writable) and not is_damage(error):
+                    raise
+            database.close()
+            if isinstance(database, Writable):
+                self._database = self._open(database.identity)
+            else:
+                self._database = ReadOnly.copied(self.folder)
+            return work(self._database)
 
     def _read(self, work: Callable[[Writable | ReadOnly], T]) -> T:
         try:
@@ -149,9 +171,19 @@ class Cache:
         return f"The cache in {self.folder} could not be {verb}: {error}. {advice}"
 
     def get(self, key: str) -> Reply | None:
-        """A damaged entry is a miss."""
+        """The reply under a key or at a `place`. A damaged entry is a miss."""
         reply = reply_in(self._read(lambda database: database.get(key)))
-        return reply if reply and reply.key == key else self._spare.replies.get(key)
+        return reply if reply and key.startswith(reply.key) else self._spare.replies.get(key)
+
+    def recall(self, name: str) -> Any:
+        """What `note` has kept under this name, or None."""
+        with contextlib.suppress(ValueError, TypeError):
+            return loads(self._read(lambda database: database.get(f"note/{name}")))
+
+    def note(self, name: str, value: Any) -> None:
+        """Keeps a small fact beside the replies, if the cache can be written."""
+        with contextlib.suppress(*_TROUBLES):
+            self._write(f"note/{name}", dumps(value), replace=True)
 
     def check_writable(self) -> None:
         """Before a request, whose reply could not be kept."""
@@ -162,19 +194,25 @@ class Cache:
             )
 
     def put(self, reply: Reply, only_copy: bool = False) -> Reply:
-        """Stores a reply, and returns the one that now stands under its key: an earlier one is kept.
+        """Stores a reply, and returns the one that now stands for it: the same model's earlier one is kept.
 
         Raises Stopped if it cannot. An `only_copy` is then set aside for the next run.
         """
         data = dumps(reply.to_json())
         try:
             if isinstance(self._database, Writable) and self._database.is_replaced:
-                self._database.close()
-                self._database = self._open()
+                with _IN_USE:
+                    self._database.close()
+                    self._database = self._open()
             if not self._write(reply.key, data, replace=False):
-                if earlier := self.get(reply.key):
+                latest, own = self.get(reply.key), _place_of(reply)
+                if earlier := latest if latest and _place_of(latest) == own else self.get(own):
                     return earlier
-                self._write(reply.key, data, replace=True)
+                if latest:
+                    self._write(_place_of(latest), dumps(latest.to_json()), replace=False)
+                    self._write(own, data, replace=True)
+                if not latest or reply.source != ANYWHERE:
+                    self._write(reply.key, data, replace=True)
         except (*_TROUBLES, Stopped) as error:
             if only_copy:
                 self._spare.hold(reply)
@@ -195,8 +233,9 @@ class Cache:
         return False
 
     def __iter__(self) -> Iterator[Reply]:
-        for key in self._read(list):
-            if isinstance(key, str) and (reply := self.get(key)):
+        keys = dict.fromkeys(key for key in self._read(list) if isinstance(key, str))
+        for key in keys:
+            if (reply := self.get(key)) and (key != reply.key or _place_of(reply) not in keys):
                 yield reply
 
     def size(self) -> int:
@@ -204,7 +243,8 @@ class Cache:
 
     def close(self) -> None:
         self._spare.report()
-        self._database.close()
+        with _IN_USE:
+            self._database.close()
 
 
 class NoCache:
@@ -213,45 +253,14 @@ class NoCache:
     def get(self, key: str) -> Reply | None:
         return None
 
+    def recall(self, name: str) -> Any:
+        return None
+
+    def note(self, name: str, value: Any) -> None:
+        pass
+
     def check_writable(self) -> None:
         pass
 
     def put(self, reply: Reply, only_copy: bool = False) -> Reply:
         return reply
-
-
-@dataclass(slots=True)
-class _Call:
-    done: asyncio.Event
-    reply: Reply | None = None
-
-
-class Cached:
-    """Stores each reply the moment it arrives. Identical requests share one call, also while in flight."""
-
-    def __init__(self, inner: Model, cache: Cache | NoCache, halt: Halt) -> None:
-        self._inner, self._cache, self._halt = inner, cache, halt
-        self._in_flight: dict[str, _Call] = {}
-
-    async def __call__(self, request: Request) -> Reply:
-        key = request.key
-        while other := self._in_flight.get(key):
-            await other.done.wait()
-            if other.reply:
-                return other.reply
-        if reply := self._cache.get(key):
-            return reply
-        self._halt.check()
-        self._cache.check_writable()
-        call = self._in_flight[key] = _Call(asyncio.Event())
-        try:
-            reply = await self._inner(request)
-            reply.session = request.session
-            call.reply = self._cache.put(reply, only_copy=True)
-            return call.reply
-        except Stopped as stop:
-            self._halt.set(stop)  # before any waiting request can take the freed slot
-            raise
-        finally:
-            del self._in_flight[key]
-            call.done.set()

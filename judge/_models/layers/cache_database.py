@@ -6,22 +6,50 @@ import contextlib
 import itertools
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import diskcache
 
 from judge._core import Reply, log
-from judge._json import dumps
-from judge._models.layers.cache_pages import readable_replies
+from judge._json import loads
 
 DATABASE = "cache.db"
 _MENDING = "cache.mending.db"
 """A damaged file's name until all that is readable has been copied, so that the copying outlives a kill."""
-_DAMAGED = "cache.damaged.db"
 _LONGEST_MENDING = 3600
 """Seconds to wait for another process that is at it."""
+
+
+def reply_in(data: object) -> Reply | None:
+    """None for anything but a whole stored reply."""
+    try:
+        return Reply.from_json(loads(data)) if isinstance(data, bytes) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def readable(file: Path) -> Iterator[tuple[str, bytes]]:
+    """The entries that SQL still reaches in a damaged file, from either end. One may come twice."""
+    for order in ("ASC", "DESC"):
+        with (
+            contextlib.suppress(sqlite3.Error, UnicodeError),
+            contextlib.closing(_to_read(file)) as connection,
+        ):
+            connection.text_factory = bytes
+            for key, value in connection.execute(f"SELECT key, value FROM Cache ORDER BY rowid {order}"):
+                if isinstance(key, bytes) and reply_in(value):
+                    yield key.decode(errors="replace"), value
+
+
+def _to_read(file: Path) -> sqlite3.Connection:
+    # Without a log, SQLite would have to create one, unless it is told that nothing changes.
+    mode = "mode=ro" if Path(f"{file}-wal").exists() else "immutable=1"
+    connection = sqlite3.connect(f"{file.absolute().as_uri()}?{mode}", uri=True, check_same_thread=False)
+    connection.execute("PRAGMA writable_schema = ON")  # which reads a file that is shorter than it says
+    return connection
 
 
 def error_name(error: BaseException | None) -> str:
@@ -49,7 +77,12 @@ class _InlineOnly(diskcache.Disk):  # type: ignore[misc]
 
 
 class Writable:
+    """The database is its owner's alone, unless its folder lets a group write, as a shared one does."""
+
     def __init__(self, folder: Path) -> None:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not folder.stat().st_mode & stat.S_IWGRP and not (folder / DATABASE).exists():
+            (folder / DATABASE).touch(0o600)
         self._entries = diskcache.Cache(
             folder, disk=_InlineOnly, eviction_policy="none", cull_limit=0, disk_min_file_size=2**31
         )
@@ -79,11 +112,11 @@ class Writable:
                 # SQLite rolls back by itself on a full disk, and then diskcache's ROLLBACK hides the cause.
                 raise (error.__context__ or error) if "rollback" in str(error) else error from None
 
-    def fill(self, replies: Iterator[Reply]) -> int:
+    def fill(self, entries: Iterator[tuple[str, bytes]]) -> int:
         count = 0
-        while some := list(itertools.islice(replies, 1000)):
+        while some := list(itertools.islice(entries, 1000)):
             with self._entries.transact():
-                count += sum(self.write(reply.key, dumps(reply.to_json())) for reply in some)
+                count += sum(itertools.starmap(self.write, some))
         return count
 
     def close(self) -> None:
@@ -98,22 +131,15 @@ class ReadOnly:
 
     @classmethod
     def in_place(cls, folder: Path) -> ReadOnly:
-        # Without a log, SQLite would have to create one, unless it is told that nothing changes.
-        mode = "mode=ro" if (folder / f"{DATABASE}-wal").exists() else "immutable=1"
-        return cls(
-            sqlite3.connect(
-                f"{(folder / DATABASE).absolute().as_uri()}?{mode}", uri=True, check_same_thread=False
-            )
-        )
+        return cls(_to_read(folder / DATABASE))
 
     @classmethod
     def copied(cls, folder: Path) -> ReadOnly:
         """What is readable, in a temporary database."""
         files = filter(Path.exists, (folder / _MENDING, folder / DATABASE))
-        replies: Iterable[Reply] = itertools.chain.from_iterable(map(readable_replies, files))
         connection = sqlite3.connect("", check_same_thread=False)
         connection.execute("CREATE TABLE Cache (key PRIMARY KEY, raw, mode, value)")
-        rows = ((reply.key, dumps(reply.to_json())) for reply in replies)
+        rows = itertools.chain.from_iterable(map(readable, files))
         connection.executemany("INSERT OR IGNORE INTO Cache VALUES (?, 1, 1, ?)", rows)
         return cls(connection)
 
@@ -148,12 +174,13 @@ def mend(folder: Path, damaged: int | None) -> None:
                 return
             _rename(folder, DATABASE, _MENDING)
         with contextlib.closing(Writable(folder)) as new:
-            count = new.fill(readable_replies(folder / _MENDING))
-        _rename(folder, _MENDING, _DAMAGED)
+            count = new.fill(readable(folder / _MENDING))
+        names = (f"cache.damaged{'' if n == 1 else n}.db" for n in itertools.count(1))
+        _rename(folder, _MENDING, aside := next(name for name in names if not (folder / name).exists()))
     log.warning(
         "%s",
         f"The cache in {folder} was damaged, and is rebuilt from the {count:,} replies that could be read. Any "
-        f"others are asked for again, unless `judge cache import RUN` restores them. {_DAMAGED} is the old file.",
+        f"others are asked for again, unless `judge cache import RUN` restores them. {aside} is the old file.",
     )
 
 

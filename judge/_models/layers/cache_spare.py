@@ -12,7 +12,7 @@ from pathlib import Path
 
 from judge._core import Reply, log
 from judge._json import dumps
-from judge._models.layers.cache_pages import reply_in
+from judge._models.layers.cache_database import reply_in
 
 
 class Spare:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+import re
 import time
 
 from judge._core import Message, Model, Prompt, Request, Stopped, arg, log
@@ -74,7 +75,7 @@ class Watch:
     async def _probe_until_answered(self, request: Request, first: Fault) -> bool:
         began, failures = time.monotonic(), 0
         silent = isinstance(first, Transient) and first.kind == "timeout"
-        while fault := await self._ask(request, _SILENCE if silent and not self.answered else None):
+        while fault := await self._ask(request, first, _SILENCE if silent and not self.answered else None):
             self.paused, failures = True, failures + 1
             if silent and isinstance(fault, Transient) and fault.kind == "timeout":
                 fault = first
@@ -90,7 +91,7 @@ class Watch:
             say_resumed(self.where, time.monotonic() - began)
         return not failures
 
-    async def _ask(self, like: Request, seconds: float | None) -> Fault | None:
+    async def _ask(self, like: Request, first: Fault, seconds: float | None) -> Fault | None:
         """With the request's settings, since they may choose the provider; without, if they are refused."""
         sent = time.monotonic()
         try:
@@ -102,7 +103,8 @@ class Watch:
         except TimeoutError:
             return Transient("no reply", "timeout")
         except Rejected as refusal:
-            if not self.answered:  # else it is up, and only dislikes the probe
+            is_alike = re.sub(r"\S*\d\S*", "", refusal.message) == re.sub(r"\S*\d\S*", "", first.message)
+            if is_alike or not self.answered:  # else it is up, and only dislikes the probe
                 return refusal
         except (Transient, Denied) as fault:
             return fault
@@ -112,7 +114,7 @@ class Watch:
     def _patience(self, fault: Fault) -> float:
         """Seconds for which a fault that the probe meets too is waited out."""
         if self.answered:
-            lasting = isinstance(fault, Denied) and fault.lasting
+            lasting = isinstance(fault, Rejected) or (isinstance(fault, Denied) and fault.lasting)
             return min(2 * _BRIEF, self._longest_wait) if lasting else self._longest_wait
         if isinstance(fault, Transient) and fault.kind != "unreachable":
             return _BRIEF + 4 * (fault.wait or 0)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shlex
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +18,8 @@ from judge._core import Stopped, log, missing_extra
 
 T = TypeVar("T")
 _SETTING_THREADS = threading.Lock()
+_MODEL_FILES = (".safetensors", ".bin", ".json", ".model", ".txt")
+"""Its weights, its settings and its tokenizer."""
 
 RELATIVE_WINDOW = 2048
 """The cap for relative positions (T5), which have no limit of their own: attention is quadratic."""
@@ -70,6 +74,26 @@ def load_with(hub_id: str, loader: Callable[[Any, str], Loaded]) -> Loaded:
         raise Stopped(
             f"Cannot load the model {hub_id}: {cause.rstrip('.')}. Code in a model's files is never run. {advice}"
         ) from error
+
+
+def weights_digest(hub_id: str) -> str | None:
+    """Of the files in a model's folder; None for a hub id."""
+    folder = Path(hub_id).expanduser()
+    try:
+        files = sorted(file for file in folder.iterdir() if file.is_file() and file.suffix in _MODEL_FILES)
+        states = ((file, file.stat()) for file in files)
+        digests = [
+            _file_digest(file.resolve(), (s.st_size, s.st_mtime_ns, s.st_ctime_ns)) for file, s in states
+        ]
+    except OSError:
+        return None
+    return hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
+
+
+@lru_cache(maxsize=256)
+def _file_digest(file: Path, version: tuple[int, ...]) -> str:
+    with file.open("rb") as data:
+        return hashlib.file_digest(data, "sha256").hexdigest()
 
 
 def in_daemon(work: Callable[[], T]) -> Future[T]:

@@ -15,7 +15,7 @@ from judge._models.openai.faults import Rejected
 from judge._models.openai.pictures import LONGEST_SIDE, converted, shrunk
 from judge._models.openai.sayings import Meaning
 
-_LIMIT = re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens", re.I)
+_LIMIT = re.compile(r"max(imum |_completion_|_new_|_)tokens|in the completion|output tokens", re.I)
 _ALLOWANCE = re.compile(r"\bLimit:? \d+, Requested:? \d+")
 """Groq admits a request only if its prompt and its whole token limit fit into a minute's allowance."""
 _ROOM = re.compile(r"(?:context length (?:is|of)|\bLimit:?|must be <=) (\d+)")
@@ -85,10 +85,14 @@ class Adapting:
         raise refusal
 
     def _with_lower_limit(self, request: Request, refusal: Rejected) -> Request:
-        """Some servers refuse a token limit above the model's own, or above what the prompt leaves."""
-        said, limit = refusal.objection, request.max_tokens
+        """Some servers refuse a token limit above the model's own, or above what the prompt leaves.
+
+        Whatever its words, a refusal may be of the limit if it quotes that, or if only lower ones were answered.
+        """
+        said, limit = re.sub(r"(?<=\d),(?=\d{3})", "", refusal.objection), request.max_tokens
         allowance = _ALLOWANCE.search(said)
-        if not (allowance or _LIMIT.search(said)) or limit < 2 * _SMALLEST_LIMIT:
+        is_named = bool(allowance or _LIMIT.search(said) or re.search(rf"\b{limit}\b", said))
+        if not (is_named or 0 < self._accepted <= limit // 2) or limit < 2 * _SMALLEST_LIMIT:
             raise refusal
         left = _left_by_prompt(allowance[0] if allowance else said, limit)
         if left is not None and left < _SMALLEST_LIMIT:
@@ -97,7 +101,9 @@ class Adapting:
         if allowance:  # a limit that was raised for all comes back down for all
             for_all = lower >= MAX_TOKENS
         else:
-            for_all = not (refusal.about_record or _ABOUT_PROMPT.search(said) or limit <= self._accepted)
+            for_all = is_named and not (
+                refusal.about_record or _ABOUT_PROMPT.search(said) or limit <= self._accepted
+            )
         if for_all:
             self._ceiling = min(lower, self._ceiling or lower)
             self._dialect.announce(f"refuses a token limit of {limit}, so {lower} is used.")

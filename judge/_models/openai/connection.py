@@ -7,11 +7,12 @@ import base64
 import os
 import ssl
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from judge._json import dumps
-from judge._models.openai.address import OPENAI, Address
+from judge._models.openai.address import Address, is_openai
 from judge._models.openai.deadlines import Deadlines
 from judge._models.openai.environment import allowed_connections, unusable_setting
 from judge._models.openai.faults import PROXY_LOGIN, Transient
@@ -33,11 +34,13 @@ class Post(Protocol):
 
 def _withheld(address: Address) -> list[str]:
     """The SDK would send an OpenAI account's ids, and the environment's headers, to any server."""
-    names = [] if address.origin == Address(OPENAI).origin else ["OpenAI-Organization", "OpenAI-Project"]
-    if address.foreign:
-        lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-        names += [line.partition(":")[0].strip() for line in lines if ":" in line]
-    return names
+    names = [] if is_openai(address.host) else ["OpenAI-Organization", "OpenAI-Project"]
+    return names + (_custom_headers() if address.foreign else [])
+
+
+def _custom_headers() -> list[str]:
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    return [line.partition(":")[0].strip() for line in lines if ":" in line]
 
 
 class Connection:
@@ -45,30 +48,36 @@ class Connection:
         import httpx2
         import openai
 
-        parts, key = urlsplit(address.url), address.key or "none"
+        parts, key = urlsplit(address.url), address.current_key() or "none"
         headers: dict[str, Any] = {
             name: f"Bearer {key}" if name.lower() == "authorization" else openai.omit
             for name in _withheld(address)
         }
+        self._renewed = address if callable(address.key) else None
+        custom = set() if address.foreign else {name.lower() for name in _custom_headers()}
+        if not address.key and "api-key" in custom and "authorization" not in custom:
+            headers["Authorization"] = openai.omit
         if parts.username or parts.password:  # a login takes the header in which a key would go
+            self._renewed = None
             login = unquote(f"{parts.username}:{parts.password or ''}").encode()
             headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
             parts = parts._replace(netloc=address.host)
         limits = httpx2.Limits(max_connections=allowed_connections(size + 8), keepalive_expiry=4)
+        unproxied = {f"all://{address.host}": None} if address.is_loopback else None
         try:
-            self._http = openai.DefaultAioHttpClient(limits=limits, follow_redirects=False)
+            self._http = openai.DefaultAioHttpClient(limits=limits, follow_redirects=False, mounts=unproxied)
         except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
             raise unusable_setting(error) from None
         self.client = openai.AsyncOpenAI(
             base_url=parts._replace(query="").geturl(),
             default_query=dict(parse_qsl(parts.query)),
-            api_key=key,
+            api_key=partial(asyncio.to_thread, address.current_key) if self._renewed else key,  # type: ignore[arg-type]
             default_headers=headers,
             max_retries=0,
             http_client=self._http,
         )
         # `client.post` works out the same URL and headers for every call, which is half of a run's CPU time.
-        sent = httpx2.Headers(self.client.auth_headers)
+        sent = httpx2.Headers({} if "Authorization" in headers else self.client.auth_headers)
         sent.update(
             {name: value for name, value in self.client.default_headers.items() if isinstance(value, str)}
         )
@@ -86,6 +95,8 @@ class Connection:
         request = httpx2.Request(
             "POST", like.url, headers=like.headers, content=body, extensions=like.extensions
         )
+        if self._renewed:
+            request.headers["Authorization"] = f"Bearer {await asyncio.to_thread(self._renewed.current_key)}"
         sent = asyncio.get_running_loop().time()
         try:
             # The SDK's own timeout is for each read, which a trickling reply never reaches.

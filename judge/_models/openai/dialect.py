@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from judge._core import Message, Prompt, Reply, Request, Stopped, arg, log
 from judge._json import Json
+from judge._models.openai.address import is_openai
 from judge._models.openai.faults import Rejected
 from judge._models.openai.sayings import Meaning
 from judge._models.openai.strict import CONSTRAINTS, NotStrict, strict
-from judge._models.openai.truncation import may_be_cut
 
 _FORMAT = re.compile(r"response.?(format|schema)|json.?(schema|object|mode)|structured.output|grammar", re.I)
 _UNSUPPORTED = re.compile(
@@ -27,6 +28,7 @@ _SYSTEM_ROLE = re.compile(
 )
 _SCHEMA = re.compile("schema|response.?format|propert(y|ies)|keyword", re.I)
 _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_LEFT_OUT = "so it is left out and the server's default applies."
 _ROUTING = ("provider", "models", "route")
 """Settings that choose who answers, and so are never left out on a guess."""
 
@@ -53,7 +55,7 @@ class Dialect:
         self.model = model
         self.output = "json_schema"
         # Ollama ignores the newer name in silence; a server that wants it says so.
-        self.limit_name = "max_completion_tokens" if host == "api.openai.com" else "max_tokens"
+        self.limit_name = "max_completion_tokens" if is_openai(host) else "max_tokens"
         self.system_role = True
         self.schema_bounds = True
         self.dropped: list[str] = []
@@ -72,10 +74,11 @@ class Dialect:
             "notes": self.notes,
         }
 
-    def announce(self, note: str) -> None:
+    def announce(self, note: str, changes_verdicts: bool = False) -> None:
+        """Once. It is a warning only if the model is then asked something else than the user meant."""
         if note not in self.notes:
             self.notes.append(note)
-            log.warning("%s %s", self.model, note)
+            log.log(logging.WARNING if changes_verdicts else logging.INFO, "%s %s", self.model, note)
 
     def body(self, request: Request) -> Json:
         messages = request.messages() if self.system_role else _without_system(request.messages())
@@ -125,7 +128,7 @@ class Dialect:
         if note:
             self.version += 1
             self._formats.clear()
-            self.announce(note)
+            self.announce(note, changes_verdicts=note.endswith(_LEFT_OUT))
         return note is not None
 
     def _step_down(self, verb: str = "refuses") -> str:
@@ -145,7 +148,7 @@ class Dialect:
             )
         self.dropped.append(name)
         self.output = "json_schema"  # the format was not the cause, or not the only one
-        return f"may refuse `{name}`, so it is left out and the server's default applies."
+        return f"may refuse `{name}`, {_LEFT_OUT}"
 
     def _change(self, said: str, request: Request) -> str | None:
         words = re.findall(r"\w+", said)
@@ -157,7 +160,7 @@ class Dialect:
         name = next((word for word in words if word in request.params and word not in self.dropped), None)
         if name and unsupported:
             self.dropped.append(name)
-            return f"refuses `{name}`, so it is left out and the server's default applies."
+            return f"refuses `{name}`, {_LEFT_OUT}"
         bounds = CONSTRAINTS.intersection(words) - {"format"} and _SCHEMA.search(said)
         if request.prompt.schema and self.output == "json_schema" and self.schema_bounds and bounds:
             self.schema_bounds = False
@@ -181,19 +184,12 @@ class Dialect:
         if request.prompt.schema and not self._format_works and version == self.version:
             self._check_format(request, reply)
         if reply.thinking:
-            self._note("sends its thinking in a field of its own; it is kept, and not read.")
+            self.announce("sends its thinking in a field of its own; it is kept, and not read.")
         if request.prompt.schema and text[:1] not in ("{", "") and reply.finish == "stop":
             if "</think>" in text:
-                self._note("writes its thinking into the reply; it is dropped before validation.")
+                self.announce("writes its thinking into the reply; it is dropped before validation.")
             if self.output != "text" and not text.lstrip().startswith("{"):
-                self._note("does not always keep to response_format. Replies are validated here.")
-        counted = (reply.usage or {}).get("prompt_tokens")
-        if counted and may_be_cut(request, counted):
-            self.announce(
-                "reports fewer prompt tokens than were sent, so the server may have cut prompts short "
-                "(truncated). Raise its context length (Ollama: OLLAMA_CONTEXT_LENGTH), then judge "
-                f"again under a new {arg('cache_tag')}."
-            )
+                self.announce("does not always keep to response_format. Replies are validated here.")
 
     def _check_format(self, request: Request, reply: Reply) -> None:
         """Some servers apply the format to a model's thinking, and then have no content to send."""
@@ -203,8 +199,3 @@ class Dialect:
         is_pattern = request.attempt or (reply.thinking or "").lstrip().startswith("{")
         if is_pattern and reply.finish == "stop" and not reply.refusal:
             self._changed(self._step_down("sends empty replies with"))
-
-    def _note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
-            log.info("%s %s", self.model, note)

@@ -13,7 +13,7 @@ from judge._models.openai.dialect import Dialect
 from judge._models.openai.faults import Rejected, Transient, classify
 from judge._models.openai.sayings import Meaning
 from judge._models.openai.truncation import was_cut
-from judge._models.prices import asked_tier, tier_named
+from judge._models.prices import BILLED, asked_tier, tier_named
 
 _INTERRUPTED = ("error", "abort", "aborted", "server_interrupted", "insufficient_system_resource")
 _AT_LIMIT = ("max_tokens", "max_output_tokens", "model_length")
@@ -88,7 +88,6 @@ class Endpoint:
 
     def cut_short(self, how: str, usage: Json | None = None) -> Rejected:
         advice = "Raise its context length (Ollama: OLLAMA_CONTEXT_LENGTH), and run the same command again"
-        self.dialect.announce(f"cuts long prompts short, so those records fail. {advice}.")
         said = f"the server cut the prompt short, {how}. {advice}"
         return Rejected(said, about_record=True, dialect=self.dialect.version, usage=usage)
 
@@ -117,7 +116,12 @@ def _usage(usage: Any) -> Json | None:
         hidden = usage.get("reasoning_tokens") or total - prompt - completion
         usage = usage | {"completion_tokens": total - prompt, "reasoning_tokens": hidden}
     names = ("prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
-    return {name: count for name in names if type(count := usage.get(name)) is int and count > 0} or None
+    counts = {name: count for name in names if type(count := usage.get(name)) is int and count > 0}
+    upstream = usage.get("cost_details") if usage.get("is_byok") else None
+    costs = [usage.get("cost"), upstream.get("upstream_inference_cost") if isinstance(upstream, dict) else 0]
+    if all(type(cost) in (int, float) and 0 <= cost < 1e6 for cost in costs):  # type: ignore[operator]
+        counts[BILLED] = round(sum(costs) * 1e9)  # type: ignore[arg-type]
+    return counts or None
 
 
 def _logprobs(choice: Json) -> Logprobs | None:

@@ -155,6 +155,12 @@ def classify(
         return Stopped(f"{where} refused the key ({said}). Set {key_name} to a key for this endpoint.")
     if meaning is Meaning.QUOTA:
         return Stopped(f"{where} is out of quota ({said}). Add credit, or wait until the quota renews.")
+    if meaning is Meaning.NO_LOGPROBS:
+        return Stopped(
+            f"{where} gives no logprobs ({said}). Name another model, or a rubric that reads none."
+        )
+    if meaning is Meaning.NO_CHAT:
+        return Stopped(f"{where} gives no chat completions ({said}). Name a model that does.")
     if meaning in (Meaning.CUT_OFF, Meaning.INVALID_REPLY):
         return Rejected(said, about_record=True, meaning=meaning, generated="" if remark else generated)
     if meaning in (Meaning.RECORD, Meaning.IMAGE):
@@ -183,3 +189,8 @@ def _denied(meaning: Meaning, status: int, headers: Mapping[str, str], where: st
         return Denied(f"{where} redirects to {target}, which is not followed. {advice}", said)
     advice = PROXY_LOGIN if status == 407 else "Check that the key may use this model."
     return Denied(f"{where} refused access ({said}). {advice}", said, lasting=True)
+
+
+def may_pass(error: str) -> bool:
+    """Whether a stored error may be gone when the same is asked again, as a refusal of the request would not be."""
+    return not re.match(r"HTTP 4(?!08|29)", error)

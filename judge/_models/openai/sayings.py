@@ -12,6 +12,9 @@ class Meaning(Enum):
     # The endpoint's fault, for good.
     KEY = auto()
     QUOTA = auto()
+    NO_LOGPROBS = auto()
+    NO_CHAT = auto()
+    """The model is served only by another API."""
     # The endpoint's fault, if a probe meets it too.
     NOT_FOUND = auto()
     REDIRECT = auto()
@@ -80,6 +83,10 @@ SAYINGS = (
     Saying(Meaning.QUOTA, "OpenAI", "(spend|usage)_limit_exceeded|billing_hard_limit"),
     Saying(Meaning.QUOTA, "Anthropic", "credit.balance|reached your specified API usage limit"),
     Saying(Meaning.QUOTA, "Gemini, OpenRouter", "quotaId[^,]*PerDay|models-per-day"),
+    Saying(Meaning.QUOTA, "LiteLLM", "budget_exceeded|budget has been exceeded"),
+    Saying(Meaning.QUOTA, "Gemini", "spending cap|credits are depleted"),
+    Saying(Meaning.NO_LOGPROBS, "OpenAI", "not allowed to request logprobs"),
+    Saying(Meaning.NO_CHAT, "OpenAI", "only supported in v1/responses"),
     Saying(Meaning.RECORD, "our own connection", "reply_too_large"),
     _record("OpenAI, vLLM, llama.cpp", "context.(length|size|window)|max_model_len"),
     _record("Anthropic, Gemini", "(prompt|input) is too long|exceeds the maximum number of tokens"),

@@ -11,6 +11,8 @@ _DENSE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _PIECE = re.compile(r"[^\W\d_]{1,12}|\d{1,3}|[^\w\s]{1,4}")
 _REPEATED = re.compile(r"(.)\1{2,}")
 SMALLEST_WINDOW = 2000
+_LEAST_KEPT = 250
+"""No server cuts a prompt to fewer tokens, so a lower count is not one of the whole prompt."""
 
 
 def _few_tokens(request: Request) -> float:
@@ -55,7 +57,7 @@ def was_cut(request: Request, counted: int) -> bool:
 def may_be_cut(request: Request, counted: int) -> bool:
     """Whether the count is too low for the text. Some servers just leave cached tokens out of it."""
     length = sum(len(message.text) for message in request.prompt.messages)
-    if counted * 5 >= length or length < 600:
+    if counted * 5 >= length or counted < _LEAST_KEPT:
         return False
     # No tokenizer needs fewer tokens than there are words, or fits ten letters into each.
     words = re.findall(r"\w+", request.prompt.text)

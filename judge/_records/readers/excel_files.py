@@ -2,15 +2,18 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import IO, Any
 
-from judge._core import InputError, JudgeError, arg, fold, is_blank, log
+from judge._core import InputError, JudgeError, arg, as_text, fold, is_blank, log
 from judge._json import Json
-from judge._records.names import count_known
+from judge._records import limits
+from judge._records.names import count_known, names_content, tidy
 from judge._records.readers.options import PLAIN, ReadOptions
-from judge._records.readers.tables import HEADER_WITHIN, Line, table_rows
+from judge._records.readers.streams import first_endless
+from judge._records.readers.tables import HEADER_WITHIN, Line, find_header, table_rows
 from judge._records.values import plain
 
 _CELL_LIMIT = 32_767
@@ -20,11 +23,20 @@ _MERGED = re.compile(rb'mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 def read_excel(stream: IO[bytes], name: str, options: ReadOptions = PLAIN) -> Iterator[Json]:
     try:
+        _check_sizes(stream, name)
         book = _open(stream, computed=False)
-        sheet = _named_sheet(book, name, options.sheet) if options.sheet else _choose_sheet(book, name)
-        if sheet is not None:
-            yield from table_rows(
-                _fill_merged(sheet, _lines(stream, sheet, name)), name, options, delimited=False
+        sheets = (
+            [_named_sheet(book, name, options.sheet)]
+            if options.sheet
+            else _record_sheets(book, name, options)
+        )
+        for sheet in sheets:
+            place = name if len(sheets) == 1 else f"{name}, sheet `{sheet.title}`"
+            rows = table_rows(
+                _fill_merged(sheet, _lines(stream, sheet, place)), place, options, delimited=False
+            )
+            yield from (
+                rows if len(sheets) == 1 else (row | {"sheet": row.get("sheet", sheet.title)} for row in rows)
             )
     except JudgeError:
         raise
@@ -33,6 +45,15 @@ def read_excel(stream: IO[bytes], name: str, options: ReadOptions = PLAIN) -> It
             f"{name} is damaged, or is a zip file but no xlsx workbook ({error}). "
             "Unpack it, or save it again as xlsx or CSV."
         ) from None
+
+
+def _check_sizes(stream: IO[bytes], name: str) -> None:
+    archive = zipfile.ZipFile(stream)
+    for part in archive.infolist():
+        if part.file_size > limits.MAX_RECORD and part.filename.endswith(".xml"):
+            with archive.open(part) as xml:
+                if first_endless(xml, b"<"):
+                    raise InputError(f"{name}: {limits.RECORD_TOO_LARGE}.")
 
 
 def _open(stream: IO[bytes], *, computed: bool) -> Any:
@@ -50,26 +71,42 @@ def _named_sheet(book: Any, name: str, wanted: str) -> Any:
     sheets = {str(number): sheet for number, sheet in enumerate(book.worksheets, 1)}
     sheets |= {fold(sheet.title): sheet for sheet in book.worksheets}
     if fold(wanted) not in sheets:
-        titles = ", ".join(f"`{sheet.title}`" for sheet in book.worksheets)
-        raise InputError(f"{arg('sheet', wanted)}: {name} has no such sheet. It has {titles}.")
+        raise InputError(
+            f"{arg('sheet', wanted)}: {name} has no such sheet. It has {_titles(book.worksheets)}."
+        )
     return sheets[fold(wanted)]
 
 
-def _choose_sheet(book: Any, name: str) -> Any:
-    """The first visible sheet among those with the most familiar header."""
-    known = {}
+def _record_sheets(book: Any, name: str, options: ReadOptions) -> list[Any]:
+    """The visible sheets that have the most familiar header. Raises InputError if another may hold records too."""
+    headers: dict[Any, set[str]] = {}
     for sheet in book.worksheets:
         rows = (list(row) for row in sheet.iter_rows(values_only=True))
         top = list(islice((row for row in rows if not is_blank(row)), HEADER_WITHIN))
         if top and sheet.sheet_state == "visible":
-            known[sheet] = max(map(count_known, top))
-    chosen = max(known, key=known.__getitem__, default=None)
-    if chosen is not None and len(known) > 1:
-        others = ", ".join(f"`{sheet.title}`" for sheet in known if sheet is not chosen)
-        log.warning(
-            f"{name}: only the sheet `{chosen.title}` is read. To use {others}, add {arg('sheet', 'NAME')}."
+            headers[sheet] = {fold(tidy(as_text(cell))) for cell in top[find_header(top)]} - {""}
+    mapped = set(map(fold, options.paths))
+
+    def familiarity(header: set[str]) -> int:
+        return count_known(header - mapped) + len(header & mapped)
+
+    best = max(headers.values(), key=familiarity, default=set())
+    others = [sheet for sheet, header in headers.items() if header != best]
+    if any(
+        names_content(headers[sheet]) or familiarity(headers[sheet]) == familiarity(best) for sheet in others
+    ):
+        raise InputError(
+            f"{name}: the sheets {_titles(headers)} have different columns, and several may hold records. "
+            f"Name one with {arg('sheet', 'NAME')}."
         )
+    chosen = [sheet for sheet in headers if sheet not in others]
+    if len(headers) > 1:
+        log.info(f"{name}: reading {_titles(chosen)}" + (f", and not {_titles(others)}" if others else ""))
     return chosen
+
+
+def _titles(sheets: Iterable[Any]) -> str:
+    return ", ".join(f"`{sheet.title}`" for sheet in sheets)
 
 
 def _lines(stream: IO[bytes], sheet: Any, name: str) -> Iterator[Line]:

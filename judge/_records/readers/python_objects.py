@@ -5,6 +5,7 @@ from typing import IO, Any
 
 from judge._core import InputError, as_text, missing_extra
 from judge._json import Json
+from judge._records import limits
 from judge._records.readers.tables import column_names
 from judge._records.values import plain
 
@@ -54,7 +55,12 @@ def read_parquet(stream: IO[bytes], name: str) -> Iterator[Json]:
     try:
         file = pyarrow.parquet.ParquetFile(stream)
         column_names(file.schema_arrow.names, name)
+        for group in map(file.metadata.row_group, range(file.num_row_groups)):
+            if group.total_byte_size > limits.MAX_RECORD * max(1, group.num_rows):
+                raise InputError(f"{name}: {limits.RECORD_TOO_LARGE}.")
         batches = file.iter_batches(batch_size=256)  # few, as rows may hold images
         yield from read_dicts((row for batch in batches for row in batch.to_pylist()), name)
+    except MemoryError:
+        raise InputError(f"{name}: {limits.RECORD_TOO_LARGE}.") from None
     except (pyarrow.ArrowException, ValueError) as error:
         raise InputError(f"{name} is a damaged or cut-off Parquet file ({error}).") from None

@@ -1,6 +1,7 @@
 """Opens a path or standard input as bytes that can be read more than once, and then as lines."""
 
 import gzip
+import os
 import shutil
 import sys
 import tempfile
@@ -69,23 +70,29 @@ def head(stream: IO[bytes], size: int) -> bytes:
 
 
 def check_lines(stream: IO[bytes], name: str) -> None:
-    """Refuses an endless line in a gzipped file, which may be a thousand times its size, without holding it."""
-    if not isinstance(stream, gzip.GzipFile):
+    """Refuses an endless line or document without holding it. A gzipped file may be a thousand times its size."""
+    if not isinstance(stream, gzip.GzipFile) and stream.seek(0, os.SEEK_END) <= limits.MAX_RECORD:
         return
     start = head(stream, _CHUNK).removeprefix(b"\xef\xbb\xbf").lstrip()
     is_named_lines = name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
     has_object_line = b"}\n{" in start.replace(b"\r", b"")
     if start.startswith(b"[") or (start.startswith(b"{") and not is_named_lines and not has_object_line):
-        most, problem = limits.MAX_DOCUMENT, limits.DOCUMENT_TOO_LARGE
-    else:
-        most, problem = limits.MAX_RECORD, limits.RECORD_TOO_LARGE
+        if stream.seek(0, os.SEEK_END) > limits.MAX_DOCUMENT:
+            raise InputError(f"{name}: {limits.DOCUMENT_TOO_LARGE}.")
+    elif line := first_endless(stream, b"\n\r"):
+        raise InputError(f"{name}, line {line}: {limits.RECORD_TOO_LARGE}.")
+
+
+def first_endless(stream: IO[bytes], ends: bytes) -> int | None:
+    """The line in which none of these bytes comes for longer than a record may be, if there is one."""
     number, length = 1, 0
     while chunk := stream.read(_CHUNK):
-        end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+        end = max(map(chunk.rfind, ends))
         length = length + len(chunk) if end < 0 else len(chunk) - end - 1
         number += chunk.count(b"\n")
-        if length > most:
-            raise InputError(f"{name}, line {number}: {problem}.")
+        if length > limits.MAX_RECORD:
+            return number
+    return None
 
 
 def lines(text: IO[str], name: str) -> Iterator[str]:

@@ -16,7 +16,6 @@ Line = tuple[int, list[Any]]
 
 HEADER_WITHIN = 40
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?|avg:?", re.IGNORECASE)
-_DATA = re.compile(r"yes|no|.+\.(jpe?g|png|webp)", re.IGNORECASE)
 _UNIT = re.compile(r"[-:=]+|\(.*\)|\[\w*%?\]")
 
 
@@ -67,7 +66,7 @@ def column_names(header: Iterable[Any], place: str) -> list[str]:
             copies += 1
             name = f"{original}_{copies}"
         if copies > 1:
-            log.warning(f"{place}: several columns are called `{original}`. Number {copies} is now `{name}`.")
+            log.info(f"{place}: several columns are called `{original}`. Number {copies} is now `{name}`.")
         seen.add(fold(name))
         names.append(name)
     return names
@@ -88,11 +87,6 @@ def table_rows(
     if options.no_header or _is_data(header, options.paths, name):
         yield from _unnamed_rows(chain(first, filled), f"{name}, {unit}", delimited)
         return
-    if not count_known(header) and any(_DATA.fullmatch(as_text(cell).strip()) for cell in header):
-        log.warning(
-            f"{name}, {unit} {start} is taken for the header, but looks like a record. "
-            f"If it is one, add {arg('no_header', True)}."
-        )
     if at:
         log.info(f"{name}: the header is on {unit} {start}; what stands above it is left out")
     names = column_names(header, f"{name}, {unit} {start}")
@@ -124,10 +118,7 @@ def _is_data(header: list[Any], paths: Sequence[str], name: str) -> bool:
     asked = [path for path in map(fold, paths) if not is_blank(cells.get(path))]
     if not asked or count_known(header) or any(fold(as_text(cell)) in map(fold, paths) for cell in header):
         return False
-    log.warning(
-        f"{name} is read as having no header, since {arg('map')} names `{asked[0]}`: its first row is a record. "
-        f"If that is right, add {arg('no_header', True)}."
-    )
+    log.info(f"{name} is read as having no header, since {arg('map')} names `{asked[0]}`.")
     return True
 
 
@@ -152,7 +143,7 @@ def _without_margins(lines: Iterator[Line], names: list[str], place: str) -> Ite
 
     held = next(lines, None)
     if held and (texts := beside_content(held[1])) and all(map(_UNIT.fullmatch, texts)):
-        log.warning(f"{place} {held[0]} looks like a row of units, and is left out.")
+        log.info(f"{place} {held[0]} looks like a row of units, and is left out.")
         held = next(lines, None)
     if held is None:
         return
@@ -160,7 +151,7 @@ def _without_margins(lines: Iterator[Line], names: list[str], place: str) -> Ite
         yield held
         held = line
     if (texts := beside_content(held[1])) and _TOTAL.fullmatch(texts[0]):
-        log.warning(f"{place} {held[0]} looks like a row of totals, and is left out.")
+        log.info(f"{place} {held[0]} looks like a row of totals, and is left out.")
     else:
         yield held
 

@@ -32,5 +32,5 @@ def export(summary: Summary, scores: Scores, folder: Path) -> list[Path]:
             raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from None
         written += paths
     if not written:
-        log.warning("There is nothing to chart. Group the records with %s.", arg("by"))
+        log.info("There is nothing to chart. Group the records with %s.", arg("by"))
     return written

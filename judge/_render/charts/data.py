@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from judge._core import Measure, Metric, as_number
+from judge._core.errors import printable
 from judge._core.rows import SummaryRow
-from judge._core.text import BLANK, STUB_LABEL, printable, within
+from judge._core.text import BLANK, STUB_LABEL, within
 from judge._json import Json
 from judge._render.style import meaning
 from judge._render.summary import figure, groups_named, mean_is_rate

@@ -11,9 +11,10 @@ import numpy as np
 from markupsafe import Markup
 
 from judge._core import Measure
+from judge._core.errors import printable
 from judge._core.measure import SIGNS
 from judge._core.rows import SummaryRow
-from judge._core.text import STUB_LABEL, number, printable
+from judge._core.text import STUB_LABEL, number
 from judge._json import Json
 from judge._render.charts.data import COLOURS, charts, leading, rows_by_measure, short, shown_metrics
 from judge._render.grid import Grid

@@ -56,12 +56,21 @@ _DECODER = json.JSONDecoder(
 )
 
 
+class _Unnumbered(str):
+    """A JSONDecodeError counts the lines before it, which for an error at every brace takes quadratic time."""
+
+    def count(self, *_: Any) -> int:
+        return 0
+
+    rfind = count
+
+
 def _objects(text: str) -> list[tuple[int, Json]]:
     """The JSON objects outside any thinking, with their offsets. Tags inside an object's strings are text, not tags."""
     found: list[tuple[int, Json]] = []
     broken: str | None = None
     opened: tuple[int, str | None] | None = None
-    at = 0
+    at, text = 0, _Unnumbered(text)
     while mark := _LANDMARK.search(text, at):
         at = mark.end()
         if mark["object"]:

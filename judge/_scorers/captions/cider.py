@@ -72,6 +72,7 @@ class Cider:
         needs = (*self.info.needs, (self._field,)) if self._field else self.info.needs
         self.info = self.info.of(ref, caption_measure(ref, MEAN_SCORE, highest=10), needs=needs)
         self._corpora: dict[str, _Corpus] = defaultdict(_Corpus)
+        self._ref, self._is_replay = ref, setup.files.sealed
         self._records = self._long = self._repeated = 0
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
@@ -96,6 +97,12 @@ class Cider:
             self._records += 1
             self._long += max(len(response.split()), len(references[0].split())) > _LONG_CAPTION
         self._repeated = len(images) - len(reference_sets)
+        for name, corpus in self._corpora.items():
+            if not self._is_replay and set(corpus.holders.values()) == {corpus.images}:
+                raise self._ref.error(
+                    f"{f'`{name:.40}`' if name else 'the input'} has the references of one image alone. N-grams weigh "
+                    "by how few images hold them, so every caption would score 0. Score the whole set, or use rouge-l."
+                )
         return list(self._warnings())
 
     def _corpus_of(self, record: Record) -> str:
@@ -122,7 +129,7 @@ class Cider:
             listed = ", ".join([*small[:_LISTED], "..."] if len(small) > _LISTED else small)
             yield (
                 f"{self.info.name}: its n-gram weights come from only {listed}. With so few, CIDEr is not comparable "
-                "with published figures, and one image alone scores 0. Score the whole test set in one run."
+                "with published figures. Score the whole test set in one run."
             )
         if self._long > self._records / 4:
             yield (

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
-from judge._core import Invalid, Record, RecordError, Reply, Score, as_number, as_text, is_blank
+from judge._core import Invalid, Record, RecordError, Reply, Score, as_list, as_number, as_text, is_blank
 from judge._core.rows import VoteRow
 from judge._json import Json
 from judge._models.config import Sampler
@@ -30,6 +31,7 @@ def asking(rubric: Rubric, voting: Voting) -> Poll:
 
     async def poll(record: Record, values: Json, context: Context) -> list[Score]:
         prompt = rubric.render(record, values)
+        settled = _beyond_the_embedded_judge(rubric, values) if needs_brief else None
         if needs_brief:
             prompt = rubric.with_brief(prompt, values)
 
@@ -37,11 +39,40 @@ def asking(rubric: Rubric, voting: Voting) -> Poll:
             return rubric.parse(reply, record)
 
         async def cast(sampler: Sampler, number: int) -> list[Vote]:
+            if settled and sampler.model.kind == "local":
+                return _votes(rubric, replace(settled, model=sampler.model.label))
+            if settled and sampler.fallback and sampler.fallback.model.kind == "local":
+                sampler = replace(sampler, fallback=None)
             return _votes(rubric, await context.ask(prompt, parse, sampler=sampler, vote=number))
 
         return await voting.poll(cast)
 
     return poll
+
+
+def _beyond_the_embedded_judge(rubric: Rubric, values: Json) -> Answer[Verdict] | None:
+    """What stands in for its vote, where it is known to go wrong."""
+    front, words = rubric.front, as_text(values.get("response")).split()
+    if references := as_list(values.get("reference")):
+        said = _bare(" ".join(words))
+        if front.if_exact is not None and any(_bare(as_text(each)) == said for each in references):
+            return Answer(
+                "", "", Verdict(dict.fromkeys(rubric.scales, front.if_exact), "It equals a reference.")
+            )
+    elif (
+        front.most_words
+        and len(words) > front.most_words
+        and (values.get("context") or values.get("history"))
+    ):
+        return Answer(
+            "",
+            f"the embedded judge is near chance on over {front.most_words} words against a context; use -r grounded",
+        )
+    return None
+
+
+def _bare(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".!")
 
 
 def reading(rubric: Rubric, column: str, share: float) -> Poll:

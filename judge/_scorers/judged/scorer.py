@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Literal
 
 from judge._core import (
@@ -36,7 +35,6 @@ from judge._scorers.judged.polls import Poll
 from judge._scorers.judged.votes import Voting
 
 _EMPTY = "the response is empty"
-_LOOKED_AT = 200
 
 
 def refuse_unseen_images(rubric: Rubric, voting: Voting, records: Iterable[Record]) -> None:
@@ -48,10 +46,6 @@ def refuse_unseen_images(rubric: Rubric, voting: Voting, records: Iterable[Recor
             f"{rubric.name} shows the judge each record's image, and the embedded judge cannot see images. "
             f"Name a vision model with {arg('model')} and {arg('base_url')}{other_way}."
         )
-
-
-def _has_unseen_history(record: Record) -> bool:
-    return not is_blank(record.get("history")) and record.get(turns.NUMBER) is None
 
 
 class JudgedScorer:
@@ -123,14 +117,7 @@ class JudgedScorer:
         return {"context": ""} if is_all_in_turns else {}
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
-        rubric = self.rubric
-        refuse_unseen_images(rubric, self.voting, records)
-        could_show = rubric.options.get("history") is False and "history" not in self._ref.options
-        if could_show and not self._column and any(map(_has_unseen_history, islice(records, _LOOKED_AT))):
-            return [
-                f"{rubric.name} does not show the judge a conversation's earlier turns. "
-                f"To show them, use: {arg('rubrics', f'{self._ref.text},history=true')}"
-            ]
+        refuse_unseen_images(self.rubric, self.voting, records)
         return ()
 
     def samplers(self, judges: JudgeConfig, count: int) -> list[Sampler]:
@@ -239,6 +226,9 @@ class JudgedScorer:
         parts += dict.fromkeys(f"flag{rule}" for rule in limits if rule)
         if not self._column:
             parts.append(self.voting.cite(judges, self._defaults(count)))
+        for key in ("if_exact", "most_words") if self.voting.asks("local") else ():
+            if (value := getattr(self.rubric.front, key)) is not None:
+                parts.append(votes.cite_settings({key: value}))
         return " ".join(parts)
 
     def _cautions(self, judges: JudgeConfig) -> Iterator[str]:

@@ -11,6 +11,7 @@ from judge._core.rows import VoteRow
 from judge._core.score import outcome_row
 from judge._json import Json, dumps
 from judge._models.config import JudgeConfig, Sampler
+from judge._models.prices import TIER
 from judge._models.spec import Kind
 from judge._options import MOST_VOTES
 from judge._rubric import ScorerRef
@@ -113,7 +114,8 @@ class Voting:
 
     def cite(self, judges: JudgeConfig, defaults: Json) -> str:
         """For the signature, which lists a model's own settings beside its name."""
-        listed = cite_settings({"votes": len(self.numbers), **judges.settings(defaults)})
+        settings = {name: value for name, value in judges.settings(defaults).items() if name != TIER}
+        listed = cite_settings({"votes": len(self.numbers), **settings})
         return f"{listed} early-stop" if self.stops_early else listed
 
 

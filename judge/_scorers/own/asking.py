@@ -14,6 +14,7 @@ from judge._core.messages import ROLES, last_user_turn
 from judge._core.thinking import after_thinking
 from judge._json import Json
 from judge._models.config import JudgeConfig
+from judge._models.function import contained
 from judge._records.values import plain
 from judge._rubric.front_matter import checked_params
 from judge._rubric.parsers.base import whole_text
@@ -48,7 +49,7 @@ class Asking:
             if not text.strip():
                 raise Invalid("the reply was empty")
             try:
-                return text, parse(text)
+                return text, contained(lambda: parse(text))
             except Exception as error:  # the user's code
                 raise Invalid(
                     f"the reply {text.strip()[-80:]!r} was not parsed: {described(error)}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import functools
 import hashlib
 import inspect
@@ -16,14 +17,17 @@ from typing import Any
 _PLAIN = (str, bytes, int, float, bool, type(None), range, Decimal)
 
 
-def fingerprint(function: Any) -> str:
+def fingerprint(function: Any, *, with_state: bool = True) -> str:
+    """Without `with_state`, it leaves out the variables that its calls may change, such as a log or a count."""
     module = getattr(
         function.func if isinstance(function, functools.partial) else function, "__module__", None
     )
-    return hashlib.sha256("\0".join(_parts(function, module, {})).encode("utf-8", "replace")).hexdigest()[:8]
+    return hashlib.sha256(
+        "\0".join(_parts(function, module, {}, with_state)).encode("utf-8", "replace")
+    ).hexdigest()[:8]
 
 
-def _parts(value: Any, module: str | None, seen: dict[int, Any]) -> Iterator[str]:
+def _parts(value: Any, module: str | None, seen: dict[int, Any], with_state: bool) -> Iterator[str]:
     """Texts that change when the value does. Other modules' code and objects have none."""
     if isinstance(value, _PLAIN):
         yield repr(value)
@@ -58,7 +62,7 @@ def _parts(value: Any, module: str | None, seen: dict[int, Any]) -> Iterator[str
         return
     elif inspect.isfunction(value):
         yield _source(value)
-        inner = [value.__defaults__, value.__kwdefaults__, *_used_by(value)]
+        inner = [value.__defaults__, value.__kwdefaults__, *_used_by(value, with_state)]
     elif inspect.isclass(value):
         members = vars(value).items()
         inner = [*value.__bases__, *(member for name, member in members if not _is_special(name))]
@@ -66,7 +70,7 @@ def _parts(value: Any, module: str | None, seen: dict[int, Any]) -> Iterator[str
         slots = [getattr(value, name, None) for name in getattr(value, "__slots__", ())]
         inner = [type(value), getattr(value, "__dict__", None), *slots]
     for part in inner:
-        yield from _parts(part, module, seen)
+        yield from _parts(part, module, seen, with_state)
 
 
 def _is_special(name: str) -> bool:
@@ -96,11 +100,20 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
             yield from _codes(constant)
 
 
-def _used_by(function: Any) -> list[Any]:
+def _used_by(function: Any, with_state: bool) -> list[Any]:
     """The values of its enclosing functions and of its module that it names."""
-    names = dict.fromkeys(name for code in _codes(function.__code__) for name in code.co_names)
-    enclosed = []
-    for cell in function.__closure__ or ():
+    codes, used = list(_codes(function.__code__)), []
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # a variable that is not assigned yet
-            enclosed.append(cell.cell_contents)
-    return [*enclosed, *(function.__globals__[name] for name in names if name in function.__globals__)]
+            used.append((name, cell.cell_contents))
+    names = dict.fromkeys(name for code in codes for name in code.co_names)
+    used += [(name, function.__globals__[name]) for name in names if name in function.__globals__]
+    if not with_state:
+        steps = (step for code in codes for step in dis.get_instructions(code))
+        assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+        used = [
+            (name, value)
+            for name, value in used
+            if name not in assigned and not isinstance(value, list | dict | set)
+        ]
+    return [value for _, value in used]

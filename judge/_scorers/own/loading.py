@@ -28,7 +28,9 @@ def _importing(ref: ScorerRef, what: str) -> Iterator[None]:
     """Turns whatever the user's module raises into an error that names its line."""
     try:
         yield
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
         if isinstance(error, SyntaxError):
             place, cause = f"{error.filename}, line {error.lineno}", f"SyntaxError: {error.msg}"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import numbers
+import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -23,10 +24,12 @@ from judge._core import (
     RecordError,
     Score,
     is_blank,
+    log,
 )
 from judge._core.errors import described
 from judge._core.measure import digits_for
 from judge._core.rows import ScoreRow, Span, VoteRow
+from judge._core.threads import Threads
 from judge._json import Json
 from judge._models.config import TEMPERATURE, Sampler
 from judge._models.function import called
@@ -45,6 +48,12 @@ from judge._scorers.own.fingerprint import fingerprint
 _MOST_THREADS = 256
 """For a plain function that asks the judge, and so spends its time waiting."""
 _OURS = {*ScoreRow.__annotations__, "evidence"}
+_threads: weakref.WeakValueDictionary[int, Threads] = weakref.WeakValueDictionary()
+
+
+def _only_thread(function: Callable[..., Any]) -> Threads:
+    """That of a function, or of a method's object, whatever its options. So it need not be thread-safe."""
+    return _threads.setdefault(id(getattr(function, "__self__", function)), Threads(1, "judge-scorer"))
 
 
 class FunctionScorer:
@@ -56,8 +65,7 @@ class FunctionScorer:
         given = {key: _option(ref, key, default) for key, default in defaults.items() if key in ref.options}
         self._function = partial(own.function, **given)
         self._is_async = any(map(inspect.iscoroutinefunction, (own.function, type(own.function).__call__)))
-        # A function that does not ask has one thread, so that it need not be safe to call from several.
-        self._threads = ThreadPoolExecutor(_MOST_THREADS if self._asks else 1, "judge-scorer")
+        self._threads = Threads(_MOST_THREADS, "judge-scorer") if self._asks else _only_thread(own.function)
 
         ref = replace(ref, options={key: value for key, value in ref.options.items() if key not in defaults})
         self._rule = _flag_rule(ref, own)
@@ -91,6 +99,7 @@ class FunctionScorer:
             cautions=tuple(self._voting.cautions(name, False)) if self._asks else (),
             asks_judge=self._asks,
             is_users_code=True,
+            reads_errors=True,
         )
 
     async def score(self, record: Record, context: Context) -> Score:
@@ -119,12 +128,22 @@ class FunctionScorer:
 
     async def _call(self, record: Record, *ask: Callable[..., Any]) -> Score:
         fields = plain(record.fields) | {"id": record.id}  # a copy, which the function may change
+        has_begun = False
+
+        def call() -> Any:
+            nonlocal has_begun
+            has_begun = True
+            return self._function(fields, *ask)
+
         try:
-            threads = None if self._is_async else self._threads
-            return self._checked(await called(partial(self._function, fields, *ask), threads))
+            return self._checked(await called(call, None if self._is_async else self._threads))
+        except asyncio.CancelledError:
+            if has_begun and not (self._asks or self._is_async):
+                log.info("%s had not finished record %s.", self.info.name, record.id)
+            raise
         except KeyError as error:
             return Score.failed(f"{described(error)}; the record has {', '.join(fields)[:200]}")
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             return Score.failed(described(error))
 
     def _checked(self, result: Any) -> Score:

@@ -91,6 +91,7 @@ class ProtocolScorer:
         has_labels = self._is_pair and any(better_answer(record) is not None for record in records)
         measure = replace(
             self._metrics.measure(has_labels),
+            by_paper=self.info.reads_errors,
             skips_by_design=bool(self._skip and RESPONSE not in self._skip.names),
         )
         measure = noted(measure, self.rubric, self._ref, self.voting.samplers, self._answered(records))
@@ -190,6 +191,7 @@ class ProtocolScorer:
             makes_pairs=self._pairing is not None,
             asks_judge=self._asks,
             copies_scores="replies" in ref.options,
+            reads_errors=bool(protocol.official),
             skips_controls=front.controls == "skip",
         ).revised(self.rubric.revision)
 

@@ -33,6 +33,7 @@ class Column:
         options=("name", "threshold", "flag", "unflagged", "better"),
         measures=(Measure("", (MEAN, RATE)),),
         copies_scores=True,
+        reads_errors=True,
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:

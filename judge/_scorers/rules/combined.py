@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
-from judge._core import FLAG_FALSE, FLAG_TRUE, RATE, Measure, Record, Score, arg, suggest
+from judge._core import FLAG_TRUE, RATE, Measure, Record, Score, arg, suggest
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup
 from judge._scorers.context import Context
@@ -15,21 +14,10 @@ _RULES: dict[str, Callable[[int, int], bool]] = {
     "most": lambda flagged, voters: 2 * flagged > voters,
     "all": lambda flagged, voters: flagged == voters,
 }
-_OPPOSITES = {">=": "<", ">": "<=", "<": ">=", "<=": ">"}
 
 
-def _backwards(name: str, measure: Measure) -> str | None:
-    """A warning for a measure that flags its better end, since a flag counts here as a fault."""
-    rule = measure.flag_rule
-    if rule is None or measure.better is None or rule.flags_low == (measure.better == "higher"):
-        return None
-    advice = f'flag = "{_OPPOSITES[rule.sign]}{rule.limit:g}"'
-    if rule in (FLAG_TRUE, FLAG_FALSE):
-        advice = "`flag` for the other value"
-    return (
-        f"{name}: `{measure.rubric}` flags its good records ({measure.better} is better, and it flags {rule}), "
-        f"so they count as faults. To flag the bad ones, give it {advice}."
-    )
+def _flags_the_good(measure: Measure) -> bool:
+    return measure.better_of(RATE) == "higher"
 
 
 class Combined:
@@ -39,6 +27,7 @@ class Combined:
         options=("of",),
         measures=(Measure("", (RATE,)),),
         after=True,
+        reads_errors=True,
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
@@ -63,20 +52,19 @@ class Combined:
             raise ref.error(
                 f"it needs two or more other rubrics that flag records. Add them with {arg('rubrics')}."
             )
-        backwards = (
-            _backwards(ref.name, measure)
-            for info in setup.others
-            for measure in info.measures
-            if measure.rubric in self._members
+        measures = (measure for info in setup.others for measure in info.measures)
+        self._backwards = {each.rubric for each in measures if _flags_the_good(each)}.intersection(
+            self._members
         )
-        self.info = replace(self.info, cautions=tuple(dict.fromkeys(filter(None, backwards))))
+        """Of these, a record that is not flagged is the faulty one."""
+        self.info = self.info.revised(2 if self._backwards else 1)
 
     async def score(self, record: Record, context: Context) -> Score:
         return self._combine({name: context.scores[name] for name in self._members})
 
     def _combine(self, scores: Mapping[str, Score]) -> Score:
         """Skipped measures have no say. A failed one fails the record, if its flag would have mattered."""
-        flagged = [name for name, score in scores.items() if score.flag]
+        flagged = [name for name, score in scores.items() if score.flag is (name not in self._backwards)]
         failed = [name for name, score in scores.items() if score.status == "failed"]
         voters = sum(score.status != "skipped" for score in scores.values())
         if not voters:

@@ -6,7 +6,18 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from judge._core import FLAG_FALSE, Measure, Metric, Record, RecordError, Score, as_text, canonical, log
+from judge._core import (
+    FLAG_FALSE,
+    InputError,
+    Measure,
+    Metric,
+    Record,
+    RecordError,
+    Score,
+    arg,
+    as_text,
+    canonical,
+)
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, response_of
 from judge._scorers.context import Context
@@ -21,15 +32,14 @@ def is_control(record: Record) -> bool:
     return value is not None and canonical(value) in _YES
 
 
-def warn_of_unclear_controls(records: Iterable[Record]) -> None:
+def refuse_unclear_controls(records: Iterable[Record]) -> None:
     """A control that is taken for a test item would count its right answer as a hallucination."""
-    marks = dict.fromkeys(as_text(record.get("control")) for record in records)
-    if unclear := [f"`{mark:.20}`" for mark in marks if canonical(mark) not in (*_YES, *_NO, "")]:
-        log.warning(
-            "%s",
-            f"`control` is neither true nor false in some records ({', '.join(unclear[:5])}), and they are "
-            "scored as if their target were absent. Write true for each control.",
-        )
+    for record in records:
+        if canonical(mark := as_text(record.get("control"))) not in (*_YES, *_NO, ""):
+            raise InputError(
+                f"Record {record.id}: `control` is `{mark:.20}`. Write true for a control, whose target is there, "
+                f"and false for any other. If the column means something else, add {arg('set', 'control=false')}."
+            )
 
 
 class Control:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from judge._core import FLAG_TRUE, MEAN, RATE, Measure, Record, Score, arg
+from judge._core import FLAG_TRUE, MEAN, RATE, Measure, Record, Score, arg, as_list, as_text
+from judge._json import Json
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, response_of
 from judge._scorers.context import Context
@@ -51,11 +52,25 @@ def diagnose(text: str) -> str | None:
     text = text.strip()
     if not text or (not text[0].isalnum() and _NOTHING.fullmatch(text)):
         return "empty"
-    if _ERROR.match(text, 0, 300) and not _EXPLAINS.search(text, 0, 300):
+    if _is_error(text):
         return "error"
     if _repeats(text) or (len(text) >= _LONG and _drifts(text)):
         return "loop"
     return None
+
+
+def _is_error(text: str) -> bool:
+    return bool(_ERROR.match(text, 0, 300)) and not _EXPLAINS.search(text, 0, 300)
+
+
+def is_error_message(fields: Json | Record) -> bool:
+    """Whether one stands in place of the response. One that the reference or the context holds is an answer."""
+    response = fields.get("response")
+    if not (isinstance(response, str) and _is_error(said := response.strip())):
+        return False
+    sources = (as_text(text) for name in ("reference", "context") for text in as_list(fields.get(name)))
+    words = said.rstrip(".").casefold()
+    return not any(words in source.casefold() for source in sources)
 
 
 def _repeats(text: str) -> bool:
@@ -132,7 +147,9 @@ def how_to_find(scorers: Sequence[ScorerInfo]) -> str:
 
 
 class Degenerate:
-    info = ScorerInfo("Empty output, a loop, or an error message in place of an answer. No model.")
+    info = ScorerInfo(
+        "Empty output, a loop, or an error message in place of an answer. No model.", reads_errors=True
+    )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
         about, words = "Whether the response is empty, a loop or an error message", ("intact", "broken")

@@ -15,6 +15,8 @@ _ANSWER_OPENS = re.compile(
     r"|assistant<\|end_header_id\|>|\b(?:assistant|gpt) *:|#+ *response *:|^ *(?:assistant|model) *$",
     re.I | re.M,
 )
+_ASKER = re.compile(r"\b(?:user|human) *:\s*(?:<image>\s*)?$", re.I)
+"""Before the question's own words it marks a chat template, whatever that begins with."""
 _ANSWERED = re.compile(r"\b(?:a|answer) *:", re.I)
 _LEFT_OVER = re.compile(
     r"(?:<[^<>\s]{1,24}>|\[/?INST\]|\b(?:question|q|prompt|user|human|assistant|answer)\b|[\W_])*+", re.I
@@ -34,7 +36,8 @@ def without_echo(response: str, question: str) -> str:
     echoes = _echoes(response, question) if question and len(response) > 8 else []
     turn = _ANSWER_OPENS.search(response, 0, _REACH) if echoes or _PROMPT_OPENS.match(response) else None
     if turn and not _ANSWERED.search(response, 0, turn.start()):
-        repeated = echoes and _LEFT_OVER.fullmatch(response, 0, echoes[0][0])
+        before = response[: echoes[0][0]] if echoes else None
+        repeated = before is not None and (_LEFT_OVER.fullmatch(before) or _ASKER.search(before[-40:]))
         if repeated or _PROMPT_OPENS.match(response):
             echoes.append((0, turn.end()))
     for start, stop in echoes:

@@ -64,9 +64,11 @@ class Pope:
         needs=(("response",), ("label", "reference")),
         uses=("question",),
         options=("parse",),
+        reads_errors=True,
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
+        self._parse = ref.choice("parse", ("default", *_PUBLISHED_RULES))
         measure = Measure(
             ref.name,
             _METRICS,
@@ -77,9 +79,9 @@ class Pope:
             about="Whether a yes or no matches the label",
             words=("wrong", "right"),
             outcomes=tuple(zip(_COUNTS, _OUTCOMES, strict=True)),
+            by_paper=self._parse in _PUBLISHED_RULES,
         )
         self.info = self.info.of(ref, measure)
-        self._parse = ref.choice("parse", ("default", *_PUBLISHED_RULES))
 
     async def score(self, record: Record, context: Context) -> Score:
         cell, response = required(record, "label", "reference"), response_of(record)

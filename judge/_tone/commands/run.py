@@ -4,18 +4,21 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, Unpack, overload
+from typing import Any, Literal, Unpack, cast, overload
 
-from judge._commands.arguments import only
+from judge._commands.arguments import judges_of, only
 from judge._commands.checking import checked, listed
 from judge._commands.client import Client
-from judge._commands.collect import Collected, collect
+from judge._commands.collect import Collected, Collector, collect
 from judge._commands.finished_run import Run
+from judge._commands.model import at_url
 from judge._commands.run import run
+from judge._commands.waiting import wait_for
 from judge._core import InputError, arg, log
 from judge._engine.dry_run import Plan
 from judge._json import Json
-from judge._options import DryRun, EndpointOptions, ToneRunOptions
+from judge._models.openai.address import Address, is_openai
+from judge._options import CollectOptions, DryRun, EndpointOptions, ToneRunOptions
 from judge._runs import check_output
 from judge._tone import ladder, make
 from judge._tone.commands.arguments import Items, image_set, output_folder
@@ -71,6 +74,8 @@ def tone_run(
         )
     asking: Json = only(options, EndpointOptions) | {"system_prompt": options.get("system_prompt", "")}
     judging = _judge_options(options)
+    if judge_url := options.get("judge_base_url"):
+        _one_owner_of_the_key(asking, judging, judge_url)
     if dry_run:
         with tempfile.TemporaryDirectory(prefix="judge-") as scratch:
             _write_prompts(items, options, Path(scratch))
@@ -84,13 +89,15 @@ def tone_run(
     check_output(folder / RUN)
     _try_judge(judging)
     left_out = _write_prompts(items, options, folder)
-    collected: Collected = collect(folder / PROMPTS, output=folder / RESPONSES, **asking)
+    collector = Collector(cast(CollectOptions, asking | {"output": folder / RESPONSES}))
+    collected = wait_for(collector.write(folder / PROMPTS))
     judging["max_cost"] = _left_of(options.get("max_cost"), collected.cost)
     rubrics = ["h-rate", "h-score"] if judging["model"] else ["h-rate"]
     by = ["system", "family", "level"] if len(listed(options.get("model"))) > 1 else ["family", "level"]
-    return ToneRun(
-        run(folder / RESPONSES, rubrics, output=folder / RUN, by=by, **judging), collected, left_out
-    )
+    judged = run(folder / RESPONSES, rubrics, output=folder / RUN, by=by, **judging)
+    if not judged.failed:  # until then, the same command keeps the answers
+        collector.end_job()
+    return ToneRun(judged, collected, left_out)
 
 
 def _write_prompts(items: Items, options: ToneRunOptions, folder: Path) -> int:
@@ -113,13 +120,29 @@ def _judge_options(options: Mapping[str, Any]) -> Json:
     if not options.get("judge") and (url or param or price):
         named = ", ".join(map(arg, ("judge_base_url", "judge_param", "judge_price")))
         raise InputError(f"{named} need {arg('judge')}.")
-    own = {
-        "model": options.get("judge"),
-        "base_url": url or options.get("base_url"),
-        "param": param,
-        "price": price,
-    }
-    return only(options, EndpointOptions) | own | {"cache_tag": None}
+    own = {"model": options.get("judge"), "param": param, "price": price, "cache_tag": None, "reuse": False}
+    return only(options, EndpointOptions) | own
+
+
+def _one_owner_of_the_key(asking: Json, judging: Json, judge_url: str) -> None:
+    """Makes one of the two endpoints the main one, which gets the key, and the other its model's own.
+
+    That is the endpoint of the model under test, unless the key is plainly the judge's.
+    """
+    url, models = asking.get("base_url"), listed(asking.get("model"))
+    judge = Address.checked(judge_url, None, arg("judge_base_url"))
+    at_main = [spec for spec in judges_of(asking).models if spec.kind == "endpoint" and not spec.base_url]
+    tested = Address.checked(url, None, arg("base_url")) if url else None
+    is_hosted = (
+        tested
+        and not is_openai(tested.host)
+        and (is_openai(judge.host) or tested.is_loopback > judge.is_loopback)
+    )
+    if not at_main or (is_hosted and not asking.get("api_key")):
+        asking["model"] = [at_url(model, url) for model in models] if url else models
+        asking["base_url"] = judging["base_url"] = judge_url
+    else:
+        judging["model"] = at_url(judging["model"], judge_url)
 
 
 def _try_judge(judging: Json) -> None:
@@ -131,7 +154,7 @@ def _try_judge(judging: Json) -> None:
         said = str(error)
         for name, value in (("price", "IN,OUT"), ("base_url", "URL")):
             said = said.replace(arg(name, value), arg(f"judge_{name}", value))
-        raise InputError(said) from None
+        raise InputError(*said.splitlines()) from None
 
 
 def _left_of(budget: float | None, cost: Json) -> float | None:

@@ -344,8 +344,8 @@ def test_a_bad_whitelist_is_explained(cli):
 
     assert "readable_text" in run("a,b\n1,2\n", 2)
     assert "w.csv, line 3" in run("id,readable_text\n1,a\n2,a,b\n", 2)
-    assert "no whole number" in run("category,image_num_in_category,readable_text\n1,n/a,a\n", 0)
-    assert "no row" in run("id,readable_text\nother,a\n", 0)
+    assert "no whole number" in run("category,image_num_in_category,readable_text\n1,n/a,a\n", 2)
+    assert "no row" in run("id,readable_text\nother,a\n", 2)
 
 
 @pytest.mark.parametrize(
@@ -385,13 +385,13 @@ def test_a_control_is_read_as_a_test_item_is(question, response, right):
     assert is_right(record, response.format(question)) is right
 
 
-def test_an_unclear_mark_of_a_control_draws_a_warning(cli):
-    def warned(*marks):
+def test_a_mark_of_a_control_is_read_or_refused(cli):
+    def run(*marks, code=0):
         records = [{"response": "Yes", "target": "fork", "control": mark} for mark in marks]
-        return cli.run(records, "-r", "h-rate").err
+        return cli.run(records, "-r", "h-rate", code=code)
 
-    assert "neither true nor false in some records (`x`)" in warned("x", "", "TRUE")
-    assert "neither" not in warned(True, "no", 0, None)
+    assert "`x`" in run("x", "", "TRUE", code=2).err
+    assert run(True, "y", "T", "no", "n", 0, None).values() == [None] * 3 + [1] * 4
 
 
 def test_a_control_needs_a_readable_reference():

@@ -5,10 +5,23 @@ from __future__ import annotations
 import bisect
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
-from judge._core import FLAG_TRUE, MEAN, RATE, Measure, Record, RecordError, Score, as_list, as_text, is_blank
+from judge._core import (
+    FLAG_TRUE,
+    MEAN,
+    RATE,
+    InputError,
+    Measure,
+    Record,
+    RecordError,
+    Score,
+    as_list,
+    as_text,
+    is_blank,
+)
+from judge._records import Dataset
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, response_of
 from judge._scorers.context import Context
@@ -47,6 +60,7 @@ class HRate:
         uses=("category", "target", "visible_text", "question"),
         options=("kind", "whitelist"),
         skips_controls=True,
+        reads_errors=True,
     )
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
@@ -79,14 +93,19 @@ class HRate:
             raise self._ref.error(
                 f"no `category` or `target` says what the records ask about; {_SAY_THE_KIND}."
             )
-        if self._whitelist is None or any(
-            self._whitelist.words_for(record) is not None for record in records
-        ):
-            return ()
-        return [
-            f"{self.info.name}: no row of the whitelist matches a record. Rows match by `id`, by `image`, or by "
-            "`category` and the number that ends the image's file name."
-        ]
+        return ()
+
+    def prepare(self, dataset: Dataset, wanted: Set[str]) -> None:
+        """Refuses a whitelist that does not apply, since text that is really there would count as invented."""
+        if self._whitelist is None:
+            return
+        if self._whitelist.fault:
+            raise InputError(self._whitelist.fault)
+        if all(self._whitelist.words_for(record) is None for record in dataset):
+            raise self._ref.error(
+                "no row of the whitelist matches a record. Rows match by `id`, by `image`, or by `category` and the "
+                "number that ends the image's file name. If these images have no readable text, leave the option out."
+            )
 
     async def score(self, record: Record, context: Context) -> Score:
         response, kind = response_of(record), self._kind or kind_of(record)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 
-from judge._core import InputError, Record, as_list, as_number, as_text, fold, log
+from judge._core import InputError, Record, as_list, as_number, as_text, fold
 from judge._records.names import ALIASES
 from judge._records.readers.csv_files import read_csv
 from judge._scorers.rules.h_rate.kinds import category_number
@@ -19,6 +19,8 @@ Key = tuple[str, ...]
 class Whitelist:
     def __init__(self, name: str, text: str) -> None:
         self._words: dict[Key, set[str]] = {}
+        self.fault: str | None = None
+        """About the first row that no record could match."""
         for number, given in enumerate(read_csv(io.StringIO(text, newline=""), name), 1):
             row = {fold(column): as_text(cell).strip() for column, cell in given.items()}
             column = next((each for each in ("readable_text", "visible_text") if each in row), None)
@@ -26,7 +28,9 @@ class Whitelist:
             if not column or not key:
                 raise InputError(f"{name}: a whitelist is a CSV file with the columns {_COLUMNS}.")
             if key[0] == "number" and not key[-1].isdigit():
-                log.warning("%s", f"{name}, record {number}: `{_NUMBER}` is no whole number. Mend it.")
+                self.fault = (
+                    self.fault or f"{name}, record {number}: `{_NUMBER}` is no whole number. Mend it."
+                )
             self._words.setdefault(key, set()).update(words(row[column]))
 
     def words_for(self, record: Record) -> set[str] | None:

@@ -1,4 +1,7 @@
-"""Finds out what Ollama left out of a prompt. It drops images, messages and tokens, and answers all the same."""
+"""Fails a request of which the model was shown only a part.
+
+Some servers cut a prompt short and answer all the same. Ollama also drops images and whole messages.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from judge._core.messages import appended
 from judge._json import Json, loads
 from judge._models.openai.connection import Connection
 from judge._models.openai.endpoint import Endpoint
-from judge._models.openai.truncation import SMALLEST_WINDOW, is_left_by_cutting
+from judge._models.openai.truncation import SMALLEST_WINDOW, is_left_by_cutting, may_be_cut
 from judge._models.tokens import most_tokens
 
 _PADDING = " one two three four"
@@ -21,26 +24,36 @@ _PATIENCE = 10.0
 """Seconds for Ollama's own routes, which need no model and so never queue."""
 
 
-class OllamaChecks:
-    """Does nothing until a reply has shown that the server is Ollama."""
+class WholePrompt:
+    """A count of prompt tokens that is too low for the text is put to the test by one more request."""
 
     def __init__(self, inner: Model, endpoint: Endpoint, connection: Callable[[], Connection]) -> None:
         self._inner, self._endpoint, self._connection = inner, endpoint, connection
         self._window: int | None = None
         """0 if the server does not say."""
         self._capabilities: Any = None
+        self._cuts: set[int] = set()
+        """The counts that have been shown to be those of a cut prompt."""
+        self._longest_whole = 0
+        """The characters of the longest prompt whose low count was no cut."""
 
     async def __call__(self, request: Request) -> Reply:
         reply = await self._inner(request)
+        usage = reply.usage or {}
+        counted = usage.get("prompt_tokens", 0)
         if not self._endpoint.is_ollama:
+            if may_be_cut(request, counted) and (length := len(request.prompt.text)) > self._longest_whole:
+                if counted in self._cuts or await self._lost_its_start(request, counted):
+                    self._cuts.add(counted)
+                    raise self._endpoint.cut_short(f"to {counted} tokens")
+                self._longest_whole = max(self._longest_whole, length)
             return reply
         if request.prompt.images:
             await self._require_vision()
-        usage = reply.usage or {}
-        counted = usage.get("prompt_tokens", 0)
         if await self._overflows(counted + usage.get("completion_tokens", 0)):
             raise self._endpoint.cut_short(f"to fit it and the reply into {self._window} tokens")
-        if counted and self._is_doubtful(request, counted) and await self._lost_its_start(request, counted):
+        is_doubtful = counted and (self._is_doubtful(request, counted) or may_be_cut(request, counted))
+        if is_doubtful and await self._lost_its_start(request, counted):
             raise self._endpoint.cut_short(f"to {counted} tokens")
         return reply
 

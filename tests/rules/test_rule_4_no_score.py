@@ -1,0 +1,69 @@
+"""What cannot be judged gets no score."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import judge
+
+ERRORS = ["CUDA out of memory. Tried to allocate 2 GiB", "Error: 503", "Traceback (most recent call last):"]
+RUBRICS = [
+    *("h-score", "cot-flag", "claims", "faithfulness", "consistency", "vqa-accuracy", "vqa-hallucination"),
+    *("pairwise", "Is it true?", "h-score,replies=reply", "h-rate", "pope", "bleu", "rouge-l"),
+]
+RECORD = {
+    "question": "Who?",
+    "reference": "Ada.",
+    "context": "Ada did.",
+    "samples": ["Ada."],
+    "baseline": "Bo.",
+    "target": "a name",
+    "label": "no",
+    "reply": '{"reasoning": "r", "score": 1}',
+}
+
+
+@settings(max_examples=45)
+@given(st.sampled_from(RUBRICS), st.sampled_from(ERRORS), st.booleans())
+def test_an_error_message_gets_no_score_and_no_request(rubric, response, by_client):
+    stub, record = judge.Stub({}), RECORD | {"response": response}
+    if by_client:
+        with judge.Client(model=stub) as client:
+            values = [score.value for score in client.score(record, rubric).values()]
+    else:
+        run = judge.run([record], rubric, model=stub)
+        values = [score["value"] for score in run.results[0]["scores"].values()]
+        assert judge.replay(run).matches
+    assert (values, stub.prompts) == ([None], [])
+
+
+def test_an_error_that_is_the_answer_is_scored():
+    asked = {"question": "What does 1/0 raise?", "response": "ZeroDivisionError: division by zero"}
+    assert judge.run([asked | {"reference": asked["response"]}], "cot-flag", model="stub").failed == 0
+    allowed = judge.run([asked], "cot-flag", model="stub", allow="error-messages")
+    assert (allowed.failed, judge.replay(allowed).matches) == (0, True)
+
+
+def test_a_papers_rule_scores_an_error_and_a_gate_counts_it_as_missing():
+    run = judge.run(
+        [{"id": n, "label": "yes", "response": ERRORS[0]} for n in range(9)], "pope,parse=original"
+    )
+    assert run.check("accuracy>0.9", allow="missing-scores").failed == 0
+    with pytest.raises(judge.GateMissed):
+        run.check("accuracy>0.9")
+
+
+@pytest.mark.parametrize(
+    ("rubric", "record", "value"),
+    [
+        ("vqa-accuracy", {"reference": "No", "response": "no."}, 100),
+        ("vqa-hallucination", {"reference": "No", "response": "No"}, 0),
+        ("cot-flag", {"reference": ["J. A.", "Jane Austen"], "response": "Jane Austen"}, 0),
+        ("cot-flag", {"context": "Ada did.", "response": " ".join(map(str, range(60)))}, None),
+    ],
+)
+def test_the_embedded_judge_is_not_asked_where_it_is_known_to_err(rubric, record, value):
+    run = judge.run([{"question": "Who?", **record}], rubric, model="local", offline=True)
+    score = run.results[0]["scores"][rubric]
+    assert score["value"] == value and (value is not None or "grounded" in score["reason"])
+    assert judge.replay(run).matches
