@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -100,7 +101,9 @@ def test_a_read_only_cache_gives_its_hits_and_a_miss_is_not_paid_for(cli, serve,
     server = serve(4)
     first = cli.run(RECORDS, *H, *server.flags)
     if damaged:
-        spoil(4)  # an index
+        with contextlib.closing(sqlite3.connect("cache/cache.db")) as database:
+            [[index]] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'Cache_key_raw'")
+        spoil(index - 1)
     Path("cache/cache.db").chmod(0o444)
     Path("cache").chmod(0o555)
     hits = without_privileges("run", "in.jsonl", *H, *server.flags, "-o", "again", *["--batch"] * damaged)

@@ -31,7 +31,7 @@ def made_up_files(picture):
             "image": picture(f"pictures/{i}.png", i),
             "question": f"What is in picture {i}?",
             "response": f"Yes, a dog, at {1 + i % 11}:30, says {system}.",
-            "reference": "There is a dog on a wall.",
+            "reference": "There is a dog on a wall." if i < 20 else "There is a dog.",
             "label": "yes",
             "human": ("yes", "no")[i % 2],
             "score": 1 + i % 5,

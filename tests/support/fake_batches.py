@@ -13,13 +13,15 @@ class FakeBatches:
     def __init__(self, serve, answer=3):
         self.files, self.batches, self.sizes = {}, [], []
         self.ending = lambda lines: ("completed", len(lines))
-        self.running = False
+        self.running, self.deleted = False, set()
         self.on_create = lambda: None
         self.trouble = lambda request: None
         """May give a response in the place of the real one, or be async and hold that back."""
         routes = [
             web.post("/v1/files", self._upload),
             web.get("/v1/files/{id}/content", self._download),
+            web.get("/v1/files/{id}", self._file),
+            web.delete("/v1/files/{id}", self._delete),
             web.post("/v1/batches", self._create),
             web.get("/v1/batches", self._list),
             web.get("/v1/batches/{id}", self._state),
@@ -50,6 +52,13 @@ class FakeBatches:
         form = await request.post()
         assert form["purpose"] == "batch"
         return web.json_response({"id": self._keep(form["file"].file.read())})
+
+    async def _file(self, request):
+        return web.json_response({"id": request.match_info["id"], "status": "processed"})
+
+    async def _delete(self, request):
+        self.deleted.add(request.match_info["id"])
+        return web.json_response({"deleted": True})
 
     async def _download(self, request):
         data = self.files[request.match_info["id"]]
