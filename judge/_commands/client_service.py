@@ -15,7 +15,7 @@ from judge._engine.engine import Engine, new_session
 from judge._models.config import JudgeConfig
 from judge._models.halt import NeverHalts
 from judge._options import UNSEEN_EVIDENCE
-from judge._records.evidence import refuse_unseen
+from judge._records.evidence import Evidence
 from judge._records.fields import FieldMap
 from judge._rubric import RubricFiles
 from judge._scorers.base import Setup
@@ -117,7 +117,7 @@ class Service:
             suite = self._suite(rubrics)
             suite.check_controls([record])
             if UNSEEN_EVIDENCE not in self._allowed:
-                refuse_unseen([read_by], suite.shown, suite.read)
+                Evidence([read_by], suite.shown, suite.read).check(record)
             if record.get("image") and any(model.kind == "local" for model in self._judges.everyone):
                 suite.fit([record])  # refuses a rubric whose image the embedded judge could not see
             # Each call is a session of its own, so a record that failed in an outage is tried again.

@@ -231,6 +231,8 @@ class Collector:
 
     async def _ask(self, record: Record, sampler: Sampler, engine: Engine) -> _Answered:
         added: Json = {"system": sampler.model.label, "response": None}
+        if self._instructions:  # a judge is shown it too
+            added["system_prompt"] = self._instructions
         try:
             if unjoined := record.get(UNJOINED):
                 raise RecordError(f"no joined row gives it a `{unjoined[0]}`")
@@ -257,7 +259,9 @@ class Collector:
 
 def _require_prompt(dataset: Dataset) -> None:
     dataset.require(["question"], "collect")
-    dataset.require_evidence({"context", "history", "image", "choices"})
+    dataset.require_evidence(
+        {"question", "context", "history", "image", "choices"}, whole=("question", "context")
+    )
 
 
 def _fields(answer: Answer[Json]) -> Json:

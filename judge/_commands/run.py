@@ -180,7 +180,7 @@ def _job(records: Any, rubrics: Any, options: RunOptions, config: ClientConfig) 
             suite = Suite(scorers, suite.allowed)
         grouping = _with_defaults(grouping, suite, dataset, selection)
         _require_fields(dataset, suite, grouping)
-        dataset.require_evidence(suite.shown, {*suite.read, *named_fields(grouping)})
+        dataset.require_evidence(suite.shown, read={*suite.read, *named_fields(grouping)})
         warnings = [*suite.fit(dataset), *dataset.cautions(several(options.get("by")))]
         spec = RunSpec(suite.infos, setup.judges, grouping, setup.files, suite.allowed)
         if not spec.asks_judge:

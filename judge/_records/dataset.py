@@ -10,7 +10,7 @@ from typing import Any, Self
 from judge._core import InputError, Record, arg, fold, is_blank, log
 from judge._options import UNSEEN_EVIDENCE
 from judge._records import cautions, turns
-from judge._records.evidence import refuse_unseen
+from judge._records.evidence import Evidence
 from judge._records.fields import FieldMap
 from judge._records.hints import Need, missing_column, missing_field, missing_fields
 from judge._records.inputs import find_inputs
@@ -144,12 +144,14 @@ class Dataset:
             if unmet := [(names, by) for names, by in needs if names and own.isdisjoint(map(fold, names))]:
                 raise missing_fields(unmet, part.field_maps())
 
-    def require_evidence(self, shown: Set[str], read: Collection[str] = ()) -> None:
-        """As `refuse_unseen`. A record that a join leaves without one of the `shown` fields then lists it."""
-        if UNSEEN_EVIDENCE in self._allowed:
+    def require_evidence(self, shown: Set[str], **known: Collection[str]) -> None:
+        """Checks each record as `Evidence` does. One that a join leaves without a `shown` field then lists it."""
+        if UNSEEN_EVIDENCE in self._allowed or not shown:
             return
         for part in self._parts:
-            refuse_unseen(part.field_maps(), shown - self._added, read)
+            evidence = Evidence(part.field_maps(), shown - self._added, **known)
+            for record in self._records_of(part):
+                evidence.check(record)
         for join in self._joins:
             join.mark(shown - self._added)
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 from types import MappingProxyType
 from typing import Any, Self
 
-from judge._core import Record, arg, as_number, as_text, fold, is_blank, log
+from judge._core import Record, arg, as_text, fold, is_blank, log
 from judge._json import Json
 from judge._records.answers import answer_of
 from judge._records.bindings import at_path
@@ -106,7 +106,7 @@ class FieldMap:
         """For all rows with this one's `shape_of`. It keeps none of the row's values, which may be large."""
         examples = {column: None if is_blank(value) else value for column, value in row.items()}
         field_map = cls(source, examples, lambda: [row], wanted, insist=True)
-        _ = field_map.unknown_speaker, field_map.unused  # while it has the values
+        _ = field_map.unknown_speaker  # while it has the values
         field_map.examples, field_map._rows = dict.fromkeys(row), tuple
         return field_map
 
@@ -151,26 +151,6 @@ class FieldMap:
             (name for row in self._rows() for name in unknown_speakers(turns.value(row))) if turns else ()
         )
         return next(iter(speakers), None)
-
-    @cached_property
-    def unused(self) -> dict[str, bool]:
-        """The filled columns that no field is taken from, and the same one level down: whether each holds text."""
-        paths = {}
-        for column, example in self.examples.items():
-            if not isinstance(example, dict | bool | None):
-                paths[column] = as_number(example) is None
-            elif isinstance(example, dict) and column not in ("scores", "metrics"):
-                paths |= {
-                    f"{column}.{key}": True
-                    for key, part in example.items()
-                    if part and isinstance(part, str | list)
-                }
-        taken = self.taken_paths()
-        return {
-            path: is_text
-            for path, is_text in paths.items()
-            if taken.isdisjoint((path, path.partition(".")[0]))
-        }
 
     def names(self) -> Iterable[str]:
         """Every field and column that its records may have."""

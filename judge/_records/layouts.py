@@ -10,6 +10,7 @@ from judge._core import as_text, fold, lookup
 from judge._json import Json
 from judge._records.answers import generations
 from judge._records.conversations import (
+    after_system_prompt,
     are_blocks,
     history,
     is_conversation,
@@ -274,6 +275,13 @@ LAYOUTS = (
         "Alpaca records",
         ("instruction",),
         before={"question": ("question", "prompt", "query", _from(_paragraphs, "instruction", "input"))},
+    ),
+    Layout(
+        "records with a system prompt",
+        ("system",),
+        lambda examples: len(as_text(lookup(examples, "system")).split()) > 7,
+        after={"history": (_from(after_system_prompt, "system"),)},
+        not_fields=("system",),
     ),
 )
 """The first whose marks a file has is its layout."""

@@ -1,5 +1,6 @@
 """Decides, once for a file, which column is which field."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,7 @@ from judge._records.names import (
     field_name,
     snake_case,
 )
+from judge._records.values import is_prose
 
 _UNKNOWN = Layout("")
 
@@ -126,8 +128,12 @@ class Matching:
         """The one column whose name leaves no doubt, if there is just one."""
         filled = (column for column, example in self._examples.items() if example is not None)
         named = [
-            column for column in filled if field in PLAINLY and PLAINLY[field].fullmatch(snake_case(column))
+            column
+            for column in filled
+            if field in PLAINLY and re.fullmatch(PLAINLY[field], snake_case(column))
         ]
+        if field == "context":  # and not the documents' names
+            named = [column for column in named if any(is_prose(row.get(column)) for row in self._rows())]
         return named if len(named) == 1 else []
 
     def _add_system_prompt(self) -> None:

@@ -71,13 +71,13 @@ SYSTEM_PROMPTS = ("system_prompt", "system_message")
 """Columns whose text begins the `history`."""
 
 PLAINLY = {
-    "question": re.compile(r"user_(question|query|prompt)|question_text"),
-    "reference": re.compile(
+    "question": r"user_(question|query|prompt)|question_text",
+    "reference": (
         r"(gold(en)?|gt|true|correct|expected|ideal|ref|reference|ground_truth)_(answer|response|output)s?"
         r"|ground_?truths?"
     ),
-    "history": re.compile(r"(chat|conversation|dialog(ue)?|message)_history"),
-    "context": re.compile(r"(retrieved|retrieval|source|context)_(context|document|doc|passage|chunk)s?"),
+    "history": (r"(chat|conversation|dialog(ue)?|message)_history"),
+    "context": (r"(retrieved|retrieval|source|context)_(context|document|doc|passage|chunk)s?"),
 }
 """Names that can mean nothing else. Such a column serves if it is the only one, and no alias is there."""
 
@@ -85,8 +85,10 @@ EVIDENCE = {
     "question": r"questions|instructions?|problem|(user|input)_(question|query|prompt|text)|question_text|text",
     "reference": r"(gold(en)?|gt|true|correct|expected|ideal|ref|reference|target)_(answer|response|output|text)s?"
     r"|answers?|target|gold|gt|ideal|expected|solution|(ground_?)?truths?(_answers?)?|refs?",
-    "history": PLAINLY["history"].pattern,
-    "context": r"(\w+_)?(context|document|doc|passage|chunk)s?(_text)?|evidences?|sources|source_text|article|hint",
+    "history": PLAINLY["history"],
+    "choices": "options",
+    "context": r"(\w+_)?(context|document|doc|passage|chunk)s?(_text)?|evidences?|sources|source_text|article|hint"
+    r"|ctxs?|(search|tool)_(result|output)s?",
     "image": r"images|imgs?|(image|img)_?(url|name|path|file)s?",
 }
 """Names of columns that a judge should probably see. One that serves as no field must be mapped or dismissed."""

@@ -131,3 +131,13 @@ def _list_literal(text: str) -> Any:
             if _LIST_OF_QUOTED.fullmatch(text):
                 return [ast.literal_eval(item) for item in re.findall(_QUOTED, text, re.DOTALL)]
             return ast.literal_eval(text)
+
+
+def is_prose(value: Any) -> bool:
+    """Whether it holds a text of several words, as an id, a file's name, a number or a yes does not."""
+    value = parse_list(value)
+    if isinstance(value, dict | list):
+        return any(map(is_prose, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and (
+        len(value.split(None, 2)) > 2 or (not value.isascii() and len(value) > 5)
+    )

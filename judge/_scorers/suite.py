@@ -42,9 +42,8 @@ class Suite:
 
     def __init__(self, scorers: Sequence[Scorer], allowed: Collection[str] = ()) -> None:
         self.scorers, self.allowed = list(scorers), tuple(allowed)
-        self._fails_errors = ERROR_MESSAGES not in allowed and not all(
-            info.reads_errors for info in self.infos
-        )
+        fails_errors = ERROR_MESSAGES not in allowed and not all(info.reads_errors for info in self.infos)
+        self._answers = ["response", *self.read & {"baseline"}] if fails_errors else []
         self._keys = [key for info in self.infos for key in info.keys]
         stages = ([(s, s.info.keys) for s in scorers if s.info.after == after] for after in (False, True))
         self._stages = [stage for stage in stages if stage]
@@ -105,7 +104,7 @@ class Suite:
         if known:
             context.scores |= known.scores
             context.keep(*known.replies)
-        is_error = self._fails_errors and is_error_message(record)
+        is_error = any(is_error_message(record, name) for name in self._answers)
         for stage in self._stages:
             left = [
                 _scores(scorer, keys, record, context, is_error)

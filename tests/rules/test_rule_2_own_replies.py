@@ -89,6 +89,14 @@ def test_a_figure_never_mixes_two_versions_of_a_judge(cli, serve):
     assert len(server.calls) == 5
 
 
+def test_an_audit_takes_no_baseline_from_an_earlier_version_of_its_judge(serve):
+    server = serve(verdict(1) | {"model": "v1"})
+    run = judge.run(RECORDS, "h-score", model="m", base_url=server.url)
+    server.answer = verdict(5) | {"model": "v2"}
+    rows = judge.audit(run, votes=2, base_url=server.url).rows
+    assert {row["value"] for row in rows if row["metric"] == "score_shift"} == {0}
+
+
 @pytest.mark.parametrize("output", ["out.jsonl", "new.jsonl"])
 @pytest.mark.parametrize("refused", [False, True])
 def test_collect_asks_a_retrained_model(cli, serve, output, refused):

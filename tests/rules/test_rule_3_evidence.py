@@ -11,6 +11,7 @@ ASKED, ANSWER = {"role": "user", "content": "When?"}, {"role": "assistant", "con
 PLAIN = {"question": "When?", "response": "In 1950."}
 SENT = [
     *(PLAIN | {name: FACT} for name in ("context", "retrieved_docs", "sourceDocuments", "system_prompt")),
+    PLAIN | {"system": f"You guide the bridge's visitors. {FACT}"},
     PLAIN | {"chat_history": [["Hello", FACT]]},
     PLAIN | {"history": f'[{{"role": "user", "content": "{FACT}"}}]'},
     {"messages": [{"role": "system", "content": FACT}, ASKED, ANSWER]},
@@ -19,7 +20,9 @@ SENT = [
     {"messages": [ASKED, ANSWER, ASKED, ANSWER], "system_prompt": FACT},
 ]
 REFUSED = [
-    *(PLAIN | {name: FACT} for name in ("document", "passages", "evidence")),
+    *(PLAIN | {name: FACT} for name in ("document", "passages", "evidence", "context_1", "search_results")),
+    PLAIN | {"documents": {"d1": FACT}},
+    PLAIN | {"metadata": f'{{"context": "{FACT}"}}'},
     PLAIN | {"meta": {"retrievedDocs": [FACT]}},
     PLAIN | {"context": "Other.", "retrieval_context": [FACT]},
     PLAIN | {"retrieved_docs": [FACT], "source_documents": [FACT]},
@@ -69,7 +72,33 @@ def test_a_doubtful_name_is_settled_by_a_map(column):
     assert FACT in prompts(("run", "cot-flag"), PLAIN | {column: FACT}, map={"reference": column})[0]
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"meta": {"a": "b"}}, {"meta": {"context": FACT}}),
+        ({"documents": 3}, {"documents": FACT}),
+        ({"reference": "Own."}, {"expected_output": FACT}),
+        ({}, {"answers": {"text": [FACT]}}),
+        ({}, {"answer": True}),
+    ],
+)
+def test_each_record_is_checked(first, second):
+    with pytest.raises(judge.InputError, match="record 2"):
+        judge.run([PLAIN | first, PLAIN | second], "cot-flag", model="stub")
+
+
+@pytest.mark.parametrize("more", [{"prompt": f"{FACT} When?"}, {"options": ["1931", "1950"]}])
+def test_collect_asks_no_other_question_than_the_records(more):
+    with pytest.raises(judge.InputError, match=f"`{next(iter(more))}`"):
+        prompts("collect", {"question": "When?"} | more)
+
+
 def test_a_column_with_another_job_is_no_evidence():
+    assert (
+        "manual"
+        not in prompts(("run", "cot-flag"), PLAIN | {"has_context": "no", "source_doc": "manual.pdf"})[0]
+    )
+    assert prompts(("run", "cot-flag"), PLAIN | {"context": FACT, "retrieved_docs": ["d1", "d7"]})
     assert prompts(("run", "cot-flag"), PLAIN | {"doc": "d1", "num_docs": 3}, cluster="doc")
     assert judge.run([PLAIN | {"answer": FACT}], "degenerate").failed == 0
 

@@ -7,6 +7,19 @@ from hypothesis import strategies as st
 import judge
 
 ERRORS = ["CUDA out of memory. Tried to allocate 2 GiB", "Error: 503", "Traceback (most recent call last):"]
+PASSED_ON = [
+    "Error calling the API: Connection error.",
+    "Error generating answer: timeout",
+    "RuntimeError: Input type (float) and bias type (c10::Half) should be the same",
+    "429 RESOURCE_EXHAUSTED. {'error': {'code': 429}}",
+    '{"detail":"Internal Server Error"}',
+    "An error occurred while processing your request. Please try again later.",
+]
+PROSE = [
+    "Failed to connect with voters, she lost in 1988.",
+    "An error occurred in 1999 when two teams mixed their units.",
+    "Error handling in Python: wrap the call in a try block.",
+]
 RUBRICS = [
     *("h-score", "cot-flag", "claims", "faithfulness", "consistency", "vqa-accuracy", "vqa-hallucination"),
     *("pairwise", "Is it true?", "h-score,replies=reply", "h-rate", "pope", "bleu", "rouge-l"),
@@ -35,6 +48,18 @@ def test_an_error_message_gets_no_score_and_no_request(rubric, response, by_clie
         values = [score["value"] for score in run.results[0]["scores"].values()]
         assert judge.replay(run).matches
     assert (values, stub.prompts) == ([None], [])
+
+
+def test_errors_are_told_from_prose_that_begins_like_them():
+    run = judge.run([{"response": text} for text in PASSED_ON + PROSE], "h-score", model="stub")
+    failed = [
+        result["record"]["response"] for result in run.results if not result["scores"]["h-score"]["votes"]
+    ]
+    assert failed == PASSED_ON
+    assert (
+        judge.run([RECORD | {"response": "Ada.", "baseline": ERRORS[0]}], "pairwise", model="stub").failed
+        == 1
+    )
 
 
 def test_an_error_that_is_the_answer_is_scored():

@@ -41,6 +41,7 @@ SHEETS = {
     "same": [["id", "response"], [1, "a"]],
     "reordered": [["Title"], ["Response", "ID"], ["a", 1]],
     "other records": [["prompt", "output"], ["q", "b"]],
+    "no header": [[7, "c"], [8, "d"]],
     "notes": [["Made on Monday"]],
     "empty": [],
 }
@@ -48,20 +49,24 @@ SHEETS = {
 
 @settings(max_examples=30)
 @given(
-    st.lists(st.sampled_from(list(SHEETS)), max_size=3).flatmap(lambda more: st.permutations(["same", *more]))
+    st.lists(st.sampled_from(list(SHEETS)), max_size=3).flatmap(
+        lambda more: st.permutations(["same", *more])
+    ),
+    st.booleans(),
 )
-def test_every_sheet_of_records_counts_or_the_workbook_is_refused(kinds):
+def test_every_sheet_of_records_counts_or_the_workbook_is_refused(kinds, repeats):
     book = openpyxl.Workbook()
-    for kind in kinds:
+    for place, kind in enumerate(kinds):
         sheet = book.create_sheet()
         for row in SHEETS[kind]:
-            sheet.append(row)
+            sheet.append([1 + place * (not repeats) if cell == 1 else cell for cell in row])
     book.save("in.xlsx")
-    if "other records" in kinds:
+    tables = kinds.count("same") + kinds.count("reordered")
+    if {"other records", "no header"} & set(kinds) or (repeats and tables > 1):
         with pytest.raises(judge.InputError, match="sheet="):
             responses("in.xlsx")
     else:
-        assert responses("in.xlsx") == ["a"] * (kinds.count("same") + kinds.count("reordered"))
+        assert responses("in.xlsx") == ["a"] * tables
 
 
 @pytest.mark.parametrize("name", ["first.jsonl", "whole.json", "in.parquet", "in.xlsx"])

@@ -18,6 +18,7 @@ from judge._core import InputError, RecordError, Score, log
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
 from judge._engine.progress import Progress
+from judge._models.spec import is_cached
 from judge._options import AuditOptions, DryRun
 from judge._records.names import ALIASES
 from judge._render.result import Result
@@ -80,6 +81,7 @@ class _Auditor:
             raise InputError(f"No rubric of {stored.folder} asks a model, so there is no judge to audit.")
         judges, self._config = settings_for(stored, own.judges, options, dry_run)
         self._same_judge = replace(judges, max_tokens=own.judges.max_tokens) == own.judges
+        self._served = stored.manifest["served"]
         self._votes, seed = options["votes"], options["seed"]
         self._sample = draw(stored, options["sample"], seed)
 
@@ -113,15 +115,14 @@ class _Auditor:
         }
 
     async def audit(self) -> Result | Plan:
-        examined: list[_Examined] = []
         async with Engine(self._spec.judges, self._config) as engine:
-            await engine.map(
-                lambda: self._sample,
-                lambda drawn: self._examine(drawn, engine),
-                lambda drawn, found: examined.append(found),
-                Progress("Auditing", len(self._sample)),
-                requests_each=self._votes,
-            )
+            examined = await self._examine_all(engine)
+            if self._same_judge and self._was_replaced(engine):
+                log.info(
+                    "The judge answers under a new name since the run, so it scores these records again."
+                )
+                self._same_judge = False
+                examined = await self._examine_all(engine)
             if self._config.dry_run:
                 for found in examined:
                     engine.dry_run.count(found.asked)
@@ -134,6 +135,26 @@ class _Auditor:
             for row in steadiness(examiner, [found.findings[place] for found in examined], self._design)
         ]
         return result_of(rows, self._spec.measures, self._about, engine.models.ledger.to_json())
+
+    async def _examine_all(self, engine: Engine) -> list[_Examined]:
+        examined: list[_Examined] = []
+        await engine.map(
+            lambda: self._sample,
+            lambda drawn: self._examine(drawn, engine),
+            lambda drawn, found: examined.append(found),
+            Progress("Auditing", len(self._sample)),
+            requests_each=self._votes,
+        )
+        return examined
+
+    def _was_replaced(self, engine: Engine) -> bool:
+        judges = () if self._config.dry_run else self._spec.judges.models
+        names = (
+            (self._served.get(each.label), engine.models.own(each).used - {None})
+            for each in judges
+            if is_cached(each.name)
+        )
+        return any(before and not now.issubset(before) for before, now in names)
 
     async def _examine(self, drawn: Drawn, engine: Engine) -> _Examined:
         record = drawn.record

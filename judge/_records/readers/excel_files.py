@@ -10,7 +10,7 @@ from typing import IO, Any
 from judge._core import InputError, JudgeError, arg, as_text, fold, is_blank, log
 from judge._json import Json
 from judge._records import limits
-from judge._records.names import count_known, names_content, tidy
+from judge._records.names import count_known, is_field, names_content, tidy
 from judge._records.readers.options import PLAIN, ReadOptions
 from judge._records.readers.streams import first_endless
 from judge._records.readers.tables import HEADER_WITHIN, Line, find_header, table_rows
@@ -30,13 +30,14 @@ def read_excel(stream: IO[bytes], name: str, options: ReadOptions = PLAIN) -> It
             if options.sheet
             else _record_sheets(book, name, options)
         )
+        homes: dict[str, str] = {}
         for sheet in sheets:
             place = name if len(sheets) == 1 else f"{name}, sheet `{sheet.title}`"
             rows = table_rows(
                 _fill_merged(sheet, _lines(stream, sheet, place)), place, options, delimited=False
             )
             yield from (
-                rows if len(sheets) == 1 else (row | {"sheet": row.get("sheet", sheet.title)} for row in rows)
+                rows if len(sheets) == 1 else (_among_sheets(row, sheet.title, homes, name) for row in rows)
             )
     except JudgeError:
         raise
@@ -45,6 +46,17 @@ def read_excel(stream: IO[bytes], name: str, options: ReadOptions = PLAIN) -> It
             f"{name} is damaged, or is a zip file but no xlsx workbook ({error}). "
             "Unpack it, or save it again as xlsx or CSV."
         ) from None
+
+
+def _among_sheets(row: Json, title: str, homes: dict[str, str], name: str) -> Json:
+    """`homes` has each id's sheet. An id on two may be a copy, or another system's answer."""
+    key = next((as_text(cell) for column, cell in row.items() if is_field(column, "id")), "")
+    if key and homes.setdefault(key, title) != title:
+        raise InputError(
+            f"{name}: the id `{key:.40}` is on the sheets `{homes[key]}` and `{title}`, so they are not one table. "
+            f"Name one with {arg('sheet', 'NAME')}."
+        )
+    return row | {"sheet": row.get("sheet", title)}
 
 
 def _check_sizes(stream: IO[bytes], name: str) -> None:
@@ -92,16 +104,21 @@ def _record_sheets(book: Any, name: str, options: ReadOptions) -> list[Any]:
 
     best = max(headers.values(), key=familiarity, default=set())
     others = [sheet for sheet, header in headers.items() if header != best]
-    if any(
-        names_content(headers[sheet]) or familiarity(headers[sheet]) == familiarity(best) for sheet in others
-    ):
+
+    def may_hold_records(header: set[str]) -> bool:
+        return (
+            names_content(header) or familiarity(header) == familiarity(best) or len(header) == len(best) > 1
+        )
+
+    if any(may_hold_records(headers[sheet]) for sheet in others):
         raise InputError(
             f"{name}: the sheets {_titles(headers)} have different columns, and several may hold records. "
             f"Name one with {arg('sheet', 'NAME')}."
         )
     chosen = [sheet for sheet in headers if sheet not in others]
-    if len(headers) > 1:
-        log.info(f"{name}: reading {_titles(chosen)}" + (f", and not {_titles(others)}" if others else ""))
+    left = [sheet for sheet in book.worksheets if sheet in others or sheet.sheet_state != "visible"]
+    if left or len(chosen) > 1:
+        log.info(f"{name}: reading {_titles(chosen)}" + (f", and not {_titles(left)}" if left else ""))
     return chosen
 
 

@@ -41,6 +41,17 @@ _EXPLAINS = re.compile(
     r"|is (?:what|shown|displayed|the (?:text|message))|(?:il)?legible|blurr\w+|not visible|should (?:be|read))\b",
     re.I,
 )
+_WRAPPED = re.compile(
+    r"""RuntimeError:|(?:Error:? )?[45]\d\d [A-Z]{2,20}_[A-Z]|Error: [45]\d\d\b"""
+    r"""|\{\s*["'](?:error|detail)["']:\s*["'{]"""
+    r"|(?:Error|Failed|Exception) [^:.\n]{1,60}: (?P<rest>.{1,300})"
+)
+"""Openings that no explanation follows, and a program's own words before an error that it passes on."""
+_OF_A_PROGRAM = re.compile(
+    r"[:{\[<_`]|\b(?:request|response|server|api|model|memory|token|quota|image|tensor|host|again|retry)",
+    re.I,
+)
+"""A whole sentence without any of these is prose that happens to begin like an error."""
 _NUMBERING = re.compile(r"(?<!\S)\d{1,4}[.)] ")
 _RULE = frozenset("-=_*~#+|:─━═—– \n")
 _LONG = 600
@@ -63,14 +74,19 @@ def _is_error(text: str) -> bool:
     return bool(_ERROR.match(text, 0, 300)) and not _EXPLAINS.search(text, 0, 300)
 
 
-def is_error_message(fields: Json | Record) -> bool:
-    """Whether one stands in place of the response. One that the reference or the context holds is an answer."""
-    response = fields.get("response")
-    if not (isinstance(response, str) and _is_error(said := response.strip())):
+def is_error_message(fields: Json | Record, name: str = "response") -> bool:
+    """Whether one stands in place of the answer. One that the reference or the context holds is an answer."""
+    answer = fields.get(name)
+    said = answer.strip() if isinstance(answer, str) else as_text(answer) if isinstance(answer, dict) else ""
+    wrapped = _WRAPPED.match(said)
+    is_wrapped = wrapped and (not (rest := wrapped["rest"]) or len(rest.split()) < 3 or _is_error(rest))
+    if not (
+        is_wrapped or (_is_error(said) and (len(said.split()) < 8 or _OF_A_PROGRAM.search(said, 0, 300)))
+    ):
         return False
-    sources = (as_text(text) for name in ("reference", "context") for text in as_list(fields.get(name)))
+    sources = [as_text(text) for field in ("reference", "context") for text in as_list(fields.get(field))]
     words = said.rstrip(".").casefold()
-    return not any(words in source.casefold() for source in sources)
+    return not any(words in text.casefold() or (_is_error(text) and text in said) for text in sources)
 
 
 def _repeats(text: str) -> bool:
