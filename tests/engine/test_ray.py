@@ -97,7 +97,12 @@ def test_a_cluster_gives_the_same_bytes_and_fills_the_drivers_cache(cli, serve, 
     asked = {"question": "What?", "reference": "a dog on a wall", "category": "04_time_fix"}
     source = cli.write(
         [
-            asked | {"response": f"a dog at {i}:30", "image": picture(f"{i % 9}.png", i % 9)}
+            asked
+            | {
+                "reference": f"a dog {i % 3}",
+                "response": f"a dog at {i}:30",
+                "image": picture(f"{i % 9}.png", i % 9),
+            }
             for i in range(150)
         ]
     )
