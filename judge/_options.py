@@ -163,7 +163,12 @@ ImageFolder = Annotated[
         is_required=True,
     ),
 ]
-_By = Annotated[_Names, Option("Give figures for each value of this field.", "FIELD")]
+_By = Annotated[
+    _Names,
+    Option(
+        "Give figures for each value of this field, or of MEASURE.flag or TIME.day (week, month).", "FIELD"
+    ),
+]
 _CLUSTER = "Records that share this field are not independent. With `none`, all are."
 _Cluster = Annotated[_Text, Option(_CLUSTER, "FIELD", FIGURES, otherwise="the run's")]
 _Bootstrap = Annotated[

@@ -4,8 +4,10 @@ import asyncio
 import atexit
 import os
 import threading
+import time
 from collections.abc import Hashable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from typing import Any, cast
 
 from judge._commands.run import suite_of
@@ -14,11 +16,13 @@ from judge._engine.config import ClientConfig
 from judge._engine.engine import Engine, new_session
 from judge._models.config import JudgeConfig
 from judge._models.halt import NeverHalts
+from judge._models.layers.callers import Caller
 from judge._options import UNSEEN_EVIDENCE
 from judge._records.evidence import Evidence
 from judge._records.fields import FieldMap
 from judge._rubric import RubricFiles
 from judge._scorers.base import Setup
+from judge._scorers.context import together
 from judge._scorers.suite import Suite
 
 Scores = dict[str, Score]
@@ -38,6 +42,41 @@ def _stop_all() -> None:
         service.wait(_GRACE_AT_EXIT)
 
 
+class Call:
+    """What one caller waits for.
+
+    Args:
+        records: Each with how it was read.
+        rubrics: As the user gave them.
+        ends: When its deadline passes, by `time.monotonic`.
+        loads: Whether the local models are loaded, though no record may need them.
+    """
+
+    def __init__(
+        self,
+        records: list[tuple[Record, FieldMap]],
+        rubrics: list[Any],
+        ends: float | None,
+        loads: bool = False,
+    ) -> None:
+        self.records, self.rubrics, self.ends, self.loads = records, rubrics, ends, loads
+        self.keys: list[str] = []
+        self.scores: list[Scores] = [{} for _ in records]
+        self.outcome: Future[list[Scores]] = Future()
+
+    def settle(self, error: BaseException | None = None) -> None:
+        """Gives the caller the error, or else the scores so far, unless it has had its answer or has gone."""
+        late = "there was no verdict by the deadline"
+        with suppress(InvalidStateError):
+            if error:
+                self.outcome.set_exception(error)
+            else:
+                found = [
+                    {key: own.get(key) or Score.failed(late) for key in self.keys} for own in self.scores
+                ]
+                self.outcome.set_result(found)
+
+
 class Service:
     """An engine on an event loop in a thread of its own, which every caller's work is handed to."""
 
@@ -46,7 +85,7 @@ class Service:
         self.engine = Engine(judges, config, halt=NeverHalts())
         self._judges, self._config, self._process = judges, config, os.getpid()
         self._suites: dict[tuple[Hashable, ...], tuple[Suite, list[Any]]] = {}
-        self._calls: set[asyncio.Task[None]] = set()
+        self._calls: dict[asyncio.Task[None], Call] = {}
         self._lock = threading.RLock()  # a collection, which calls `stop`, may come at any time
         self._thread = threading.Thread(target=self._serve, name="judge-client", daemon=True)
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -64,10 +103,8 @@ class Service:
                 "This would wait for itself: in the client's own thread, use `await client.ascore`."
             )
 
-    def submit(self, record: Record, read_by: FieldMap, rubrics: list[Any]) -> Future[Scores]:
-        """The future cannot be cancelled, so the work always ends, and no paid reply is lost."""
-        future: Future[Scores] = Future()
-        future.set_running_or_notify_cancel()
+    def submit(self, call: Call) -> Future[list[Scores]]:
+        """If the future is cancelled, or the deadline passes, nothing more is sent for that call."""
         with self._lock:
             if self.stopped:
                 raise InputError("This client is closed. Make a new one.")
@@ -75,8 +112,8 @@ class Service:
                 self._loop = asyncio.new_event_loop()
                 _running.add(self)
                 self._thread.start()
-            self._loop.call_soon_threadsafe(self._begin, record, read_by, rubrics, future)
-        return future
+            self._loop.call_soon_threadsafe(self._begin, call)
+        return call.outcome
 
     def stop(self) -> None:
         """Takes no further call. The thread ends once those under way have."""
@@ -101,31 +138,66 @@ class Service:
 
     async def _until_stopped(self) -> None:
         await self._stopping.wait()
-        if self._calls:
-            await asyncio.wait(self._calls)
+        while waiting := [
+            asyncio.wrap_future(call.outcome) for call in self._calls.values() if not call.outcome.done()
+        ]:
+            await asyncio.gather(*waiting, return_exceptions=True)
+        if self._calls:  # replies on their way to callers that have gone
+            for task in (await asyncio.wait(self._calls, timeout=_GRACE_AT_EXIT))[1]:
+                task.cancel()
+            await asyncio.gather(*self._calls, return_exceptions=True)
         await self.engine.models.exit.aclose()
 
-    def _begin(self, record: Record, read_by: FieldMap, rubrics: list[Any], future: Future[Scores]) -> None:
-        call = asyncio.create_task(self._score(record, read_by, rubrics, future))
-        self._calls.add(call)
-        call.add_done_callback(self._calls.discard)
+    def _begin(self, call: Call) -> None:
+        loop, callers = asyncio.get_running_loop(), self.engine.models.callers
+        # Each call is a session of its own, so a record that failed in an outage is tried again.
+        session = new_session()
+        task = loop.create_task(self._score(call, session))
+        self._calls[task], callers[session] = call, (caller := Caller(task))
+        timer = None if call.ends is None else loop.call_later(call.ends - time.monotonic(), call.settle)
 
-    async def _score(
-        self, record: Record, read_by: FieldMap, rubrics: list[Any], future: Future[Scores]
-    ) -> None:
+        def leave(_: object) -> None:
+            if not task.done():
+                with suppress(RuntimeError):  # the loop has closed since
+                    loop.call_soon_threadsafe(caller.leave)
+
+        def forget(_: object) -> None:
+            del self._calls[task], callers[session]
+            if timer:
+                timer.cancel()
+
+        task.add_done_callback(forget)
+        call.outcome.add_done_callback(leave)
+
+    async def _score(self, call: Call, session: str) -> None:
         try:
-            suite = self._suite(rubrics)
-            suite.check_controls([record])
-            if UNSEEN_EVIDENCE not in self._allowed:
-                Evidence([read_by], suite.shown, suite.read).check(record)
-            if record.get("image") and any(model.kind == "local" for model in self._judges.everyone):
-                suite.fit([record])  # refuses a rubric whose image the embedded judge could not see
-            # Each call is a session of its own, so a record that failed in an outage is tried again.
-            scored = await suite.score(record, self.engine.attempts(new_session()))
+            suite = self._suite(call.rubrics)
+            call.keys = suite.keys
+            for record, read_by in call.records:
+                self._check(record, read_by, suite)
+            if call.loads:
+                await self.engine.load(suite)
+            left, attempts = zip(call.records, call.scores, strict=True), self.engine.attempts(session)
+
+            async def work() -> None:
+                try:
+                    for (record, _), so_far in left:
+                        await suite.score(record, attempts, so_far=so_far)
+                except Exception as error:  # the other records need not be asked for
+                    call.settle(error)
+
+            await together([work() for _ in range(min(len(call.records), self.engine.executor.workers))])
+            call.settle()
         except BaseException as error:  # whatever it is, it ends this call and not the thread
-            future.set_exception(error)
-        else:
-            future.set_result(scored.scores)
+            call.settle(error)
+
+    def _check(self, record: Record, read_by: FieldMap, suite: Suite) -> None:
+        """What a run checks before its first request."""
+        suite.check_controls([record])
+        if UNSEEN_EVIDENCE not in self._allowed:
+            Evidence([read_by], suite.shown, suite.read).check(record)
+        if record.get("image") and any(model.kind == "local" for model in self._judges.everyone):
+            suite.fit([record])  # refuses a rubric whose image the embedded judge could not see
 
     def _suite(self, rubrics: list[Any]) -> Suite:
         key = tuple(_identity(rubric) for rubric in rubrics)

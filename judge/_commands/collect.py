@@ -35,7 +35,7 @@ from judge._models.config import TEMPERATURE, Sampler
 from judge._models.openai.faults import may_pass
 from judge._options import CollectOptions, DryRun
 from judge._records import Dataset, read
-from judge._records.conversations import role_of, text_of_turn
+from judge._records.chat.messages import is_message, turn_of
 from judge._records.join import UNJOINED
 from judge._records.moving import moved
 from judge._rubric.parsers.base import whole_text
@@ -122,13 +122,16 @@ def _prompt(record: Record, instructions: str) -> Prompt:
 
 def _earlier_turns(history: Any) -> Iterator[Message]:
     """A pair is a user's turn and its answer. Whatever is nobody's turn joins the system message."""
-    for turn in as_list(history):
-        if (role := role_of(turn)) in ("user", "assistant"):
-            yield Message(role, text_of_turn(turn) or "")
-        elif isinstance(turn, list) and len(turn) == 2:
-            yield from map(Message, ("user", "assistant"), map(as_text, turn))
+    for item in as_list(history):
+        if is_message(item):
+            turn = turn_of(item)
+            yield Message(
+                turn.role if turn.role in ("user", "assistant") else "system", turn.text or as_text(item)
+            )
+        elif isinstance(item, list) and len(item) == 2:
+            yield from map(Message, ("user", "assistant"), map(as_text, item))
         else:
-            yield Message("system", text_of_turn(turn) or "" if role else as_text(turn))
+            yield Message("system", as_text(item))
 
 
 _Item = tuple[Record, Sampler]

@@ -14,7 +14,7 @@ from judge._commands.finished_run import Destination, Run
 from judge._commands.model import no_model
 from judge._commands.recorder import RunRecorder
 from judge._commands.waiting import wait_for
-from judge._core import InputError, Stopped, arg, log
+from judge._core import InputError, Stopped, arg, log, suggest
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
@@ -28,13 +28,14 @@ from judge._records.moving import relative
 from judge._records.readers.python_objects import is_frame
 from judge._records.turns import CONVERSATION
 from judge._rubric import RubricFiles
-from judge._runs import RunWriter
+from judge._runs import RunWriter, result_of
 from judge._runs.spec import Grouping, RunSpec
 from judge._runs.writer import FILES
 from judge._scorers.base import Setup
 from judge._scorers.registry import build, build_all
 from judge._scorers.rules.control import is_control
 from judge._scorers.suite import Suite
+from judge._scores.columns import FLAG, field_of, measure_called
 from judge._scores.gates import Gate
 from judge._scores.scores import named_fields
 from judge._scores.summary import with_levels
@@ -214,8 +215,27 @@ def _require_fields(dataset: Dataset, suite: Suite, grouping: Grouping) -> None:
     named = [(name, "by") for name in grouping.by]
     if grouping.cluster_field:
         named.append((grouping.cluster_field, "cluster"))
+    flagging = [measure.rubric for info in suite.infos for measure in info.measures if measure.flag_rule]
+    named = [
+        (stored, argument) for name, argument in named if (stored := _stored_field(name, dataset, flagging))
+    ]
     needs = [(names, f"rubric {info.name}") for info in suite.infos for names in info.needs]
     dataset.require_all([*(([name], arg(argument)) for name, argument in named if name != "id"), *needs])
+
+
+def _stored_field(name: str, dataset: Dataset, flagging: list[str]) -> str | None:
+    """The field that the input must have for records to be grouped by this name. A measure's flag needs none."""
+    base, dot, part = name.rpartition(".")
+    if not dot or dataset.has(name):
+        return name
+    if part == FLAG and not dataset.has(base):
+        if measure_called(base, list(dict.fromkeys(flagging))) is None:
+            raise InputError(
+                f"`{name}`: this run has no one rubric `{base}` that flags records. {suggest(base, flagging)}"
+            )
+        return None
+    results = (result_of(record, {}) for record in dataset)
+    return None if any(field_of(result, name) is not None for result in results) else name
 
 
 def _about_input(job: _Job, folder: Path) -> Json:

@@ -10,10 +10,22 @@ from judge._core.record import Record
 from judge._core.rows import Span
 from judge._core.score import Score
 from judge._core.values import as_list, as_text
+from judge._json import dumps
 
 SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted"
 NO_CONTEXT = "had an empty context, which supports nothing"
 """A `Score.warning`."""
+
+
+CALL = "Tool call (what was done; its arguments are not facts): "
+"""Opens a chunk of context that is a call. Its result follows it."""
+
+
+def call_chunk(name: str, arguments: Any) -> str:
+    """A tool call, as a record's context holds it."""
+    named = arguments if isinstance(arguments, dict) else {} if arguments is None else {"input": arguments}
+    listed = ", ".join(f"{key}={dumps(value).decode()}" for key, value in named.items())
+    return f"{CALL}{name}({listed})"
 
 
 def chunks_of(fields: Mapping[str, Any] | Record) -> list[str]:

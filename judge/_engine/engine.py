@@ -19,6 +19,9 @@ from judge._engine.progress import Progress
 from judge._engine.stream import in_order
 from judge._models.config import JudgeConfig, Sampler
 from judge._models.halt import Halt
+from judge._models.local.classifier import Classifier
+from judge._models.local.local import LocalModel
+from judge._models.spec import ModelSpec
 from judge._records import Dataset
 from judge._scorers.context import Answer
 from judge._scorers.suite import Scored, Suite
@@ -68,6 +71,16 @@ class Engine:
                 self.models.address(spec)
             else:
                 self.executor.embedded(spec)
+
+    async def load(self, suite: Suite) -> None:
+        """Loads the models that the suite runs in this process."""
+        own = [ModelSpec.named(info.model) for info in suite.infos if info.model]
+        judges = self._judges.everyone if any(info.asks_judge for info in suite.infos) else ()
+        for spec in () if self.models.config.offline else (*own, *judges):
+            if spec.kind != "endpoint" and isinstance(
+                model := self.executor.embedded(spec), Classifier | LocalModel
+            ):
+                await model.load()
 
     def attempts(self, session: str) -> Attempts:
         return Attempts(self.models.stored, self.executor, session)

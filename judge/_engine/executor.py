@@ -38,6 +38,7 @@ class Executor:
         self.thinkers: set[str] = set()
         """The models whose token limit has been raised."""
         self._built: dict[str, Model] = {}
+        self._embedded: dict[str, Model] = {}
 
     def model(self, spec: ModelSpec) -> Model | None:
         """What answers a request that is not in the cache; None if nothing may."""
@@ -58,7 +59,9 @@ class Executor:
         return self.models.layered_embedded(spec, self.embedded(spec))
 
     def embedded(self, spec: ModelSpec) -> Model:
-        return embedded_model(spec)
+        if spec.label not in self._embedded:
+            self._embedded[spec.label] = embedded_model(spec)
+        return self._embedded[spec.label]
 
     def post(self, address: Address) -> Post:
         return self.models.connection(address).post

@@ -19,6 +19,7 @@ from judge._models.halt import Halt
 from judge._models.layers.budget import Budget, Budgeted, Ledger, Metered
 from judge._models.layers.cache import Cache, NoCache
 from judge._models.layers.cached import OwnReplies, Source
+from judge._models.layers.callers import Caller, Wanted
 from judge._models.layers.outage import Watch
 from judge._models.layers.pacing import Paced, Pacer
 from judge._models.layers.retry import Retrying
@@ -89,6 +90,8 @@ class Models:
         )
 
         self.addresses = _addresses(specs, config) if addresses is None else addresses
+        self.callers: dict[str, Caller] = {}
+        """Those of a `Client`."""
         self._own: dict[str, OwnReplies] = {}
         for spec in specs if sends and addresses is None else ():
             self._check(spec)
@@ -188,7 +191,7 @@ class Models:
                 f"`{spec.label}` has a batch that is not read yet. With {arg('batch', True)}, its requests are "
                 "not paid twice.",
             )
-        billed = self._budgeted(spec, Metered(send, self.ledger, is_remote=True))
+        billed = self._budgeted(spec, Wanted(Metered(send, self.ledger, is_remote=True), self.callers))
         watch = Watch(adapting(billed), endpoint.where, self.halt, self.config.outage_wait)
         model = adapting(Paced(self.checked(billed, endpoint), self._pacer(endpoint.address)))
         return Retrying(model, watch, endpoint.host, self.halt)
@@ -199,7 +202,7 @@ class Models:
 
     def layered_embedded(self, spec: ModelSpec, model: Model) -> Model:
         if spec.kind == "function":  # it may well call a service
-            model = Paced(self._budgeted(spec, model), self._pacer(spec.label))
+            model = Paced(self._budgeted(spec, Wanted(model, self.callers)), self._pacer(spec.label))
         return Metered(model, self.ledger)
 
     def _budgeted(self, spec: ModelSpec, model: Model) -> Model:

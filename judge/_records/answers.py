@@ -3,97 +3,30 @@
 import re
 from typing import Any
 
-from judge._core import as_number, as_text
+from judge._core import as_list, as_number, as_text
 from judge._core.thinking import split_thinking
-from judge._json import Json
-from judge._records.conversations import (
-    are_blocks,
-    is_conversation,
-    last_answer,
-    role_of,
-    text_of_blocks,
-    text_of_turn,
-)
-from judge._records.paths import follow, unpacked
+from judge._records.chat.conversation import Conversation
+from judge._records.chat.messages import messages_in
+from judge._records.paths import unpacked
 
-_ENVELOPES = (
-    ("status_code body", "body"),  # OpenAI's Batch API
-    ("body.choices", "body"),
-    ("choices.0.message", "choices.0.message"),  # a chat completion
-    ("choices.0.finish_reason choices.0.text", "choices.0.text"),  # a text completion
-    ("choices completion", "completion"),  # Inspect
-    ("choices model", "choices.0.message"),  # either, with no choice in it
-    ("object output status", "output"),  # OpenAI's Responses API
-    ("type message.role", "message"),  # Anthropic's Message Batches
-    ("candidates.0.content.parts", "candidates.0.content.parts"),  # Gemini
-    ("usageMetadata", "candidates.0.content.parts"),  # Gemini, with nothing said
-    ("output.message.role", "output.message"),  # Bedrock's Converse
-    ("model done message", "message"),  # Ollama's chat
-    ("model done response", "response"),  # Ollama's generate
-    ("message.role finish_reason", "message"),  # one choice of a chat completion
-    ("content response_metadata", "content"),  # LangChain
-    ("generated_text", "generated_text"),  # a pipeline of transformers
-    ("error.message error.type", "body"),  # an API's error, which holds no answer
-    ("error.message error.code", "body"),
-    ("type error.error", "body"),
-    ("status_code request_id", "body"),
-)
-"""The paths that mark an API's reply, and the path to what it wraps."""
-_STEPS = [
-    ([tuple(mark.split(".")) for mark in marks.split()], tuple(inner.split(".")))
-    for marks, inner in _ENVELOPES
-]
-_SAVED_AS_TEXT = re.compile(
-    r"""["'](?:(?:finish_?[rR]eason|status_code)["']:|role["']: ?["'](?:assistant|model)["']"""
-    r"""|type["']: ?["'](?:text|output_text|thinking)["'])"""
+_ANSWER_OPENS = re.compile(
+    r"(?:\s|<[^<>\s]{1,24}>)*+(?:\[/INST\]|(?:#+ )?(?:assistant|answer|response|model)(?: ?:|\n|<\|end_header_id\|>))",
+    re.I,
 )
 
 
 def answer_of(value: Any) -> Any:
     """Text without thinking; None for a request that failed. Any other object is the answer as it stands."""
-    if type(value) is not str or value.startswith(("{", "[{")):
-        value = _unwrapped(value)
-    return split_thinking(value)[0] if type(value) is str else value
-
-
-def _unwrapped(value: Any) -> Any:
-    if isinstance(value, str):
-        parsed = unpacked(value) if _SAVED_AS_TEXT.search(value) else value
-        inner = value if isinstance(parsed, str) else _unwrapped(parsed)
-        return inner if isinstance(inner, str | None) else value
-    if isinstance(value, dict):
-        return _from_object(value)
-    if isinstance(value, list) and value:
-        if are_blocks(value):
-            return text_of_blocks(value)
-        if is_conversation(value):
-            return last_answer(value)
-        if len(value) == 1:
-            return _unwrapped(value[0])
-    return as_text(value) if isinstance(value, int | float) else value
-
-
-def _from_object(value: Json) -> Any:
-    if role_of(value) == "assistant":
-        return text_of_turn(value)
-    if value.get("type") in ("text", "output_text") and "text" in value:
-        return value["text"]
-    for marks, steps in _STEPS:
-        if marks[0][0] in value and all(follow(value, mark) is not None for mark in marks):
-            inner = follow(value, steps)
-            if isinstance(inner, dict) and steps[-1] == "message":
-                return text_of_turn(inner)
-            if isinstance(inner, list):
-                is_chat = steps == ("generated_text",)
-                return last_answer(inner) if is_chat else text_of_blocks(inner)
-            if steps == ("body",):
-                found = _unwrapped(inner)
-                return found if isinstance(found, str) and found is not inner else None
-            return inner
-    for key in ("content", "parts", "output"):
-        if are_blocks(value.get(key)):
-            return text_of_blocks(value[key])
-    return value
+    while type(value) is list and len(value) == 1 and not isinstance(value[0], dict):
+        value = value[0]
+    if type(value) is not str or value.startswith(("{", "[")):
+        if (messages := messages_in(value, "assistant")) is not None:
+            value = Conversation(messages).answer
+        elif isinstance(value, int | float):
+            value = as_text(value)
+        elif isinstance(value, list) and len(value) == 1:
+            value = value[0]
+    return split_thinking(value)[0] if type(value) is str else None if value == {} else value
 
 
 def generations(value: Any) -> list[Any]:
@@ -111,3 +44,15 @@ def is_likelihood(value: Any) -> bool:
         and all(as_text(item).lower() in ("true", "false") for item in items[1::2])
         and all(as_number(item) is not None or item == "-inf" for item in items[::2])
     )
+
+
+def without_prompt(response: str, question: str, context: Any) -> str:
+    """The answer of a model that first wrote its whole prompt out, as `transformers` does unless told not to."""
+    if len(question.split(None, 4)) < 5 or (start := response.find(question)) < 0:
+        return response
+    before, after = response[:start], response[start + len(question) :]
+    turn = _ANSWER_OPENS.match(after)
+    sources = (as_text(chunk) for chunk in as_list(context))
+    if turn or (after.startswith("\n") and (not start or any(chunk in before for chunk in sources))):
+        return after[turn.end() if turn else 0 :].strip() or response
+    return response

@@ -1,7 +1,7 @@
 """Says where one field's value is in a row, and finds that place among a file's columns."""
 
 import fnmatch
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,12 +59,12 @@ def at_path(path: str, columns: Json) -> Binding | None:
     return Binding(names[:1], (), listed, tuple(names[1:]))
 
 
-def computed(compute: Callable[..., Any], parts: list[Binding]) -> Binding:
-    """A value that is made from those of other bindings."""
-    first, *rest = parts
+def computed(compute: Callable[..., Any], parts: Sequence[Binding | None]) -> Binding:
+    """A value that is made from those of other bindings. One that is missing gives None."""
+    first, *rest = filter(None, parts)
 
     def value(row: Json) -> Any:
-        return compute(*[part.value(row) for part in parts])
+        return compute(*[part and part.value(row) for part in parts])
 
     return Binding(first.spellings, first.steps, value, tuple(part.spellings[0] for part in rest))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from judge._core import as_text
 from judge._records.answers import answer_of
-from judge._records.conversations import are_blocks, text_of_blocks
+from judge._records.chat.conversation import prompt_text
 from judge._records.inputs import Input
 from judge._records.layouts import Layout
 from judge._records.paths import unpacked
@@ -25,7 +25,7 @@ def as_one_text(value: Any) -> Any:
 
 
 def _question(value: Any) -> Any:
-    return text_of_blocks(value) if are_blocks(value) else as_one_text(value)
+    return value if type(value) is str else as_one_text(prompt_text(value))
 
 
 def _answer_or_empty(value: Any) -> Any:
@@ -95,7 +95,7 @@ def converted(field: str, value: Any) -> Any:
 def conversions_of(source: Input, layout: Layout) -> Mapping[str, Callable[[Any], Any]]:
     """The conversion for each field that has one. In some formats, a blank cell stands for an empty text."""
     conversions = dict(_CONVERSIONS)
-    if not source.has_null:
+    if not source.has_null and not layout.turns:
         conversions["response"] = _answer_or_empty
     if source.is_table:
         conversions["context"] = _context_or_empty

@@ -9,7 +9,7 @@ from judge._core import InputError, Record, arg, fold, is_blank
 from judge._options import UNSEEN_EVIDENCE
 from judge._records.fields import FieldMap
 from judge._records.hints import offer
-from judge._records.names import ALIASES, EVIDENCE, PLAINLY, snake_case
+from judge._records.names import ALIASES, EVIDENCE, PLAINLY, UNREAD, snake_case
 from judge._records.paths import unpacked
 from judge._records.values import is_prose
 
@@ -48,13 +48,7 @@ class Evidence:
         read: Collection[str] = (),
         whole: Collection[str] = ("context",),
     ) -> None:
-        for field_map in field_maps if shown else ():
-            if field_map.unknown_speaker is not None:
-                raise InputError(
-                    f"{field_map.name}: a turn has the role `{field_map.unknown_speaker:.30}`, and would not be shown "
-                    f"to the model. Rename it to system, user, assistant or tool, or add "
-                    f"{arg('allow', UNSEEN_EVIDENCE)}."
-                )
+        self._asks = bool(shown)
         self._name, self._whole = field_maps[0].name, whole
         mapped = {fold(field) for field_map in field_maps for field in field_map.mapped}
         self._shown = {field for field in shown if field in EVIDENCE} - mapped
@@ -62,12 +56,21 @@ class Evidence:
         still_open = {
             name for each in field_maps for name in ("label", "target") if name not in each.taken_paths()
         }
+        answers = [
+            each.bindings["response"].spellings[0] for each in field_maps if "response" in each.bindings
+        ]
+        self._answers = tuple(f"{column}." for column in answers)
         self._taken = {fold(path) for path in (*taken, *_VERDICTS) if path not in still_open} | set(
             map(fold, read)
         )
 
     def check(self, record: Record) -> None:
-        """Raises InputError if a column looks like evidence, and is no field."""
+        """Raises InputError if a column looks like evidence and is no field, or a conversation is not all read."""
+        if self._asks and (unread := record.fields.get(UNREAD)):
+            raise InputError(
+                f"{self._name}, record {record.id} has {unread}, which cannot be shown to the model. Make it a text "
+                f"of the system, user, assistant or tool. To ask without it, add {arg('allow', UNSEEN_EVIDENCE)}."
+            )
         for path, value in self._unused(record) if self._shown else ():
             for field, is_plain in _looks_like(path).items():
                 if field in self._shown and self._adds(record, field, value, is_plain):
@@ -82,7 +85,9 @@ class Evidence:
             if fold(column) not in self._taken and not column.startswith("original_"):
                 value = unpacked(cell) if isinstance(cell, str) and cell.startswith("{") else cell
                 for key, part in value.items() if isinstance(value, dict) else ():
-                    if fold(path := f"{column}.{key}") not in self._taken:
+                    if fold(path := f"{column}.{key}") not in self._taken and not path.startswith(
+                        self._answers
+                    ):
                         yield path, part
                 yield column, value
 

@@ -2,16 +2,14 @@
 
 import string
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from itertools import takewhile
 from types import MappingProxyType
 from typing import Any, Self
 
 from judge._core import Record, arg, as_text, fold, is_blank, log
 from judge._json import Json
-from judge._records.answers import answer_of
-from judge._records.bindings import at_path
-from judge._records.conversations import unknown_speakers
+from judge._records.answers import answer_of, without_prompt
 from judge._records.conversions import as_one_text, conversions_of
 from judge._records.images import find_images, holds_picture, without_inline
 from judge._records.inputs import Input
@@ -106,7 +104,6 @@ class FieldMap:
         """For all rows with this one's `shape_of`. It keeps none of the row's values, which may be large."""
         examples = {column: None if is_blank(value) else value for column, value in row.items()}
         field_map = cls(source, examples, lambda: [row], wanted, insist=True)
-        _ = field_map.unknown_speaker  # while it has the values
         field_map.examples, field_map._rows = dict.fromkeys(row), tuple
         return field_map
 
@@ -143,15 +140,6 @@ class FieldMap:
             )
         self._tells_of_unwrapping = True
 
-    @cached_property
-    def unknown_speaker(self) -> str | None:
-        """The first role that is read as nobody's, so that its turn is left out."""
-        turns = at_path(self.layout.turns, self.examples) if self.layout.turns else None
-        speakers = (
-            (name for row in self._rows() for name in unknown_speakers(turns.value(row))) if turns else ()
-        )
-        return next(iter(speakers), None)
-
     def names(self) -> Iterable[str]:
         """Every field and column that its records may have."""
         yield from (f"original_{name}" if name in self._displaced else name for name in self.examples)
@@ -187,6 +175,11 @@ class FieldMap:
         for field, binding, convert in self._plan:
             value = binding.value(row)
             fields[field] = convert(value) if convert else value
+        if (
+            type(response := fields.get("response")) is str
+            and type(question := fields.get("question")) is str
+        ):
+            fields["response"] = without_prompt(response, question, fields.get("context"))
         if self._response and (given := self._response.value(row)) is not fields["response"]:
             self._keep_whole(given, fields, number)
         image = fields.get("image")
@@ -225,6 +218,6 @@ class FieldMap:
         if self._tells_of_unwrapping:
             self._tells_of_unwrapping = False
             log.info(
-                f"{self.name}: only the answer in a response is scored, without thinking or an API's wrapping "
-                f"(first: record {number})"
+                f"{self.name}: only the answer in a response is scored, without thinking, its prompt or an API's "
+                f"wrapping (first: record {number})"
             )

@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from judge._core import InputError, arg, fold
-from judge._records.conversations import is_conversation, last_answer
+from judge._core import InputError, arg, as_text, fold
+from judge._records.answers import answer_of
+from judge._records.bindings import at_path
+from judge._records.chat.conversation import Conversation
+from judge._records.chat.messages import is_conversation
 from judge._records.fields import FieldMap
 from judge._records.names import ALIASES, AMBIGUOUS, EVIDENCE, MEANINGS, count_known, snake_case
 from judge._records.paths import unpacked
@@ -60,15 +63,31 @@ def _meaning(field: str) -> str:
 
 def _offers(names: Sequence[str], field_maps: Sequence[FieldMap]) -> Iterator[str]:
     if "response" in names:
-        chats = [column for column, example in field_maps[0].examples.items() if last_answer(example)]
+        cells = field_maps[0].examples.items()
+        chats = [
+            name for name, cell in cells if is_conversation(unpacked(cell)) and Conversation.of(cell).answer
+        ]
         yield from (offer("messages", [column]) for column in chats[:_OFFERED])
     taken = set[str]().union(*(field_map.taken_paths() for field_map in field_maps))
     for name in names:
         paths = _candidates([name, *ALIASES.get(fold(name), ())], AMBIGUOUS.get(fold(name), ()), field_maps)
         if fold(name) in (*EVIDENCE, "response"):  # an id or a group may well repeat another field
             paths = [path for path in paths if path not in taken and not _ABOUT.search(snake_case(path))]
+        if fold(name) in EVIDENCE:
+            paths = [path for path in paths if not any(_holds_the_answer(path, each) for each in field_maps)]
         if paths:
             yield offer(name, paths[:_OFFERED])
+
+
+def _holds_the_answer(path: str, field_map: FieldMap) -> bool:
+    """An answer that is checked against itself is always faithful."""
+    response, other = field_map.bindings.get("response"), at_path(path, field_map.examples)
+    if response is None or other is None:
+        return False
+    answer = as_text(answer_of(response.value(field_map.examples)))
+    return response.spellings == other.spellings and (
+        not response.steps or answer in as_text(other.value(field_map.examples))
+    )
 
 
 def missing_column(field: str, path: str, field_maps: Sequence[FieldMap]) -> InputError:
@@ -99,7 +118,7 @@ def _candidates(names: Sequence[str], ambiguous: Sequence[str], field_maps: Sequ
     last_names = {}
     for field_map in field_maps:
         for column, example in field_map.examples.items():
-            if not isinstance(example, dict):
+            if example is not None and not isinstance(example, dict):
                 last_names[column] = column
             for path in _nested_paths(example, column):
                 if not (last := path.rpartition(".")[2]).isdigit():
@@ -123,8 +142,9 @@ def _nested_paths(value: Any, path: str, depth: int = 3) -> Iterator[str]:
     else:
         items = [("0" if len(value) == 1 else "*", value[0])] if isinstance(value, list) and value else []
     for key, item in items:
-        yield f"{path}.{key}"
-        yield from _nested_paths(item, f"{path}.{key}", depth - 1)
+        if item is not None and not re.search(r"[.\[\]]", key):  # a map could not reach it
+            yield f"{path}.{key}"
+            yield from _nested_paths(item, f"{path}.{key}", depth - 1)
 
 
 def _likeness(column: str, names: Sequence[str], ambiguous: Sequence[str]) -> float:

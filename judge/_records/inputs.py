@@ -22,6 +22,7 @@ from judge._records.readers.options import PLAIN, ReadOptions
 from judge._records.readers.python_objects import is_frame, read_dicts, read_frame, read_parquet
 from judge._records.readers.streams import STDIN, check_exists, check_lines, describe, head, open_bytes
 from judge._records.readers.unnamed import from_object, lacks_header, numbered, read_tabs
+from judge._records.traces.grouping import as_records
 
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected Excel file. Save it as plain xlsx or CSV",
@@ -50,6 +51,10 @@ class Input:
     layout: Layout | None = None
     """For a file that is known by its form, not by its columns."""
 
+    def holds_records(self) -> None:
+        """From now on its rows are made by judge, whatever its format, and a null in them is a missing value."""
+        self.has_null, self.is_table = True, False
+
 
 def find_inputs(
     given: Any, encoding: str | None = None, name: str | None = None, options: ReadOptions = PLAIN
@@ -62,6 +67,13 @@ def find_inputs(
         name: What messages call dicts or a DataFrame, if not "records" and "DataFrame".
         options: What is known of the files' form.
     """
+    inputs, traces = _inputs(given, encoding, name, options), set[int]()
+    for each in inputs:
+        each.rows = as_records(each.rows, describe(each.name), options, traces, each.holds_records)
+    return inputs
+
+
+def _inputs(given: Any, encoding: str | None, name: str | None, options: ReadOptions) -> list[Input]:
     here, columns = Path.cwd(), options.columns
     if isinstance(given, str | os.PathLike):
         given = [given]

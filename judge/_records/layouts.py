@@ -9,23 +9,15 @@ from typing import Any
 from judge._core import as_text, fold, lookup
 from judge._json import Json
 from judge._records.answers import generations
-from judge._records.conversations import (
-    after_system_prompt,
-    are_blocks,
-    history,
-    is_conversation,
-    last_answer,
-    last_question,
-    prompt_text,
-    shown_images,
-    tool_results,
-)
-from judge._records.paths import unpacked
+from judge._records.chat.conversation import Conversation, after_system_prompt, prompt_text
+from judge._records.chat.messages import is_conversation, messages_in
+from judge._records.names import UNREAD
+from judge._records.paths import follow, unpacked
 
 
 @dataclass(frozen=True, slots=True)
 class Derived:
-    """A field that is computed from the values at some paths. The file must have the first of them."""
+    """A field that is computed from the values at some paths. The file must have the first; the others may be None."""
 
     compute: Callable[..., Any]
     paths: tuple[str, ...]
@@ -90,18 +82,28 @@ def _comma_list(cell: Any) -> Any:
     return cell.split(",") if isinstance(cell, str) and re.fullmatch(r"[\w-]+(,[\w-]+)+", cell) else cell
 
 
-def _retrieval(*paths: str) -> tuple[Derived]:
-    """In a log where others called a tool, an answer that called none has retrieved nothing."""
-    return (Derived(tool_results, paths, or_empty=True),)
+_OF_A_CONVERSATION = {
+    "question": "question",
+    "response": "answer",
+    "history": "history",
+    "context": "context",
+    "image": "images",
+    UNREAD: "unread",
+}
 
 
-def _chat(column: str, *system: str) -> Places:
+def _of_conversation(name: str, *cells: Any) -> Any:
+    return getattr(Conversation.of(*cells), name)
+
+
+def _chat(asked: str, answered: str = "", system: str = "", but: tuple[str, ...] = ()) -> Places:
+    """The fields of the conversation at these paths. Beside others that have a context, it may have an empty one."""
     return {
-        "question": (_from(last_question, column),),
-        "response": (_from(last_answer, column),),
-        "history": (_from(history, column, *system),),
-        "context": _retrieval(column),
-        "image": (_from(shown_images, column),),
+        field: (
+            Derived(partial(_of_conversation, name), (asked, answered, system), or_empty=field == "context"),
+        )
+        for field, name in _OF_A_CONVERSATION.items()
+        if field not in but
     }
 
 
@@ -119,24 +121,45 @@ def chat_layouts(name: str, column: str) -> tuple[Layout, Layout]:
             name,
             (column,),
             _has_system_prompt,
-            after=_chat(column, "system"),
+            after=_chat(column, "response", "system"),
             turns=column,
             not_fields=("system",),
         ),
-        Layout(name, (column,), after=_chat(column), turns=column),
+        Layout(name, (column,), after=_chat(column, "response"), turns=column),
     )
 
 
 def _holds_turns(column: str, examples: Json) -> bool:
     """Whether that column is a conversation that holds the answer too."""
-    return last_answer(lookup(examples, column)) is not None and lookup(examples, "response") is None
+    turns = unpacked(lookup(examples, column))
+    return (
+        is_conversation(turns)
+        and Conversation.of(turns).answer is not None
+        and lookup(examples, "response") is None
+    )
 
 
-def _has_response_items(examples: Json) -> bool:
-    turns, output = (unpacked(lookup(examples, name)) for name in ("input", "output"))
-    if not is_conversation(turns):
-        return are_blocks(output) and any(item.get("type") == "message" for item in output)
-    return are_blocks(output) or any(isinstance(turn, dict) and "type" in turn for turn in turns)
+def _holds_messages(asked: str, answered: str, examples: Json) -> bool:
+    """Whether a request is more than a text, or a reply holds more than its answer."""
+    reply = messages_in(lookup(examples, answered), "assistant")
+    return (
+        messages_in(lookup(examples, asked), "user") is not None
+        or len(reply or ()) > 1
+        or (reply is not None and Conversation(reply).context is not None)
+    )
+
+
+def _exchange(asked: str, answered: str) -> Layout:
+    """A request beside its reply, as APIs, proxies and agents log them."""
+    places = _chat(asked, answered, "instructions")
+    return Layout(
+        "requests with their replies",
+        (asked, answered) if answered else (asked,),
+        partial(_holds_messages, asked, answered),
+        before={"question": (*(("question",) if asked != "question" else ()), *places["question"])},
+        after=places,
+        turns=asked,
+    )
 
 
 def _harness(name: str, *marks: str) -> Layout:
@@ -177,9 +200,17 @@ LAYOUTS = (
         ("custom_id", "body"),
         after={
             "id": ("custom_id",),
-            "question": (_from(last_question, "body.messages"), _from(prompt_text, "body.input")),
-            "history": (_from(history, "body.messages"), _from(history, "body.input", "body.instructions")),
-            "image": (_from(shown_images, "body.messages"), _from(shown_images, "body.input")),
+            **_chat("body.input", system="body.instructions", but=("response",)),
+        },
+        not_fields=("method",),
+        fits=lambda examples: follow(lookup(examples, "body"), ("input",)) is not None,
+    ),
+    Layout(
+        "OpenAI Batch requests",
+        ("custom_id", "body"),
+        after={
+            "id": ("custom_id",),
+            **_chat("body.messages", but=("response",)),
         },
         not_fields=("method",),
     ),
@@ -198,9 +229,8 @@ LAYOUTS = (
         after={
             "reference": ("target",),
             "system": ("output.model",),
-            "history": (_from(history, "input"),),
-            "context": _retrieval("messages"),
-            "image": (_from(shown_images, "input"),),
+            **_chat("input", but=("question", "response", "context")),
+            "context": _chat("messages")["context"],
         },
         not_fields=("target",),
     ),
@@ -214,7 +244,7 @@ LAYOUTS = (
         },
         after={
             "reference": ("vars.reference", "vars.expected"),
-            "history": (_from(history, "prompt.raw"),),
+            "history": _chat("prompt.raw")["history"],
             "context": ("vars.context",),
             "system": ("provider.label", "provider.id"),
         },
@@ -226,10 +256,17 @@ LAYOUTS = (
         "Ragas conversations",
         ("user_input",),
         partial(_holds_turns, "user_input"),
-        before={"question": ("question", _from(last_question, "user_input"))},
+        before={"question": ("question", *_chat("user_input")["question"])},
         after=_chat("user_input"),
+        turns="user_input",
     ),
-    Layout("DeepEval conversations", ("turns",), partial(_holds_turns, "turns"), after=_chat("turns")),
+    Layout(
+        "DeepEval conversations",
+        ("turns",),
+        partial(_holds_turns, "turns"),
+        after=_chat("turns"),
+        turns="turns",
+    ),
     Layout("a Ragas dataset", ("user_input", "retrieved_contexts")),
     Layout(
         "a Ragas 0.1 dataset",
@@ -264,12 +301,10 @@ LAYOUTS = (
     *chat_layouts("chat messages", "messages"),
     *chat_layouts("ShareGPT conversations", "conversations"),
     *chat_layouts("chat messages", "conversation"),
-    Layout(
-        "items of OpenAI's Responses API",
-        ("input",),
-        _has_response_items,
-        before={"question": ("question", _from(prompt_text, "input"))},
-        after={**_chat("input", "instructions"), "context": _retrieval("input", "output")},
+    *(
+        _exchange(asked, answered)
+        for answered in ("output", "outputs", "response", "completion", "")
+        for asked in ("input", "inputs", "query", "request", "prompt", "question", "contents")
     ),
     Layout(
         "Alpaca records",

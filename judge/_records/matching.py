@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from judge._core import as_text, fold, is_blank
+from judge._core import as_list, as_text, fold, is_blank
 from judge._json import Json
 from judge._records.answers import is_likelihood
 from judge._records.bindings import Binding, at_path, computed, constant
-from judge._records.conversations import after_system_prompt
+from judge._records.chat.conversation import after_system_prompt
 from judge._records.layouts import PERPLEXITIES, Derived, Layout, layout_of
 from judge._records.names import (
     ALIASES,
@@ -17,10 +17,11 @@ from judge._records.names import (
     COCO_MARKS,
     PLAINLY,
     SYSTEM_PROMPTS,
+    UNREAD,
     field_name,
     snake_case,
 )
-from judge._records.values import is_prose
+from judge._records.values import is_prose, parse_list
 
 _UNKNOWN = Layout("")
 
@@ -63,6 +64,7 @@ class Matching:
         self.uses_layout = len(self.layout.marks) > 1
         is_named = "system" in self.bindings
         self._find_fields()
+        self._take(UNREAD, self.layout.after.get(UNREAD, ()), [])
         if not is_named:
             self._tell_variants_apart()
         if "history" not in map(fold, (*self.mapped, *fixed)):
@@ -84,11 +86,11 @@ class Matching:
             if binding and binding.steps and all(is_blank(binding.value(row)) for row in self._rows()):
                 return None
             return binding
-        first, *rest = (at_path(path, self._examples) for path in place.paths)
-        if first is None:
+        parts = [at_path(path, self._examples) if path else None for path in place.paths]
+        if (first := parts[0]) is None:
             return None
         binding = computed(
-            place.compute, [first, *(each for each in rest if each and each not in spoken_for)]
+            place.compute, [first, *(each if each not in spoken_for else None for each in parts[1:])]
         )
         if all(binding.value(row) is None for row in self._rows()):
             return None
@@ -153,10 +155,10 @@ class Matching:
             self.bindings["system"] = computed(lambda name, which: f"{name}: {which}", [system, variant])
 
     def _completed(self, field: str, own: Binding) -> Binding:
-        """Where only some records have the field, the others take it from their conversation."""
+        """Records without the field take it from their conversation, whose evidence also adds to a context."""
         places = self.layout.after.get(field, ()) if self.layout.turns else ()
         gaps = (None,) if field == "response" else (None, "")
-        if not places or not any(own.value(row) in gaps for row in self._rows()):
+        if not places or not (field == "context" or any(own.value(row) in gaps for row in self._rows())):
             return own
         turns = self._bind_place(places[0], [])
         if turns is None:
@@ -164,6 +166,9 @@ class Matching:
 
         def value(row: Json) -> Any:
             given = own.value(row)
+            if field == "context" and not is_blank(chunks := as_list(parse_list(given))):
+                more = [chunk for chunk in turns.value(row) or () if chunk not in chunks]
+                return chunks + more if more else given
             return given if given not in gaps or (found := turns.value(row)) is None else found
 
         return replace(own, compute=value, others=tuple(turns.spellings))

@@ -67,6 +67,9 @@ AMBIGUOUS: dict[str, tuple[str, ...]] = {
     "id": ("uid", "key", "qid", "idx", "image_id"),
 }
 
+UNREAD = "unread_part"
+"""The field that names what a conversation holds and no model can be shown."""
+
 SYSTEM_PROMPTS = ("system_prompt", "system_message")
 """Columns whose text begins the `history`."""
 

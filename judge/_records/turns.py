@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from judge._core import Image, Record, as_list, fold, is_blank
+from judge._core import Image, Record, as_list, as_text, fold, is_blank
 from judge._json import Json
-from judge._records import conversations
 from judge._records.answers import answer_of
+from judge._records.chat.conversation import Conversation
+from judge._records.chat.messages import is_conversation
 from judge._records.paths import follow, replaced, unpacked
 
 CONVERSATION, NUMBER = "conversation_id", "assistant_turn"
@@ -31,7 +32,7 @@ def holds_conversation(record: Record) -> bool:
 
 def _find(record: Record) -> tuple[tuple[str, ...], list[Any]] | None:
     for steps in PLACES:
-        if conversations.is_conversation(turns := unpacked(follow(record.fields, steps))):
+        if is_conversation(turns := unpacked(follow(record.fields, steps))):
             return steps, turns
     return None
 
@@ -39,29 +40,38 @@ def _find(record: Record) -> tuple[tuple[str, ...], list[Any]] | None:
 def each_turn(record: Record) -> Iterator[Record]:
     """A record for each answer, with only what came before it. One that has no answer still gives a record."""
     steps, turns = _find(record) or ((), [])
-    ends = conversations.answer_ends(turns)
-    is_answered_apart = conversations.last_answer(turns) is None and record.get("response") is not None
-    is_last_missing = not ends or is_answered_apart
+    chat = Conversation(turns)
+    ends, is_answered = chat.answer_ends(), chat.answer is not None
+    is_last_missing = not ends or (not is_answered and record.get("response") is not None)
+    outside = [turn for turn in as_list(record.get("history")) if turn not in (chat.history or ())]
+    evidence = Conversation.of(turns, record.get("output") or record.get("original_response")).context or []
     for number, end in enumerate(ends, 1):
-        is_last = number == len(ends) and not is_last_missing and conversations.last_answer(turns) is not None
-        turn = _cut(record, steps, turns, end)
-        if not is_last:
-            turn.fields |= _earlier_answer(record, turns, end)
+        before = Conversation(turns[:end])
+        turn = _cut(record, replaced(record.fields, steps, turns[:end]), before, evidence, chat)
+        if number < len(ends) or is_last_missing or not is_answered:
+            turn.fields |= {name: None for name in record.fields if fold(name) in _OF_LAST_ANSWER} | {
+                "question": before.question,
+                "response": answer_of(before.turns[-1].text),
+                "history": [*outside, *(before.history or ())] or None,
+            }
         yield _numbered(turn, number)
     if is_last_missing:
         yield _numbered(record, len(ends) + 1)
 
 
-def _cut(record: Record, steps: tuple[str, ...], turns: list[Any], end: int) -> Record:
-    """The record without the later turns, or the evidence that they brought."""
-    before = turns[:end]
-    cut = Record(record.id, replaced(record.fields, steps, before), record.find_images)
-    results = conversations.tool_results(turns, record.get("output"))
-    if results and record.get("context") == results:
-        cut.fields["context"] = conversations.tool_results(before) or []
+def _cut(
+    record: Record, fields: Json, before: Conversation, evidence: list[str], whole: Conversation
+) -> Record:
+    """The record without the `evidence` and the images that later turns brought."""
+    cut = Record(record.id, fields, record.find_images)
+    if evidence:
+        later = set(evidence).difference(before.context or ())
+        cut.fields["context"] = [
+            chunk for chunk in as_list(record.get("context")) if as_text(chunk) not in later
+        ]
     images = as_list(record.get("image"))
-    if images and len(images) == len(conversations.shown_images(turns) or ()):
-        count = len(conversations.shown_images(before) or ())
+    if images and len(images) == len(whole.images or ()):
+        count = len(before.images or ())
         cut.fields["image"] = images[:count] or None
         cut.find_images = partial(_first_images, record, count)
     return cut
@@ -69,17 +79,6 @@ def _cut(record: Record, steps: tuple[str, ...], turns: list[Any], end: int) -> 
 
 def _first_images(record: Record, count: int) -> tuple[Image, ...]:
     return record.find_images()[:count] if count else ()
-
-
-def _earlier_answer(record: Record, turns: list[Any], end: int) -> Json:
-    """The fields that replace those of the last answer."""
-    before, whole, own = turns[:end], as_list(record.get("history")), conversations.history(turns) or []
-    outside = [turn for turn in whole if turn not in own]  # such as a system prompt in a column of its own
-    return {name: None for name in record.fields if fold(name) in _OF_LAST_ANSWER} | {
-        "question": conversations.last_question(before),
-        "response": answer_of(conversations.last_answer(before)),
-        "history": [*outside, *(conversations.history(before) or ())] or None,
-    }
 
 
 def _numbered(record: Record, number: int) -> Record:

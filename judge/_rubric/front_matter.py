@@ -100,6 +100,8 @@ class Criterion:
 class FrontMatter(Criterion):
     description: StrictStr = _key("text in quotes", "")
     """One line for `judge rubrics`."""
+    also_called: list[StrictStr] | None = _key("a list of names in quotes")
+    """What other tools call a built-in rubric. The error for such a name points to this one."""
     extends: StrictStr | None = _key("text in quotes")
     """A built-in name or a file. The rubric inherits each key and block that it does not give itself."""
     schema: StrictStr | None = _key("text in quotes")
@@ -122,6 +124,9 @@ class FrontMatter(Criterion):
     )
     """What is scored: the judge's verdict, the share of the record's samples that agree (as in `consistency`), or
     the share of claims or of sentences that are not supported (as in `claims` and `faithfulness`)."""
+    of: Literal["response", "reference"] = _key('"response" or "reference"', "response")
+    """Whose sentences `scorer = "sentences"` checks. For the reference's, the value is the share that are supported,
+    and the best of several references counts."""
     controls: Literal["judge", "skip"] = _key('"judge" or "skip"', "judge")
     """With `"skip"`, records whose `control` is true are left out."""
     empty_context: Literal["missing", "judge"] = _key('"missing" or "judge"', "missing")

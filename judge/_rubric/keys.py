@@ -84,6 +84,8 @@ def check_together(front: FrontMatter, source: RubricSource, has_prompt: bool) -
             raise source.error("criteria", f"`value` does not list `{name}`. {suggest(name, names)}")
     if front.scorer != "votes" and isinstance(front.value, list):
         raise source.error("value", f'with scorer = "{front.scorer}", `value` is one name.')
+    if front.of != "response" and front.scorer != "sentences":
+        raise source.error("of", '`of` is for scorer = "sentences". Remove it.')
     if front.scorer in ("claims", "sentences") and (front.pattern or front.logprobs):
         raise source.error(
             "scorer", f'scorer = "{front.scorer}" reads a list in JSON. Remove `pattern` and `logprobs`.'

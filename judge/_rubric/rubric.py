@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +15,6 @@ from judge._json import Json, dumps
 from judge._rubric import keys, protocol
 from judge._rubric.files import RubricFiles
 from judge._rubric.filters import NUMBERING
-from judge._rubric.front_matter import Criterion
 from judge._rubric.parsers import logprobs, sentences
 from judge._rubric.parsers.base import Parser, Verdict
 from judge._rubric.parsers.claims import ClaimsParser
@@ -33,13 +31,18 @@ OPTIONS = ("threshold", "flag", "better")
 """Keys of the front matter that may also follow a rubric's name."""
 VERDICT_ALONE = 16
 """A token limit this low asks for the verdict alone, so a text that reaches it is not cut short."""
-_NOT_RULES = ("description", "schema", "params", "votes", "temperature", "best_of", "if_exact", "most_words")
+_NOT_RULES = (
+    "description",
+    "also_called",
+    "schema",
+    "params",
+    "votes",
+    "temperature",
+    "best_of",
+    "if_exact",
+    "most_words",
+)
 """Keys that decide no figure, or that the signature shows by other means."""
-_LIST_PARSERS: dict[str, Callable[[Schema, str, Criterion], Parser]] = {
-    "claims": ClaimsParser,
-    "sentences": sentences.SentencesParser,
-}
-"""For the scorers whose `value` names a list of verdicts."""
 
 
 def _short_hash(value: Any, length: int) -> str:
@@ -77,8 +80,8 @@ class Rubric:
         self.template = Template(layers, given, exact=front.pattern is not None)
         if not self.template.names and front.images == "never":
             raise source.error("", "the prompt shows nothing of the record. Add {{ response }}.")
-        if front.scorer == "sentences" and "response" not in self.template.required:
-            raise source.error("scorer", "the prompt must show {{ response | numbered_sentences }}.")
+        if front.scorer == "sentences" and front.of not in self.template.required:
+            raise source.error("scorer", f"the prompt must show {{{{ {front.of} | numbered_sentences }}}}.")
         self.params = logprobs.PARAMS | front.params if front.logprobs else front.params
         limit = max_tokens or front.params.get("max_tokens")
         self.reads_cut_off = bool(front.pattern and limit and limit <= VERDICT_ALONE)
@@ -113,8 +116,10 @@ class Rubric:
             if name not in schema.properties:
                 problem = f"`value` is `{name}`, which is not among the properties in {self.front.schema}."
                 raise BadScale("value", f"{problem} {suggest(name, schema.properties)}")
-            if self.front.scorer in _LIST_PARSERS:
-                return _LIST_PARSERS[self.front.scorer](schema, name, criterion)
+            if self.front.scorer == "claims":
+                return ClaimsParser(schema, name, criterion)
+            if self.front.scorer == "sentences":
+                return sentences.SentencesParser(schema, name, criterion, self.front.of)
             scale = Scale.of_property(name, schema.properties[name], criterion)
             if scale.boolean and (len(self.criteria) > 1 or self.front.scorer == "samples"):
                 # A threshold is then meant for the numbers beside it, or for the share of samples.
@@ -135,7 +140,9 @@ class Rubric:
     @property
     def revision(self) -> int:
         """That of the code that divides its texts, if its prompt or its parser relies on that."""
-        divides = self.front.scorer in _LIST_PARSERS or not self.template.filters.isdisjoint(NUMBERING)
+        divides = self.front.scorer in ("claims", "sentences") or not self.template.filters.isdisjoint(
+            NUMBERING
+        )
         return READING if divides else 1
 
     def values(self, record: Record, **given: Any) -> Json:
@@ -176,7 +183,7 @@ class Rubric:
         write_reply = self._parser.write_reply
         if schema and self.front.scorer == "sentences":  # a valid reply depends on the response
             [name] = self.criteria
-            write_reply = partial(sentences.write_reply, schema, name, as_text(values["response"]))
+            write_reply = partial(sentences.write_reply, schema, name, as_text(values[self.front.of]))
         return Prompt(tuple(messages), schema, self.name, write_reply)
 
     def with_brief(self, prompt: Prompt, values: Json) -> Prompt:

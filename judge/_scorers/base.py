@@ -63,7 +63,7 @@ class ScorerInfo:
     skips_controls: bool = False
     """True if control items, whose target is there, must stay out of its figures."""
     reads_errors: bool = False
-    """True if it has its own rule for a response that is an error message. For the others, that record fails."""
+    """True if it has its own rule for a response that is an error message. The others skip that record."""
     is_users_code: bool = False
     """True if a run folder cannot rebuild it."""
 

@@ -9,7 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from judge._core import InputError, suggest
-from judge._rubric import Rubric, ScorerRef, built_in_rubrics
+from judge._records.names import snake_case
+from judge._rubric import Rubric, RubricFiles, ScorerRef, built_in_rubrics
+from judge._rubric.source import read_source
 from judge._scorers import cascade
 from judge._scorers.base import BuiltIn, Scorer, Setup
 from judge._scorers.judged.scorer import JudgedScorer
@@ -81,6 +83,10 @@ def _users_code(ref: ScorerRef) -> Declared[..., Any]:
         return loading.from_path(ref)
     if found := loading.from_entry_point(ref):
         return found
+    for name in built_in_rubrics():
+        others = read_source(ScorerRef.parse(name), RubricFiles()).keys.get("also_called", ())
+        if snake_case(ref.target).removesuffix("_metric") in others:
+            raise ref.error(f"there is no such rubric. What other tools call so is `{name}` here.")
     known = [*built_in_names(), *loading.installed()]
     raise ref.error(
         f"there is no such rubric. A file's name ends in .jinja, and a question in ?. {suggest(ref.target, known)}"

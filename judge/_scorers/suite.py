@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from judge._core import Deferred, InputError, Record, RecordError, Reply, Score, as_list
@@ -17,7 +17,7 @@ from judge._scorers.rules.degenerate import is_error_message
 
 PENDING = Score.failed("its request was only noted")
 """Stands for a score whose requests wait, in a dry run or for a batch."""
-_ERROR = Score.failed(f"the response is an error message; if it is an answer, add --allow {ERROR_MESSAGES}")
+_ERROR = Score.skipped(f"the response is an error message; if it is an answer, add --allow {ERROR_MESSAGES}")
 
 
 @dataclass(slots=True)
@@ -44,7 +44,7 @@ class Suite:
         self.scorers, self.allowed = list(scorers), tuple(allowed)
         fails_errors = ERROR_MESSAGES not in allowed and not all(info.reads_errors for info in self.infos)
         self._answers = ["response", *self.read & {"baseline"}] if fails_errors else []
-        self._keys = [key for info in self.infos for key in info.keys]
+        self.keys = [key for info in self.infos for key in info.keys]
         stages = ([(s, s.info.keys) for s in scorers if s.info.after == after] for after in (False, True))
         self._stages = [stage for stage in stages if stage]
 
@@ -98,8 +98,14 @@ class Suite:
                 warnings += scorer.fit(records)
         return warnings
 
-    async def score(self, record: Record, asker: Asker, known: Scored | None = None) -> Scored:
-        """`known` holds scores that were made elsewhere, and are kept."""
+    async def score(
+        self,
+        record: Record,
+        asker: Asker,
+        known: Scored | None = None,
+        so_far: dict[str, Score] | None = None,
+    ) -> Scored:
+        """`known` holds scores that were made elsewhere, and are kept. `so_far` gets each as soon as it is made."""
         context = Context(asker)
         if known:
             context.scores |= known.scores
@@ -111,9 +117,14 @@ class Suite:
                 for scorer, keys in stage
                 if keys[0] not in context.scores
             ]
-            for scores in await together(left):
+            for scores in await together(left if so_far is None else [_noted(each, so_far) for each in left]):
                 context.scores |= scores
-        return Scored({key: context.scores[key] for key in self._keys}, context.replies())
+        return Scored({key: context.scores[key] for key in self.keys}, context.replies())
+
+
+async def _noted(work: Awaitable[dict[str, Score]], so_far: dict[str, Score]) -> dict[str, Score]:
+    so_far.update(scores := await work)
+    return scores
 
 
 async def _scores(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,7 +13,9 @@ import numpy as np
 from judge._core import RATE, Measure, Metric, Record, as_text, is_blank, lookup
 from judge._core.measure import ALL, FROM, SETS, UNREADABLE
 from judge._core.rows import Counts, ResultRow
+from judge._core.times import PERIODS, period_of
 from judge._core.values import hashed
+from judge._records.paths import follow
 from judge._scorers.rules.control import is_control
 from judge._scorers.rules.degenerate import is_error_message
 from judge._stats import Bools, Floats, Ints, Scale
@@ -21,11 +23,30 @@ from judge._stats import Bools, Floats, Ints, Scale
 OK, FAILED, SKIPPED, FALLBACK = range(4)
 """A record's outcome. FALLBACK is OK, with a vote from the fallback judge."""
 _SYSTEM = ("system",)
+FLAG = "flag"
 
 
 def field_text(result: ResultRow, name: str) -> str:
     """A field of a line of `results.jsonl`, as the text that groups it."""
-    return result["id"] if name == "id" else as_text(lookup(result["record"], name)).strip()
+    return result["id"] if name == "id" else as_text(field_of(result, name)).strip()
+
+
+def field_of(result: ResultRow, name: str) -> Any:
+    """A field, or else what `MEASURE.flag`, `FIELD.day` or a path into a field stands for. None if nothing does."""
+    value = lookup(result["record"], name)
+    base, dot, part = name.rpartition(".")
+    if value is not None or not dot:
+        return value
+    if part == FLAG and (key := measure_called(base, result["scores"])):
+        return result["scores"][key]["flag"]
+    whole = field_of(result, base)
+    return period_of(whole, part) or None if part in PERIODS else follow(whole, (part,))
+
+
+def measure_called(name: str, keys: Collection[str]) -> str | None:
+    """The key of the scores that has this name, with or without its options, if just one has."""
+    found = [name] if name in keys else [key for key in keys if key.partition(",")[0] == name]
+    return found[0] if len(found) == 1 else None
 
 
 def _stored_numbers(metric: Metric) -> list[str]:

@@ -18,7 +18,7 @@ from judge._core.values import hashed, loosely, natural
 from judge._runs import StoredRun
 from judge._runs.spec import Grouping
 from judge._runs.writer import RESULTS
-from judge._scores.columns import Averaged, Columns, field_text
+from judge._scores.columns import Averaged, Columns, field_of, field_text
 from judge._scores.runs import RUN, Runs, results_of
 from judge._scores.where import members
 from judge._stats import Ints
@@ -171,6 +171,8 @@ class Scores:
             record.get, _spelt(tuple(record), self._names)
         )
         for (name, field), cell in zip(self._fields.items(), cells, strict=True):
+            if cell is None and "." in name:
+                cell = field_of(result, name)
             field.codes.append(field.code_of(result["id"] if name == "id" else _text(cell)))
         digests, image = self._digests, _text(image)
         if is_blank(own_id):
@@ -379,7 +381,7 @@ class _Unseen:
     def add(self, result: ResultRow) -> None:
         if self._names:
             self._columns |= dict.fromkeys(result["record"])
-            self._names = {name for name in self._names if lookup(result["record"], name) is None}
+            self._names = {name for name in self._names if field_of(result, name) is None}
 
     def refuse(self, run: StoredRun) -> None:
         for name in sorted(self._names):

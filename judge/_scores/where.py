@@ -105,7 +105,8 @@ class Search:
     def _note(self, result: ResultRow) -> None:
         self._fields |= dict.fromkeys(result["record"])
         for name, unmet in self._unmet.items():
-            text = field_text(result, name)
+            if text := field_text(result, name):
+                self._fields[name] = None
             for value in _matched_by(text):
                 unmet.pop(value, None)
             if len(self._seen[name]) <= _LISTED:

@@ -212,7 +212,7 @@ def test_an_outage_at_any_step_is_waited_out(cli, serve, kind):
     def trouble(request):
         nonlocal left
         step = request.method, request.path
-        if step not in steps and step != ("GET", "/v1/batches"):
+        if step not in steps and step != ("GET", "/v1/batches") and request.method != "DELETE":
             steps.add(step)
             left = 20
         left -= 1

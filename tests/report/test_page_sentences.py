@@ -97,7 +97,7 @@ def test_a_cut_record_keeps_its_marks_and_its_last_turns(visit):
     assert page.locator("#detail .chosen").all_inner_texts() == ["It was 1931.", "Built in 1929."]
     assert page.locator("#response").evaluate("box => box.scrollTop") > 0
     turns = page.locator(".turn .text").all_text_contents()
-    assert turns[-3:] == ["Turn 299", "When?", 'Calls search({"q": "year"})'] and "left out" in turns[0]
+    assert turns[-3:] == ["Turn 299", "When?", 'Calls search({"q":"year"})'] and "left out" in turns[0]
     assert '"role"' not in page.text_content("#detail")
 
 

@@ -64,9 +64,10 @@ def test_errors_are_told_from_prose_that_begins_like_them():
 
 def test_an_error_that_is_the_answer_is_scored():
     asked = {"question": "What does 1/0 raise?", "response": "ZeroDivisionError: division by zero"}
-    assert judge.run([asked | {"reference": asked["response"]}], "cot-flag", model="stub").failed == 0
+    known = judge.run([asked | {"reference": "ZeroDivisionError"}], "cot-flag", model="stub")
     allowed = judge.run([asked], "cot-flag", model="stub", allow="error-messages")
-    assert (allowed.failed, judge.replay(allowed).matches) == (0, True)
+    assert [run.figure("cot-flag", "rate")["n"] for run in (known, allowed)] == [1, 1]
+    assert judge.replay(allowed).matches
 
 
 def test_a_papers_rule_scores_an_error_and_a_gate_counts_it_as_missing():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from judge._core import Reply, Request
@@ -39,7 +39,7 @@ class Classifier:
 
     def __init__(self, model: str) -> None:
         self._kind, _, self._source = model.partition(":")
-        self._loaded: tuple[PairModel, ThreadPoolExecutor] | None = None
+        self._loading: Future[tuple[PairModel, ThreadPoolExecutor]] | None = None
         self._waiting: list[_Call] = []
         self._rounds: asyncio.Task[None] | None = None
         hub.require(f"`{self._kind}`")
@@ -51,6 +51,12 @@ class Classifier:
             self._rounds = asyncio.create_task(self._run_rounds())
         return await call.reply
 
+    async def load(self) -> tuple[PairModel, ThreadPoolExecutor]:
+        """Once, however many wait for it. After a failure it is tried again."""
+        if self._loading is None or (self._loading.done() and self._loading.exception()):
+            self._loading = hub.in_daemon(self._load)
+        return await asyncio.wrap_future(self._loading)
+
     def _load(self) -> tuple[PairModel, ThreadPoolExecutor]:
         hub.keep_to_one_core()
         model = _MODELS[self._kind](self._source)
@@ -59,11 +65,10 @@ class Classifier:
     async def _run_rounds(self) -> None:
         calls: list[_Call] = []
         try:
-            if self._loaded is None:
-                self._loaded = await asyncio.wrap_future(hub.in_daemon(self._load))
+            loaded = await self.load()
             while self._waiting:
-                calls, self._waiting = self._waiting, []
-                await _run_round(*self._loaded, calls)
+                calls, self._waiting = [call for call in self._waiting if not call.reply.done()], []
+                await _run_round(*loaded, calls)
         except Exception as error:
             calls, self._waiting = calls + self._waiting, []
             for call in calls:

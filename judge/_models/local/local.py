@@ -34,6 +34,11 @@ class LocalModel:
         self._probabilities = lru_cache(_REMEMBERED)(AnswerModel.probabilities)
         hub.require(arg("model", "local"))
 
+    async def load(self) -> AnswerModel:
+        """Once, however many wait for it."""
+        self._loading = self._loading or hub.in_daemon(lambda: AnswerModel(self.hub_id))
+        return await asyncio.wrap_future(self._loading)
+
     async def __call__(self, request: Request) -> Reply:
         prompt = request.prompt
         reply = Reply(key=request.key, model=request.model)
@@ -45,8 +50,7 @@ class LocalModel:
                 "the embedded judge only chooses among fixed answers; use a model through an endpoint"
             )
             return reply
-        self._loading = self._loading or hub.in_daemon(lambda: AnswerModel(self.hub_id))
-        model = await asyncio.wrap_future(self._loading)
+        model = await self.load()
         try:
             probabilities = await asyncio.wrap_future(
                 self._worker.submit(self._probabilities, model, prompt.text, tuple(prompt.answers))

@@ -7,12 +7,13 @@ from typing import Any
 
 from judge._core import InputError, arg, as_text, log
 from judge._json import Json
-from judge._records.conversations import is_conversation
+from judge._records.chat.messages import is_conversation, messages_in
 from judge._records.layouts import layout_of
 from judge._records.names import count_known, names_content
 from judge._records.paths import find_column, follow
 from judge._records.readers import coco, inspect_logs
 from judge._records.readers.options import PLAIN, ReadOptions
+from judge._records.traces.spans import holds_spans
 
 
 def records_in(document: Json, name: str, options: ReadOptions = PLAIN) -> list[Any]:
@@ -23,7 +24,7 @@ def records_in(document: Json, name: str, options: ReadOptions = PLAIN) -> list[
         return [
             inspect_logs.sample_row(each) if isinstance(each, dict) else each for each in document["samples"]
         ]
-    if _is_known_record(document):
+    if holds_spans(document) or _is_known_record(document):
         return [document]
     if coco.is_annotations(document):
         log.info(f"{name}: taking the captions of each `image_id` as its references")
@@ -65,7 +66,9 @@ def _is_known_record(document: Json) -> bool:
         return False
     values = document.values()
     has_scalar = not all(isinstance(value, list | dict) for value in values)
-    return any(map(is_conversation, values)) or (len(layout.marks) > 1 and has_scalar)
+    return bool(layout.turns and any(messages_in(value, "user") for value in values)) or (
+        len(layout.marks) > 1 and has_scalar
+    )
 
 
 def _fit(row: Json, options: ReadOptions) -> tuple[int, bool]:
@@ -109,7 +112,10 @@ def _as_table(document: Json, name: str) -> list[Json] | None:
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if values and all(isinstance(value, dict) and value for value in values):
         keys = list(dict.fromkeys(chain.from_iterable(values)))
-        if count_known(document) > count_known(keys) or all(key.isdigit() for key in keys):  # pandas: columns
+        is_grid = count_known(document) > count_known(keys) and all(
+            len(cells) == len(keys) for cells in values
+        )
+        if is_grid or all(key.isdigit() for key in keys):  # pandas: columns
             return _keyed(
                 keys, [{column: cells.get(key) for column, cells in document.items()} for key in keys]
             )

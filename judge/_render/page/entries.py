@@ -8,7 +8,7 @@ from judge._core import as_text
 from judge._core.rows import Manifest, ResultRow
 from judge._core.spans import chunks_of
 from judge._json import Json
-from judge._records.conversations import is_conversation, role_of, text_of_turn
+from judge._records.chat.messages import is_conversation, turn_of
 from judge._records.names import ALIASES
 from judge._records.paths import unpacked
 from judge._render.page.marks import marks_of
@@ -62,21 +62,10 @@ def turns_of(name: str, value: Any) -> list[tuple[str, str]]:
     return []
 
 
-def _turn(turn: Any) -> tuple[str, str]:
-    """Who speaks, and what they say or call."""
-    if (role := role_of(turn)) is None:
-        return "other", as_text(turn)
-    if role == "other":
-        role = as_text(turn.get("role") or turn.get("from") or turn.get("type"))
-    parts = (
-        part for key in ("content", "tool_calls") if isinstance(turn.get(key), list) for part in turn[key]
-    )
-    return role, "\n".join(filter(None, [text_of_turn(turn), *map(_call, parts)]))
-
-
-def _call(part: Any) -> str | None:
-    call = part.get("function", part) if isinstance(part, dict) else None
-    if not isinstance(call, dict) or "name" not in call:
-        return None
-    given = next((call[key] for key in ("arguments", "input", "args") if key in call), None)
-    return f"Calls {as_text(call['name'])}({as_text(given)})"
+def _turn(item: Any) -> tuple[str, str]:
+    """Who speaks, and what they say, call or give back."""
+    if (turn := turn_of(item)).role is None:
+        return "other", as_text(item)
+    calls = (f"Calls {part.text}({as_text(part.arguments)})" for part in turn.parts if part.kind == "call")
+    results = (chunk for part in turn.parts if part.kind == "result" for chunk in part.chunks or ())
+    return turn.role, "\n".join(filter(None, [turn.text, *calls, *results]))

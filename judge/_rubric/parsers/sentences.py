@@ -26,9 +26,13 @@ _LETTERS = {"sentence": "S", "evidence": "C"}
 
 
 class SentencesParser(JsonParser):
-    """The verdict is the share that are not supported, of the sentences that assert something."""
+    """The verdict is the share that are not supported, of the sentences that assert something.
 
-    def __init__(self, schema: Schema, name: str, criterion: Criterion) -> None:
+    Of the reference's sentences, it is the share that are.
+    """
+
+    def __init__(self, schema: Schema, name: str, criterion: Criterion, field: str) -> None:
+        self._field = field
         scale = share_of_list(schema, name, criterion, "sentences", ("sentence", "verdict"))
         _check_verdicts(schema, name)
         super().__init__(schema, {name: scale})
@@ -44,7 +48,7 @@ class SentencesParser(JsonParser):
     def parse(self, reply: Reply, record: Record) -> Verdict:
         whole = self.read(reply, record)
         listed = whole[self._first]
-        _check_sentences(listed, len(sentences(as_text(record.get("response")))))
+        _check_sentences(listed, len(sentences(as_text(record.get(self._field)))))
         _check_evidence(listed, len(passages(chunks_of(record))))
         claims = [item for item in listed if item["verdict"] in LABELS]
         faulty = [item for item in claims if item["verdict"] != SUPPORTED]
@@ -54,7 +58,11 @@ class SentencesParser(JsonParser):
         reasoning = (
             whole.get("reasoning") or "\n".join(map(str.strip, reasons)) or "No sentence is unsupported."
         )
-        return Verdict({self._first: len(faulty) / max(1, len(claims))}, reasoning, whole)
+        if self._field == "response":
+            return Verdict({self._first: len(faulty) / max(1, len(claims))}, reasoning, whole)
+        if not claims:
+            raise Invalid("the reference is an answer, so some sentence of it must get a verdict")
+        return Verdict({self._first: (len(claims) - len(faulty)) / len(claims)}, reasoning, whole)
 
 
 def _numbers(named: Any, letter: str) -> Any:

@@ -89,6 +89,7 @@ class JudgedScorer:
             asks_judge=not self._column,
             votes=None if self._column else count,
             copies_scores=bool(self._column),
+            reads_errors=front.of != "response",
             skips_controls=front.controls == "skip",
         ).revised(rubric.revision)
 
@@ -150,7 +151,9 @@ class JudgedScorer:
         )
         if rubric.front.scorer == "claims":
             poll = claims.of_claims(poll, rubric, first)
-        if self._by_sentence:
+        if rubric.front.of == "reference":
+            poll = sentences.best_reference(poll)
+        elif self._by_sentence:
             poll = sentences.with_spans(poll, first, voting.share)
         if self._over_samples and rule:
             poll = samples.over_samples(poll, rule, self._ref.switch("self", True), voting.panel)
@@ -193,7 +196,7 @@ class JudgedScorer:
         if self._by_sentence:
             needs = [CONTEXT_OR_CONVERSATION if names == ("context",) else names for names in needs]
         if self._by_sentence and self._column:  # the replies name its sentences and passages
-            needs.append(("response",))
+            needs.append((front.of,))
             uses.append("context")
         if front.scorer == "claims":
             needs.append(SOURCES)
@@ -215,7 +218,13 @@ class JudgedScorer:
         about = self._ref.target if self._ref.is_question else front.description
         if about and len(self.keys) > 1:
             about = f"{about.removesuffix('.')}: {criterion}"
-        return replace(measure, about=about, words=self.rubric.scales[criterion].words_for(criterion))
+        notes: tuple[str, ...] = ()
+        if self._ref.is_question and rule:
+            answer, other = ("no", "") if rule.flags_low else ("yes", " To flag no, add flag=false.")
+            notes = (f"The rate is that of the answer {answer}.{other}",)
+        return replace(
+            measure, notes=notes, about=about, words=self.rubric.scales[criterion].words_for(criterion)
+        )
 
     def _version(self, judges: JudgeConfig, count: int) -> str:
         parts = [f"{self._ref.name}#{self.rubric.version}"]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from judge._core import Record, Score, as_list, as_text
+from judge._core import Record, RecordError, Score, as_list, as_text
 from judge._core.passages import Passage, passages
 from judge._core.rows import Span
 from judge._core.sentences import Sentence, sentences
@@ -26,6 +28,23 @@ def with_spans(inner: Poll, name: str, share: float) -> Poll:
         if score.status != "ok":
             return [score]
         return [marked(score, _spans(record, score, name, share), as_text(record.get("response")))]
+
+    return poll
+
+
+def best_reference(inner: Poll) -> Poll:
+    """Each of several references is a whole answer, so the evidence for any one will do."""
+
+    async def poll(record: Record, values: Json, context: Context) -> list[Score]:
+        scores: list[Score] = []
+        for reference in as_list(record.get("reference")):
+            own = {"reference": reference}
+            scores += await inner(replace(record, fields=record.fields | own), values | own, context)
+            if scores[-1].value == 1:
+                return scores[-1:]
+        if not scores:
+            raise RecordError("the record has no `reference`")
+        return [max(scores, key=lambda score: math.inf if score.value is None else score.value)]
 
     return poll
 

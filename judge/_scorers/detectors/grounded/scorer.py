@@ -105,6 +105,7 @@ class Grounded:
             raise
         if not (claim := claim_of(sentence, is_claim, question)):
             return None
+        sources = sources.for_claim(claim)
         span: Span = {"start": sentence.start, "end": sentence.end, "label": UNSUPPORTED}
         if not sources.passages:
             return span | {"probability": 1.0, "evidence": []}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,13 +12,17 @@ from judge._core import Record, as_list, as_text
 from judge._core.passages import Passage, passages
 from judge._core.rows import Evidence
 from judge._core.sentences import ends_sentence
-from judge._core.spans import chunks_of
+from judge._core.spans import CALL, chunks_of
+from judge._records.names import snake_case
+from judge._records.values import is_prose
+from judge._scorers.detectors.grounded import words
 from judge._scorers.detectors.grounded.evidence import Index
 from judge._scorers.detectors.grounded.figures import Figure, figures, on_the_clock_of
 from judge._scorers.detectors.grounded.sums import work_out
 
 NARROW, WIDE = (300, 650), (1000, 1400)
 """The least and the most characters of a premise. A claim that is in doubt is read again, with a wide one."""
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _SHOWN = 3
 _TELLING = 30
 
@@ -35,12 +40,34 @@ class Check:
 
 
 class Sources:
-    """The passages of one record."""
+    """The passages of one record.
 
-    def __init__(self, record: Record) -> None:
-        self._chunks, self._question = chunks_of(record), as_text(record.get("question"))
-        self.passages = [*passages(self._chunks), *_stated(record, first_chunk=len(self._chunks))]
+    Args:
+        record: It has a context, or a conversation.
+        of_deeds: True for claims about what a tool was made to do. Then the call shows it, and not the user's wish.
+            For other claims, a call only labels its result, and a text in its arguments states nothing.
+    """
+
+    def __init__(self, record: Record, of_deeds: bool = False) -> None:
+        self._record, self._chunks = record, chunks_of(record)
+        self._question = "" if of_deeds else as_text(record.get("question"))
+        calls = {
+            n: _call(n, chunk, of_deeds) for n, chunk in enumerate(self._chunks) if chunk.startswith(CALL)
+        }
+        self._tools = words.content(" ".join(call.text.partition("(")[0] for call in calls.values()))
+        others = passages(["" if n in calls else chunk for n, chunk in enumerate(self._chunks)])
+        self.passages = sorted([*calls.values(), *others], key=lambda passage: passage.chunk)
+        self._chunks = [calls[n].text if n in calls else chunk for n, chunk in enumerate(self._chunks)]
+        self.passages += () if of_deeds else _stated(record, first_chunk=len(self._chunks))
         self._index = Index(self.passages)
+
+    def for_claim(self, claim: str) -> Sources:
+        """One that has a word of a tool's name, as "I booked it" has of `book_ferry`, is about what was done."""
+        return self._of_deeds if self._tools and self._tools & words.content(claim) else self
+
+    @cached_property
+    def _of_deeds(self) -> Sources:
+        return Sources(self._record, of_deeds=True)
 
     @property
     def prose(self) -> str:
@@ -74,6 +101,15 @@ class Sources:
     def _figures(self) -> list[Figure]:
         stated = (passage.text for passage in self.passages)
         return figures("\n".join([*self._chunks, *stated, self._question]))
+
+
+def _call(number: int, chunk: str, is_whole: bool) -> Passage:
+    name, _, arguments = chunk.removeprefix(CALL).partition("(")
+    if not is_whole:
+        arguments = _QUOTED.sub(lambda text: '"..."' if is_prose(text[0]) else text[0], arguments)
+    return Passage(
+        number, len(CALL), len(chunk), f"{snake_case(name).replace('_', ' ')} ({arguments} gave this result:"
+    )
 
 
 def _stated(record: Record, first_chunk: int) -> Iterator[Passage]:
