@@ -40,6 +40,7 @@ nav:
       - guides/scale.md
   - Running:
       - topics/input.md
+      - topics/traces.md
       - topics/endpoints.md
       - topics/local.md
       - topics/runs.md

@@ -60,7 +60,8 @@ class _Command(click.Command):
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        options = sorted(self.get_params(ctx), key=lambda each: len(each.opts) < 2 or each.name == "help")
+        given = (each for each in self.get_params(ctx) if isinstance(each, click.Option))
+        options = sorted(given, key=lambda each: len(each.opts) < 2 or each.name == "help")
         lines = [
             (getattr(each, "heading", ""), line) for each in options if (line := each.get_help_record(ctx))
         ]

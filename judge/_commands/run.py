@@ -15,6 +15,7 @@ from judge._commands.model import no_model
 from judge._commands.recorder import RunRecorder
 from judge._commands.waiting import wait_for
 from judge._core import InputError, Stopped, arg, log, suggest
+from judge._core.times import PERIODS
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
@@ -235,7 +236,13 @@ def _stored_field(name: str, dataset: Dataset, flagging: list[str]) -> str | Non
             )
         return None
     results = (result_of(record, {}) for record in dataset)
-    return None if any(field_of(result, name) is not None for result in results) else name
+    return (
+        None
+        if any(field_of(result, name) is not None for result in results)
+        else base
+        if part in PERIODS
+        else name
+    )
 
 
 def _about_input(job: _Job, folder: Path) -> Json:

@@ -91,7 +91,7 @@ EVIDENCE = {
     "history": PLAINLY["history"],
     "choices": "options",
     "context": r"(\w+_)?(context|document|doc|passage|chunk)s?(_text)?|evidences?|sources|source_text|article|hint"
-    r"|ctxs?|(search|tool)_(result|output)s?",
+    r"|ctxs?|intermediate_steps|(search|tool)_(result|output)s?",
     "image": r"images|imgs?|(image|img)_?(url|name|path|file)s?",
 }
 """Names of columns that a judge should probably see. One that serves as no field must be mapped or dismissed."""

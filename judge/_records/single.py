@@ -11,6 +11,7 @@ from judge._records.fields import FieldMap, shape_of
 from judge._records.inputs import Input
 from judge._records.readers.python_objects import is_frame, plain_row
 from judge._records.spool import tidy_row
+from judge._records.traces.spans import holds_spans
 
 _NAME = "The record"
 _MOST_SHAPES = 256
@@ -43,6 +44,10 @@ class RecordReader:
                 f'A record is a dict such as {{"response": "..."}}, but this is of type {type(row).__name__}.'
             )
         values = tidy_row(plain_row(row, _NAME), _NAME)
+        if "response" not in values and holds_spans(values):
+            raise InputError(
+                "This is a span or a trace, and a client scores records. Give traces to judge.run."
+            )
         field_map = self._field_map(values)
         return field_map.record(values, 1), field_map
 

@@ -56,10 +56,8 @@ def test_errors_are_told_from_prose_that_begins_like_them():
         result["record"]["response"] for result in run.results if not result["scores"]["h-score"]["votes"]
     ]
     assert failed == PASSED_ON
-    assert (
-        judge.run([RECORD | {"response": "Ada.", "baseline": ERRORS[0]}], "pairwise", model="stub").failed
-        == 1
-    )
+    pair = judge.run([RECORD | {"response": "Ada.", "baseline": ERRORS[0]}], "pairwise", model="stub")
+    assert pair.results[0]["scores"]["pairwise"]["status"] == "skipped"
 
 
 def test_an_error_that_is_the_answer_is_scored():

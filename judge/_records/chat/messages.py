@@ -42,6 +42,10 @@ _ENVELOPES = (
     ("object output", "output"),  # OpenAI's Responses API
     ("candidates.0.content.parts", "candidates.0.content"),  # Gemini
     ("usageMetadata", "candidates.0.content"),  # Gemini, with nothing said
+    ("promptFeedback.blockReason", "body"),
+    ("prompt_feedback.block_reason", "body"),
+    ("inputBodyJson", "inputBodyJson"),  # Bedrock's invocation log
+    ("outputBodyJson", "outputBodyJson"),
     ("model contents", "contents"),  # a request to Gemini
     ("model done message", "message"),  # Ollama's chat
     ("model done response", "response"),  # Ollama's generate

@@ -30,7 +30,7 @@ class Part:
 
 
 _KINDS: dict[Kind, str] = {
-    "text": r"(input_|output_|plain_)?text|refusal",
+    "text": r"(input_|output_|plain_)?text|refusal|guard_content",
     "nothing": r".*(reasoning|thinking|thought).*|step_start|cache_point|source(_url|_document)?|mcp_list_tools",
     "result": r"(\w+_)?tool_result|tool_call_(response|result)|function_(response|result)|\w+_call_output|tool_return",
     "call": r"(\w+_)?(tool_use|call)|function|dynamic_tool|tool_(?!approval)\w+",
@@ -40,7 +40,16 @@ _KINDS: dict[Kind, str] = {
 """By a part's `type`, or by the key that holds it where it has none. The first that fits counts."""
 _NAME = ("name", "toolName", "tool_name")
 _ID = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
-_ARGUMENTS = ("arguments", "args", "input", "input_parameters", "inputParameters", "action", "queries")
+_ARGUMENTS = (
+    "arguments",
+    "args",
+    "input",
+    "input_parameters",
+    "inputParameters",
+    "action",
+    "queries",
+    "code",
+)
 _RESULT = ("tool_result", "output", "result", "results", "response", "content")
 _TEXT = ("text", "content", "page_content", "pageContent", "value", "data", "refusal")
 _WRAPPERS = ("document", "node", "kwargs", "retrievedContext", "retrieved_context", "source")
@@ -132,13 +141,21 @@ def parts_of(content: Any) -> Iterator[Part]:
                 continue
             running = part if part.kind == "text" else None
             yield part
+    quotes = (
+        quote for block in content if isinstance(block, dict) for quote in as_list(block.get("citations"))
+    )
+    # The web's pages come encrypted, so only these quotes can be read.
+    if found := [
+        as_text(each.get("cited_text")) for each in quotes if isinstance(each, dict) and "url" in each
+    ]:
+        yield Part("document", chunks=found)
 
 
 def _parts_in(block: Json) -> Iterator[Part]:
     kind, name, fields = _classified(block)
     if kind == "text":
         text = first_of(fields, _TEXT)
-        yield Part("text", as_text(text.get("value", text) if isinstance(text, dict) else text))
+        yield Part("text", as_text(first_of(text, _TEXT) if isinstance(text, dict) else text))
     elif kind == "call":
         yield call_of(fields, name)
     elif kind == "result":
@@ -164,16 +181,32 @@ def call_of(fields: Json, kind: str = "") -> Part:
     if isinstance(inner := fields.get("function") or fields.get("tool_call"), dict) and "name" not in fields:
         return call_of({key: value for key, value in fields.items() if value is not inner} | inner, kind)
     name = as_text(first_of(fields, _NAME)) or re.sub(r"^tool-|_?(tool_use|call)$|^function", "", kind)
-    given = first_of(fields, ("output", "result", "results", "errorText"))
-    chunks = None if given is None else chunks_in(given)
+    given = first_of(fields, ("output", "outputs", "result", "results", "errorText", "error"))
+    is_hosted = kind.endswith("_call") and "call_id" not in fields and fields.get("status") == "completed"
+    chunks = _outcome(fields, given) if given is not None or is_hosted or _has_failed(fields) else None
     return Part("call", name, as_text(first_of(fields, _ID)), decoded(first_of(fields, _ARGUMENTS)), chunks)
+
+
+def _has_failed(fields: Json) -> bool:
+    marks = (fields.get("status"), fields.get("state"), follow(fields, ("output", "type")))
+    is_marked = any(isinstance(mark, str) and re.search("error|failed|denied", mark) for mark in marks)
+    return is_marked or bool(first_of(fields, ("is_error", "isError", "error")))
+
+
+def _outcome(fields: Json, given: Any) -> list[str]:
+    return [failure("\n".join(chunks_in(given)))] if _has_failed(fields) else chunks_in(given)
+
+
+def failure(why: str) -> str:
+    """What stands for the result of a call that failed."""
+    return f"The call failed: {why}" if why else "The call failed."
 
 
 def result_of(fields: Json, given: Any) -> Iterator[Part]:
     """What a tool gave, and then the images in that. `fields` say which call it answers."""
     pictures = [item for item in given if is_part(item)] if isinstance(given, list) else []
     pictures = [item for item in pictures if _classified(item)[0] == "image"]
-    chunks = chunks_in([item for item in given if item not in pictures] if pictures else given)
+    chunks = _outcome(fields, [item for item in given if item not in pictures] if pictures else given)
     yield Part("result", as_text(first_of(fields, _NAME)), as_text(first_of(fields, _ID)), chunks=chunks)
     yield from parts_of(pictures)
 

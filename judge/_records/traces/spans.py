@@ -9,10 +9,10 @@ from judge._core import as_list, as_text, is_blank
 from judge._core.times import seconds_of
 from judge._json import Json
 from judge._records.chat.parts import decoded, first_of
-from judge._records.names import snake_case
+from judge._records.names import count_known, is_field, snake_case
 from judge._records.paths import follow
 
-Kind = Literal["model", "tool", "retrieval", "other"]
+Kind = Literal["model", "tool", "retrieval", "check", "other"]
 
 
 class Span(TypedDict):
@@ -52,6 +52,7 @@ _KINDS: dict[Kind, str] = {
     "model": r"llm|chat(_model)?|generation|generate_content|(text_)?completion|ai\..*\.do(generate|stream)",
     "tool": r"(execute_)?tool|ai\.toolcall",
     "retrieval": r"retriev(er|al)",
+    "check": r"guardrail|evaluator",
 }
 _INPUT = (
     *("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "gen_ai.tool.call.arguments"),
@@ -110,6 +111,7 @@ _NOISE = re.compile(
     r"(telemetry|process|host|server|url|mlflow|llm|ai|input|output|tool|traceloop|resource|scope|context|runtime"
     r"|trace_location|exception|gen_ai(?!\.(agent|conversation|provider)))\.|(dotted_order|kind|flags|\w+_preview)$"
 )
+_RUN_TYPES = ("chain", "llm", "tool", "retriever", "prompt", "parser", "embedding")
 _SHORT = 200
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 
@@ -119,12 +121,15 @@ def holds_spans(row: Json) -> bool:
     names = _names(tuple(row))
     if names & {"resource_spans", "observations", "child_runs"} or {"trace_id", "spans"} <= names:
         return names.isdisjoint({"question", "observation"}) and any(map(_is_nested, row.values()))
-    if names == {"info", "data"} or names >= {"id", "timestamp", "session_id", "input", "output"}:
-        return "info" not in row or follow(row, ("data", "spans")) is not None
+    if names == {"info", "data"}:
+        return follow(row, ("data", "spans")) is not None
+    if row.keys() >= {"id", "timestamp", "sessionId", "input", "output"}:  # Langfuse's table of traces
+        return count_known(row) == 3
     has_trace = not names.isdisjoint(_TRACE) or follow(row, ("context", "trace_id")) is not None
-    has_steps = not names.isdisjoint((*_PARENT, "run_type", *_START[:2])) or "span_attributes" in names
-    has_content = any(name.startswith(("attributes", "span_attributes", "input")) for name in names)
-    return has_trace and has_steps and has_content and names.isdisjoint({"question", "response", "prompt"})
+    has_attributes = any(name.startswith(("attributes", "span_attributes")) for name in names)
+    is_typed = str(row.get("type")).isupper() and not names.isdisjoint((*_PARENT, *_START))
+    is_step = is_typed or str(row.get("run_type")) in _RUN_TYPES
+    return has_trace and (has_attributes or is_step) and names.isdisjoint({"question", "response", "prompt"})
 
 
 def _is_nested(value: Any) -> bool:
@@ -221,6 +226,8 @@ def _of_events(events: Any) -> Json:
     found: Json = {}
     for event in _objects(events) if events else ():
         name, attributes = as_text(event.get("name")), _attributes(event.get("attributes"))
+        if isinstance(content := decoded(attributes.get("gen_ai.event.content")), dict):
+            attributes = content
         if said := _MESSAGE_EVENT.fullmatch(name):
             message = {"role": said[1]} | {key: decoded(value) for key, value in attributes.items()}
             found.setdefault("gen_ai.prompt", []).append(message)
@@ -290,7 +297,9 @@ def _span(flat: Json) -> Span:
     short = (
         (name, value)
         for name, value in fields.items()
-        if _is_attribute(name) and value != [] and len(as_text(value)) <= _SHORT
+        if _is_attribute(name)
+        and value != []
+        and (len(as_text(value)) <= _SHORT or is_field(name, "reference"))
     )
     return {
         "trace": as_text(first_of(fields, _TRACE)).removeprefix("0x"),

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 from judge._core import as_text, fold, is_blank
 from judge._json import Json
 from judge._records.chat.conversation import Conversation, chunks_of_parts
 from judge._records.chat.messages import messages_in, turn_of
-from judge._records.chat.parts import Part, chunks_in, decoded, first_of
+from judge._records.chat.parts import Part, chunks_in, decoded, failure, first_of
 from judge._records.names import ALIASES, UNREAD
+from judge._records.paths import follow
 from judge._records.traces.spans import WHOLE, Span
 
 _ASKED = (
@@ -100,15 +102,21 @@ def _called(span: Span) -> Part:
         chunks = [chunk for item in messages for part in turn_of(item).parts for chunk in part.chunks or ()]
     else:
         chunks = chunks_in(given)
-    failure = [f"The call failed: {span['error']}"] if span["error"] else []
-    return Part("call", _RUNNING.sub("", span["name"]), arguments=arguments, chunks=chunks or failure)
+    return Part(
+        "call",
+        _RUNNING.sub("", span["name"]),
+        arguments=arguments,
+        chunks=[failure(span["error"]), *chunks] if span["error"] else chunks,
+    )
 
 
 def _evidence(spans: Sequence[Span], chat: Conversation) -> Iterator[str]:
     """What the steps retrieved and called, and then what only the conversation shows."""
     known = chat.calls
+    untyped = [span for span in spans if span["kind"] == "other" and "retriev" in span["name"].lower()]
+    untyped = [] if any(span["kind"] == "retrieval" for span in spans) else untyped[-1:]
     for span in spans:
-        if span["kind"] == "retrieval":
+        if span["kind"] == "retrieval" or (span in untyped and _said(span["output"], "assistant") is None):
             yield from _retrieved(span).chunks or ()
         elif span["kind"] == "tool":
             call = _called(span)
@@ -134,6 +142,36 @@ def _history(chat: Conversation, question: str | None, known: Sequence[str]) -> 
     return turns or None
 
 
+def _main_calls(spans: Sequence[Span]) -> list[tuple[Span, Conversation]]:
+    """The calls of a model that may have answered the user: not those that a tool, a retriever or a check made."""
+    by_id = {span["id"]: span for span in spans}
+
+    def is_inner(span: Span) -> bool:
+        for _ in spans:
+            if (parent := by_id.get(span["parent"])) is None or parent is span:
+                break
+            if (span := parent)["kind"] in ("tool", "retrieval", "check"):
+                return True
+        return False
+
+    calls = ((span, _conversation(span)) for span in spans if span["kind"] == "model" and not is_inner(span))
+    return [(span, chat) for span, chat in calls if chat.turns or span["error"]]
+
+
+def _answering(models: Sequence[tuple[Span, Conversation]], answer: str | None) -> tuple[Span, Conversation]:
+    """A verdict or a title may be asked for after the answer. It is a few words, in reply to another prompt."""
+    for span, chat in reversed(models):
+        if answer and (chat.answer or "").strip() == answer.strip():
+            return span, chat
+    for (_, before), (span, chat) in reversed(list(pairwise(models))):
+        words = len((chat.answer or "").split())
+        if not (
+            0 < words < min(6, len((before.answer or "").split()) / 2) and chat.question != before.question
+        ):
+            return span, chat
+    return models[0]
+
+
 def _first_question(spans: Sequence[Span], chats: Sequence[Conversation]) -> str | None:
     """Where a prompt was built around what a retriever was asked, that is the user's question."""
     prompt = next((chat.question for chat in chats if chat.question), None)
@@ -149,15 +187,10 @@ def record_of(spans: Sequence[Span]) -> Json | None:
     """From a trace's spans in the order of their starts. None if nothing in it was asked or answered."""
     root = _root(spans)
     whole = _conversation(root) if root else Conversation(())
-    models = [(span, _conversation(span)) for span in spans if span["kind"] == "model"]
-    models = [(span, chat) for span, chat in models if chat.turns or span["error"]]
+    models = _main_calls(spans)
     if not models and whole.question is None and whole.answer is None:
         return None
-    # A guardrail or a title may be asked for after the answer.
-    answering = [
-        pair for pair in models if whole.answer and (pair[1].answer or "").strip() == whole.answer.strip()
-    ]
-    last, chat = (answering or models or [(root or spans[0], whole)])[-1]
+    last, chat = _answering(models, whole.answer) if models else (root or spans[0], whole)
     has_output = root is not None and _said(root["output"], "assistant") is not None
     error = (root["error"] if root else "") or ("" if has_output else last["error"])
     answer = whole.answer if has_output else chat.answer
@@ -184,7 +217,9 @@ def record_of(spans: Sequence[Span]) -> Json | None:
         "question": question,
         "response": None if error else answer,
         "context": context,
-        "history": _history(chat, question, [*context, *drafts]) or whole.history,
+        "history": _history(chat, question, [*context, *drafts])
+        or whole.history
+        or follow(root and decoded(root["input"]), ("chat_history",)),
         "image": chat.images or whole.images,
         "error": error[:300] or None,
         UNREAD: chat.unread or whole.unread,
