@@ -14,12 +14,14 @@ import hashlib
 import json
 import logging
 import sys
-from math import sqrt
+from math import log, sqrt
 from pathlib import Path
+from random import Random
 from statistics import pstdev, stdev
 
 import judge
 
+DATA = Path(*sys.argv[1:2])
 TWO = {"response": "response_1", "baseline": "response_2"}
 BOTH_ORDERS = "replies=reply_1_first+reply_2_first"
 
@@ -28,6 +30,8 @@ def read(path):
     """The records, without the official scorer's results."""
     data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     rows = (json.loads(line) for line in data.decode().split("\n") if line)
+    if path.name == "alpaca_lc.jsonl":  # it has no replies but these
+        rows = (row | {"chance": row["official"]} for row in rows)
     return [{k: v for k, v in row.items() if not k.startswith(("official", "shown_first"))} for row in rows]
 
 
@@ -118,6 +122,58 @@ def mme(records):
         yield from figures(judge.run(records, "mme", by=field), by=field).items()
 
 
+def faithjudge(records):
+    run = judge.run(records, "faithjudge,replies=reply")
+    yield "all", figures(run)
+    yield from figures(run, by="task").items()
+
+
+def alpaca_lc(records):
+    """Only the answers' lengths and the chances of a win are at hand, so texts and logprobs are made of them."""
+    for model, own in split(records, "model"):
+        rows = [
+            {
+                "id": row["index"],
+                "question": f"{row['index']}",
+                "response": "r" * row["response_chars"],
+                "baseline": "b" * row["baseline_chars"],
+                "reply": [
+                    {"token": token, "logprob": log(max(chance, 1e-300))}
+                    for token, chance in zip(
+                        "mM" if Random(f"is_switched_outputs{row['index']}0").random() >= 0.5 else "Mm",
+                        (row["chance"], 1 - row["chance"]),
+                        strict=True,
+                    )
+                ],
+            }
+            for row in own
+        ]
+        run = judge.run(rows, f"alpaca-eval,replies=reply,table={DATA / 'alpaca_lc_standin.csv'}")
+        yield f"{model}/raw", figures(run)
+        yield f"{model}/length_controlled", figures(run, "length_controlled")
+
+
+def arena_hard(records):
+    orders = ("response_first", "baseline_first")
+    rows = [row | {order: f"[[{row[f'verdict_{order}']}]]" for order in orders} for row in records]
+    yield "score", figures(judge.run(rows, "arena-hard,replies=response_first+baseline_first"))
+
+
+def healthbench(records):
+    rows = [row | {"replies": [json.dumps(each["reply"]) for each in row["criteria"]]} for row in records]
+    run = judge.run(rows, "healthbench,replies=replies", by="tags")
+    yield "overall_score", figures(run)
+    yield from figures(run, by="tags").items()
+    for tag in sorted({tag for row in rows for each in row["criteria"] for tag in each["tags"]}):
+        yield tag, figures(judge.run(rows, f"healthbench,replies=replies,tag={tag}"))
+
+
+def amber(records):
+    rows = [{"id": row["id"], "response": row["response"]} for row in records]
+    run = judge.run(rows, f"amber,source={DATA / 'amber_source'}")
+    yield from ((metric, figures(run, metric)) for metric in ("chair", "cover", "hal", "cog"))
+
+
 PROTOCOLS = {
     "mt_bench_single": ("mt-bench", mt_bench),
     "mt_bench_pair": ("mt-bench-pair", mt_bench_pair),
@@ -128,6 +184,12 @@ PROTOCOLS = {
     "mm_vet": ("mm-vet", mm_vet),
     "mmhal": ("mmhal", mmhal),
     "mme": ("mme", mme),
+    "faithjudge": ("faithjudge", faithjudge),
+    "faithjudge_small": ("faithjudge", faithjudge),
+    "alpaca_lc": ("alpaca-eval", alpaca_lc),
+    "arena_hard": ("arena-hard", arena_hard),
+    "healthbench": ("healthbench", healthbench),
+    "amber": ("amber", amber),
 }
 """By their names in `expected.json`."""
 
@@ -156,7 +218,7 @@ def main(data, fastchat=None):
     print("| Protocol | Figure | Published | Ours |\n|---|---|--:|--:|")
     for key, (protocol, compute) in PROTOCOLS.items():
         entry = expected[key]
-        ours = dict(compute(read(data / entry["file"])))
+        ours = dict(compute(read(next(data.glob(f"{key}.jsonl*")))))
         for name, known in entry["figures"].items():
             if "published" in known:
                 met.append(abs(ours[name] - known["published"]) <= entry["tolerance"])

@@ -250,6 +250,8 @@ def _collect(inputs: tuple[str, ...], dry_run: bool, **options: Any) -> int:
 
     Each record's `question` is sent, with its `image`, `context` and `choices` if it has them. A failed
     request gives `"response": null` and an `error`; the same command asks again for those alone.
+
+    INPUT may be a protocol's name, such as `mt-bench`. Its questions are then asked as its own code asks them.
     """
     if dry_run:
         return _plan(judge.collect, list(inputs), **options)

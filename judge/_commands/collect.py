@@ -1,6 +1,7 @@
 """`judge collect`: asks the model under test, and writes records that are ready for `judge run`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Literal, Unpack, overload
 
 from judge._commands.arguments import config_of, judges_of, selection_of
 from judge._commands.checking import checked
+from judge._commands.collect_benchmark import Benchmark, protocol_named
 from judge._commands.collect_job import Job
 from judge._commands.health import Failures
 from judge._commands.waiting import wait_for
@@ -23,6 +25,7 @@ from judge._core import (
     as_list,
     as_text,
     fold,
+    is_blank,
     log,
 )
 from judge._core.text import counted
@@ -38,6 +41,8 @@ from judge._records import Dataset, read
 from judge._records.chat.messages import is_message, turn_of
 from judge._records.join import UNJOINED
 from judge._records.moving import moved
+from judge._records.paths import unpacked
+from judge._rubric import RubricFiles
 from judge._rubric.parsers.base import whole_text
 from judge._runs import Staged, check_lines_output
 from judge._scorers.base import required
@@ -48,6 +53,7 @@ MAX_TOKENS = 1024
 _WRITTEN = ("response", "system", "samples", "error", "thinking", "cut_off")
 _MARKS = {"id", "system", "response"}
 """What every line that it writes has."""
+_SPEAKERS = {"user": "question", "assistant": "response"}
 
 
 @dataclass
@@ -82,11 +88,14 @@ def collect(records: Any, *, dry_run: DryRun = False, **options: Unpack[CollectO
     """Asks the model under test, and writes records for `judge.run`.
 
     Each record's `question` is sent, with its earlier turns, `image`, `context` and `choices` if it has them. A
-    failed request gives `"response": null` and an `error`. After an interruption or a server's fault, the same call
+    list of `turns` is asked in order, and gives a record for each.
+
+    A failed request gives `"response": null` and an `error`. After an interruption or a server's fault, the same call
     asks for what is missing. Otherwise it asks anew, since the model may have changed, unless it has a `cache_tag`.
 
     Args:
-        records: A path, several paths, an iterable of dicts, or a DataFrame.
+        records: A path, several paths, an iterable of dicts, or a DataFrame. Or a protocol's name, such as
+            `mt-bench`: its questions are then asked, and the answers written, as its own code does.
     """
     if not (dry_run or options.get("output")):
         raise InputError(f"Name the file to write, as in {arg('output', 'responses.jsonl')}.")
@@ -111,13 +120,22 @@ def _read(reply: Reply, may_go_on: bool) -> Json:
     return {"response": text, "thinking": thinking, "cut_off": reply.finish == "length"}
 
 
-def _prompt(record: Record, instructions: str) -> Prompt:
-    parts = [*map(as_text, as_list(record.get("context"))), as_text(required(record, "question"))]
+def _questions(record: Record) -> list[str]:
+    """What the user says, turn by turn. Raises RecordError."""
+    if record.get("question") is not None or is_blank(turns := unpacked(record.get("turns"))):
+        return [as_text(required(record, "question"))]
+    if not isinstance(turns, list) or not all(isinstance(turn, str) and turn.strip() for turn in turns):
+        raise RecordError("`turns` must be a list of the user's texts")
+    return turns
+
+
+def _opening(record: Record, instructions: str, question: str) -> tuple[Message, ...]:
+    parts = [*map(as_text, as_list(record.get("context"))), question]
     question = "\n".join(["\n\n".join(parts), *map(as_text, as_list(record.get("choices")))])
     turns = [Message("system", instructions), *_earlier_turns(record.get("history"))]
     system = "\n\n".join(turn.text for turn in turns if turn.role == "system" and turn.text)
     before = [Message("system", system)] * bool(system) + [turn for turn in turns if turn.role != "system"]
-    return Prompt((*before, Message("user", question, record.images())), name="collect")
+    return *before, Message("user", question, record.images())
 
 
 def _earlier_turns(history: Any) -> Iterator[Message]:
@@ -134,19 +152,32 @@ def _earlier_turns(history: Any) -> Iterator[Message]:
             yield Message("system", as_text(item))
 
 
-_Item = tuple[Record, Sampler]
+_Item = tuple[Record, int]
+"""A record, and the place of the model that answers it."""
 
 
 @dataclass(frozen=True)
 class _Answered:
-    fields: Json
-    """What one model's answers add to a record."""
+    turns: list[Json]
+    """What one model's answers add to a record, for each of its turns."""
     may_yet_answer: bool = False
     """True if it failed by a fault that may pass."""
 
     @property
     def failed(self) -> bool:
-        return "error" in self.fields
+        return any("error" in turn for turn in self.turns)
+
+
+def _lines(record: Record, turns: list[Json], folder: Path) -> Iterator[Json]:
+    """A line for each turn, with those before it as its history."""
+    kept = {f"original_{k}" if fold(k) in _WRITTEN else k: v for k, v in moved(record, folder).items()}
+    if "question" not in turns[0]:
+        yield {"id": record.id} | kept | turns[0]
+        return
+    history = as_list(record.get("history"))
+    for number, turn in enumerate(turns, 1):
+        yield {"id": ""} | kept | {"id": f"{record.id}-{number}", "turn": number, "history": history} | turn
+        history = [*history, *({"role": role, "content": turn[key]} for role, key in _SPEAKERS.items())]
 
 
 class Collector:
@@ -164,19 +195,44 @@ class Collector:
             raise InputError(
                 f"The embedded judge writes no text. Serve a model, and name it with {arg('base_url')}."
             )
-        defaults = {"temperature": TEMPERATURE if self._samples > 1 else 0, "max_tokens": MAX_TOKENS}
-        self._samplers = [
-            replace(
-                sampler,
-                may_raise_limit=not (self._judges.max_tokens or sampler.model.params.get("max_tokens")),
-            )
-            for sampler in self._judges.samplers(defaults, keeps_cut_off=True)
-        ]
+        self._benchmark: Benchmark | None = None
+        self._samplers = self._samplers_with({})
         self._output = Path(options.get("output") or "responses.jsonl").expanduser()
         self._job, self._is_unfinished = Job(self._output.absolute(), self._config), False
         self._config = replace(self._config, job=self._job.name)
         if self._samples > 1 and any(sampler.params.get("temperature") == 0 for sampler in self._samplers):
             log.warning("Samples at temperature 0 mostly repeat one another.")
+
+    def _samplers_with(self, settings: Json) -> list[Sampler]:
+        """The user's settings outrank a benchmark's, and those the defaults. Only a default limit is ever raised."""
+        defaults = {"temperature": TEMPERATURE if self._samples > 1 else 0, "max_tokens": MAX_TOKENS}
+        is_set = self._judges.max_tokens or "max_tokens" in settings
+        return [
+            replace(sampler, may_raise_limit=not (is_set or sampler.model.params.get("max_tokens")))
+            for sampler in self._judges.samplers(defaults | settings, keeps_cut_off=True)
+        ]
+
+    @contextmanager
+    def _reading(self, records: Any) -> Iterator[Dataset]:
+        selection = self._selection
+        if ref := protocol_named(records):
+            if self._samples > 1:
+                raise ref.error(f"its answer file has one answer to a question. Leave out {arg('samples')}.")
+            self._benchmark = Benchmark(ref, RubricFiles(downloads=self._config.downloads))
+            records = self._benchmark.records()
+            selection = replace(
+                selection, image_folder=selection.image_folder or self._benchmark.image_folder
+            )
+        with read(records, selection) as dataset:
+            dataset.require(["question", "turns"], "collect")
+            dataset.require_evidence(
+                {"question", "context", "history", "image", "choices"},
+                whole=("question", "context"),
+                read=["turns"],
+            )
+            if self._benchmark:
+                self._benchmark.require_images(dataset)
+            yield dataset
 
     def end_job(self) -> None:
         """Unless the same command may still get the answers that are missing."""
@@ -187,28 +243,30 @@ class Collector:
         """Asks, and writes the output."""
         output = self._output
         staged, done, failures = Staged(output.parent), Collected(output, 0, 0, 0, {}), Failures()
-        with staged.writing(), read(records, self._selection) as dataset:
+        with staged.writing(), self._reading(records) as dataset:
             dataset.protect([output])
-            check_lines_output(output, "collect", "responses.jsonl", lambda first: first.keys() >= _MARKS)
-            _require_prompt(dataset)
-            file = staged.file(output.name)
+            benchmark = self._benchmark
+            marks = benchmark.columns if benchmark else _MARKS
+            check_lines_output(output, "collect", "responses.jsonl", lambda first: first.keys() >= marks)
+            file, is_list = staged.file(output.name), bool(benchmark) and output.suffix.lower() == ".json"
 
-            def write_line(item: _Item, answered: _Answered) -> None:
-                record, sampler = item
-                fields = moved(record, staged.folder).items()
-                kept = {f"original_{k}" if fold(k) in _WRITTEN else k: v for k, v in fields}
-                file.write(dumps({"id": record.id} | kept | answered.fields) + b"\n")
-                done.records += 1
-                if "cut_off" in answered.fields:
-                    done.cut_off += 1
+            def write_lines(item: _Item, answered: _Answered) -> None:
+                (record, place), turns = item, answered.turns
+                for line in (
+                    [benchmark.line(record, turns)] if benchmark else _lines(record, turns, staged.folder)
+                ):
+                    file.write((b"," if done.records else b"[") * is_list + dumps(line) + b"\n")
+                    done.records += 1
+                    done.cut_off += "cut_off" in line
+                    if "error" in line:
+                        done.failed += 1
+                        failures.add(self._samplers[place].model.label, record, line["error"])
                 self._is_unfinished |= answered.may_yet_answer
-                if answered.failed:
-                    done.failed += 1
-                    failures.add(sampler.model.label, record, answered.fields["error"])
 
             async with Engine(self._judges, self._config) as engine:
                 self._job.begin()
-                await self._map(dataset, engine, write_line)
+                await self._map(dataset, engine, write_lines)
+            file.write(b"]\n" * is_list)
             staged.publish((output.name,), keeps_earlier=not self._job.owns_output)
             self._job.wrote()
         for text in failures.warnings():
@@ -219,53 +277,84 @@ class Collector:
 
     async def plan(self, records: Any) -> Plan:
         """Counts what `write` would send."""
-        with read(records, self._selection) as dataset:
-            _require_prompt(dataset)
+        with self._reading(records) as dataset:
             async with Engine(self._judges, self._config) as engine:
                 await self._map(dataset, engine, lambda item, answered: engine.dry_run.count(()))
                 return engine.dry_run.plan()
 
     async def _map(self, dataset: Dataset, engine: Engine, emit: Callable[[_Item, _Answered], None]) -> None:
         def items() -> Iterator[_Item]:
-            return ((record, sampler) for sampler in self._samplers for record in dataset)
+            return ((record, place) for place in range(len(self._samplers)) for record in dataset)
 
         progress = Progress("Collecting", len(dataset) * len(self._samplers))
         await engine.map(items, lambda item: self._ask(*item, engine), emit, progress)
 
-    async def _ask(self, record: Record, sampler: Sampler, engine: Engine) -> _Answered:
+    async def _ask(self, record: Record, place: int, engine: Engine) -> _Answered:
+        sampler, instructions = self._samplers[place], self._instructions
+        if benchmark := self._benchmark:
+            settings = {"temperature": benchmark.temperature(record), "max_tokens": benchmark.max_tokens}
+            sampler = self._samplers_with(
+                {key: value for key, value in settings.items() if value is not None}
+            )[place]
+            instructions = instructions or benchmark.system_prompt(record)
         added: Json = {"system": sampler.model.label, "response": None}
-        if self._instructions:  # a judge is shown it too
-            added["system_prompt"] = self._instructions
+        if instructions:  # a judge is shown it too
+            added["system_prompt"] = instructions
         try:
             if unjoined := record.get(UNJOINED):
                 raise RecordError(f"no joined row gives it a `{unjoined[0]}`")
-            prompt, parse = (
-                _prompt(record, self._instructions),
-                partial(_read, may_go_on=sampler.may_raise_limit),
-            )
+            first, *later = questions = _questions(record)
+            opening = _opening(record, instructions, first)
             asked = await together(
-                [engine.ask(prompt, parse, sampler=sampler, vote=n) for n in range(self._samples)]
+                [self._converse(opening, later, sampler, n, engine) for n in range(self._samples)]
             )
         except RecordError as error:
-            return _Answered(added | {"error": str(error)})
+            return _Answered([added | {"error": str(error)}])
         except Deferred:
-            return _Answered(added)
-        first, *others = map(_fields, asked)
-        added |= {key: value for key, value in first.items() if value or key == "response"}
-        if others:
-            added["samples"] = [other["response"] for other in others if "response" in other]
-            if errors := [other["error"] for other in others if "error" in other]:
-                added.setdefault("error", f"{len(errors)} of {len(others)} samples failed: {errors[0]}")
-        faults = (each.replies[-1].error for each in asked if each.verdict is None and each.replies)
-        return _Answered(added, any(map(may_pass, filter(None, faults))))
+            return _Answered([added])
+        turns = [added | _fields(samples) for samples in zip(*asked, strict=True)]
+        if record.get("question") is None:
+            turns = [{"question": question} | turn for question, turn in zip(questions, turns, strict=True)]
+        failed = (
+            each for answers in asked for each in answers if each and each.verdict is None and each.replies
+        )
+        return _Answered(turns, any(may_pass(fault) for each in failed if (fault := each.replies[-1].error)))
+
+    async def _converse(
+        self, messages: tuple[Message, ...], later: list[str], sampler: Sampler, sample: int, engine: Engine
+    ) -> list[Answer[Json] | None]:
+        """The answer to each turn. None for one that cannot be asked, since the turn before has no answer."""
+        answers: list[Answer[Json] | None] = []
+        said: Any
+        parse, waiting = partial(_read, may_go_on=sampler.may_raise_limit), None
+        for following in (*later, ""):
+            try:
+                answer = await engine.ask(
+                    Prompt(messages, name="collect"), parse, sampler=sampler, vote=sample
+                )
+            except Deferred as deferred:
+                if not self._config.dry_run:
+                    raise
+                said, waiting = "(the model's answer)", deferred  # so that the later turns are counted
+            else:
+                answers.append(answer)
+                if answer.verdict is None or (said := answer.verdict.get("response")) is None:
+                    break
+            messages += (Message("assistant", said), Message("user", following))
+        if waiting:
+            raise waiting
+        return answers + [None] * (1 + len(later) - len(answers))
 
 
-def _require_prompt(dataset: Dataset) -> None:
-    dataset.require(["question"], "collect")
-    dataset.require_evidence(
-        {"question", "context", "history", "image", "choices"}, whole=("question", "context")
+def _fields(samples: Iterable[Answer[Json] | None]) -> Json:
+    """What the samples of one turn add to its line."""
+    unasked = "an earlier turn has no answer"
+    first, *others = (
+        (each and each.verdict) or {"error": each.reason if each else unasked} for each in samples
     )
-
-
-def _fields(answer: Answer[Json]) -> Json:
-    return {"error": answer.reason} if answer.verdict is None else answer.verdict
+    added = {key: value for key, value in first.items() if value or key == "response"}
+    if others:
+        added["samples"] = [other["response"] for other in others if "response" in other]
+        if errors := [other["error"] for other in others if "error" in other]:
+            added.setdefault("error", f"{len(errors)} of {len(others)} samples failed: {errors[0]}")
+    return added

@@ -82,6 +82,8 @@ class Metric:
     """What it is, where its kind and its numbers do not say so."""
     part_scale: tuple[float, float] | None = None
     """With `sum_over`: where each of the figures that are added up can lie."""
+    controls: tuple[str, ...] = ()
+    """For a `mean` in percent that a fit controls: the further numbers, as `_stats.control` takes them."""
 
 
 UNREADABLE = "unreadable"

@@ -62,6 +62,8 @@ class TableSpec:
     """Whether a record may have no row."""
     many: StrictBool = False
     """Whether a key may have several rows."""
+    option: StrictStr | None = None
+    """An option that names the file, in place of `data=`. Without it, the fields that read the table have no value."""
 
 
 @dataclass(frozen=True, config=NO_OTHER_KEYS)
@@ -87,6 +89,20 @@ class Official:
 
 
 @dataclass(frozen=True, config=NO_OTHER_KEYS)
+class Control:
+    """Makes a `mean` in percent the one that a logistic fit predicts where `gap` is 0. Each key is an expression."""
+
+    gap: StrictStr
+    """What is controlled for, such as a difference of lengths. The fit sees its tanh, in standard deviations."""
+    difficulty: StrictStr
+    """A number for the question, which the fit and the prediction both see."""
+    anchors: list[tuple[StrictStr, StrictStr]] = field(default_factory=list)
+    """The share and the standardised gap of further answers to the question, which differ in the gap alone."""
+    weight: StrictStr = "1"
+    """That of each anchor, where the record has 1."""
+
+
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
 class Figure:
     """A `[metrics.NAME]` table. It has one of `mean`, `rate` and `formula`."""
 
@@ -109,6 +125,51 @@ class Figure:
     """`"lower"`, `"higher"` or `"neither"`, if that differs from the rubric's."""
     digits: Annotated[StrictInt, Field(ge=0, le=9)] | None = None
     """How many decimals are shown."""
+    control: Control | None = None
+    """What a `mean` is controlled for. Its interval comes from refitting without each record."""
+    only_with: StrictStr | None = None
+    """A field. The metric is left out of a run in which no record has it."""
+
+
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
+class Objects:
+    """A record with `objects` is read for its nouns, and not for a verdict. The first two keys name `[texts]`."""
+
+    related: StrictStr
+    """A JSON object of the words that count: each object's name, with a list of other words for it."""
+    neutral: StrictStr
+    """Words that are neither right nor wrong, one a line."""
+
+
+@dataclass(frozen=True, config=NO_OTHER_KEYS)
+class Collect:
+    """How `judge collect` asks the model under test. Expressions read a question's row, `table` and `texts`."""
+
+    questions: list[StrictStr]
+    """The tables whose rows are asked."""
+    ask: StrictStr
+    """An expression: a text, a list of texts that are asked in turn, or a conversation's messages."""
+    write: dict[str, StrictStr]
+    """For each column of the answer file, an expression. It may also read `system`, `response`, the `responses` to
+    all turns, and `system_prompt`."""
+    keep: StrictBool = False
+    """Whether the row's own columns are written too."""
+    skip: StrictStr | None = None
+    """An expression. A row is not asked if it is true."""
+    system_prompt: StrictStr | None = None
+    """An expression. `--system-prompt` outranks it."""
+    image: StrictStr | None = None
+    """An expression for the image's path, from `--image-folder` or else from `images/` beside the file of `data=`."""
+    get_images: StrictStr = "the benchmark"
+    """Where the user finds the images."""
+    temperature: StrictStr | None = None
+    """An expression. The default is that of `collect`."""
+    max_tokens: StrictInt | None = None
+    """An answer that reaches it is kept as it is. The default is that of `collect`."""
+    texts: dict[str, Text] = field(default_factory=dict)
+    """Official texts that only these expressions read."""
+    tables: dict[str, TableSpec] = field(default_factory=dict)
+    """Tables that only `questions` names."""
 
 
 @dataclass(frozen=True, config=NO_OTHER_KEYS)
@@ -139,6 +200,14 @@ class ProtocolKeys:
     """For `"seeded"`: an expression whose text decides the order. The default is `question or id`."""
     identical: Literal["tie", "judge"] = "tie"
     """Two identical answers are a `"tie"` with no request, unless this is `"judge"`."""
+    checklist: StrictStr | None = None
+    """A field that lists the record's criteria. The judge is asked about each, which the template reads as
+    `criterion` and `points`. The value is the points that are met over the positive points."""
+    objects: Objects | None = None
+    """Counts the objects that a response names. Expressions then read `mentions`, `invented`, `covered` of the
+    record's `objects`, and `tempted` of its `tempting`."""
+    collect: Collect | None = None
+    """How the benchmark's questions are put to a model."""
     by: list[StrictStr] = field(default_factory=list)
     """The fields that group the figures, unless the user names some."""
     cluster: StrictStr | None = None
@@ -154,7 +223,15 @@ class ProtocolKeys:
 
 
 KEYS = frozenset(key.name for key in fields(ProtocolKeys))
-_TABLES = {"source": Source, "texts": Text, "tables": TableSpec, "official": Official, "metrics": Figure}
+_TABLES = {
+    "source": Source,
+    "texts": Text,
+    "tables": TableSpec,
+    "official": Official,
+    "metrics": Figure,
+    "objects": Objects,
+    "collect": Collect,
+}
 
 
 def merged(inherited: Any, own: Any) -> Any:
@@ -182,7 +259,20 @@ def checked(keys: Json, error: Callable[[str, str], InputError]) -> ProtocolKeys
         protocol = ProtocolKeys(**keys)
     except pydantic.ValidationError as invalid:
         raise error(*first_problem(invalid)) from None
-    official_files = protocol.texts or any(table.sha256 for table in protocol.tables.values())
+    asking, tables = protocol.collect, protocol.tables
+    if asking:
+        tables = tables | asking.tables
+        if unknown := [name for name in asking.questions if name not in tables]:
+            raise error(
+                "collect", f"`collect.questions` names no table `{unknown[0]}`. {suggest(unknown[0], tables)}"
+            )
+    if protocol.objects and not protocol.texts.keys() >= {protocol.objects.related, protocol.objects.neutral}:
+        raise error("objects", "`related` and `neutral` must each name one of [texts].")
+    if protocol.checklist and (protocol.orders or protocol.grade):
+        raise error("checklist", "a checklist takes no `orders` or `grade`. Remove them.")
+    official_files = (
+        protocol.texts or (asking and asking.texts) or any(table.sha256 for table in tables.values())
+    )
     if official_files and protocol.source is None:
         problem = "add a [source] table with the `repository`, `commit` and `licence` of these files."
         raise error("texts" if protocol.texts else "tables", problem)
@@ -191,6 +281,8 @@ def checked(keys: Json, error: Callable[[str, str], InputError]) -> ProtocolKeys
             raise error("metrics", f"`metrics.{name}` needs one of `mean`, `rate` and `formula`.")
         if (figure.within or figure.sum_over) and not figure.formula:
             raise error("metrics", f"in `metrics.{name}`, `within` and `sum_over` need a `formula`.")
+        if figure.control and not figure.mean:
+            raise error("metrics", f"in `metrics.{name}`, `control` needs a `mean`.")
         if figure.part_range and not figure.sum_over:
             raise error("metrics", f"in `metrics.{name}`, `part_range` needs `sum_over`. Use `range`.")
         for key, ends in (("range", figure.range), ("part_range", figure.part_range)):

@@ -134,7 +134,7 @@ class Rubric:
         templates += [text.sha256 for text in self.protocol.texts.values()]
         prompt = _short_hash([*templates, self.schema.json if self.schema else None], 8)
         rules = {key: value for key, value in self.front.stated().items() if key not in _NOT_RULES}
-        rules |= self._protocol_keys
+        rules |= {key: value for key, value in self._protocol_keys.items() if key != "collect"}
         return f"{prompt}.{_short_hash(json.dumps(rules, sort_keys=True), 6)}"
 
     @property

@@ -52,7 +52,9 @@ def check_lines_output(file: Path, command: str, example: str, is_own: Callable[
     if not (file.is_file() and file.stat().st_size):
         return
     with contextlib.suppress(OSError, ValueError), file.open("rb") as lines:
-        if isinstance(first := loads(lines.readline(limits.MAX_RECORD)), dict) and is_own(first):
+        if isinstance(first := loads(lines.readline(limits.MAX_RECORD).removeprefix(b"[")), dict) and is_own(
+            first
+        ):
             return
     raise InputError(f"{file} is not from {command}, and would be overwritten. Name another {arg('output')}.")
 

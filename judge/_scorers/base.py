@@ -179,7 +179,7 @@ def required(record: Record, *names: str) -> Any:
     raise RecordError("the record has no " + " or ".join(f"`{name}`" for name in names))
 
 
-CONTEXT_OR_CONVERSATION = ("context", "messages", "conversations")
+CONTEXT_OR_CONVERSATION = ("context", "messages", "conversations", "history")
 """For a scorer's `needs`, if it also takes what the system and the user said as evidence."""
 
 

@@ -19,6 +19,7 @@ from judge._records.paths import follow
 from judge._scorers.rules.control import is_control
 from judge._scorers.rules.degenerate import is_error_message
 from judge._stats import Bools, Floats, Ints, Scale
+from judge._stats.control import controlled
 
 OK, FAILED, SKIPPED, FALLBACK = range(4)
 """A record's outcome. FALLBACK is OK, with a vote from the fallback judge."""
@@ -50,7 +51,7 @@ def measure_called(name: str, keys: Collection[str]) -> str | None:
 
 
 def _stored_numbers(metric: Metric) -> list[str]:
-    names = [name for name in metric.numbers if not name.startswith(FROM)]
+    names = [name for name in (*metric.numbers, *metric.controls) if not name.startswith(FROM)]
     if metric.within:
         names = [name.removeprefix(ALL) for name in names if name != SETS]
     return [*names, UNREADABLE] if metric.official else names
@@ -153,12 +154,23 @@ class Columns:
         """A column for each of the metric's numbers. With `known_only`, what is `missing` is NaN too."""
         if metric.within:
             numbers = self._within_sets(metric, rows)
+        elif metric.controls:
+            numbers = self._controlled(metric, rows)
         else:
             numbers = np.column_stack([self.number(name, rows) for name in metric.numbers])
         if metric.sum_over:
             numbers[self.keys((metric.sum_over,), rows) < 0] = np.nan
         if known_only:
             numbers[self.missing(rows) > 0] = np.nan
+        return numbers
+
+    def _controlled(self, metric: Metric, rows: Ints) -> Floats:
+        """The fit is to these rows alone."""
+        percent, *others = given = np.array(
+            [self.number(name, rows) for name in (*metric.numbers, *metric.controls)]
+        )
+        known, numbers = ~np.isnan(given).any(axis=0), np.full((len(rows), 1), np.nan)
+        numbers[known, 0] = 100 * controlled(percent[known] / 100, *(each[known] for each in others))
         return numbers
 
     def _within_sets(self, metric: Metric, rows: Ints) -> Floats:

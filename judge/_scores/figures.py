@@ -58,7 +58,9 @@ class Figure:
         self.measure.mark(row)
         if estimate.note:
             row["note"] = estimate.note
-        is_plain = not (metric.formula or metric.official or metric.numbers == SEVERITY.numbers)
+        is_plain = not (
+            metric.formula or metric.controls or metric.official or metric.numbers == SEVERITY.numbers
+        )
         if is_plain and self.missing and (counts["failed"] or counts["skipped"]):
             bounds = [
                 each.value for each in self.supposed() if each.value is not None and math.isfinite(each.value)

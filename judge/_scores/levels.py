@@ -79,7 +79,7 @@ def curves(scores: Scores, by: Sequence[str]) -> Iterator[Json]:
         return
     for columns in scores.columns:
         metric = columns.headline([metric for metric in columns.measure.metrics if not metric.official])
-        if not metric.formula and columns.measure.judge is None:
+        if not (metric.formula or metric.controls) and columns.measure.judge is None:
             for group, rows in series:
                 scored = rows[columns.scored(rows, metric)]
                 cells = {g[level]: r for g, r in scores.cells([level], scored) if g[level]}

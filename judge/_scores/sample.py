@@ -93,6 +93,10 @@ class Sample:
         if not len(numbers):
             return Estimate(None, note=intervals.NO_RECORDS)
         scale = self.scale and (self.scale[0] * design.times, self.scale[1] * design.times)
+        if metric.controls and scale:  # its numbers are pseudo-values, which may lie off the scale
+            found = intervals.mean(numbers[:, 0], design)
+            ends = (end if end is None else float(np.clip(end, *scale)) for end in (found.low, found.high))
+            return Estimate(found.value, next(ends), next(ends), found.note)
         if not metric.formula and not (bootstrap and np.ptp(numbers)):  # equal values resample to a point
             values = numbers[:, 0]
             return (

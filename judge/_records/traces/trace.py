@@ -217,9 +217,9 @@ def record_of(spans: Sequence[Span]) -> Json | None:
         "question": question,
         "response": None if error else answer,
         "context": context,
-        "history": _history(chat, question, [*context, *drafts])
-        or whole.history
-        or follow(root and decoded(root["input"]), ("chat_history",)),
+        "history": follow(root and decoded(root["input"]), ("chat_history",))
+        or _history(chat, question, [*context, *drafts])
+        or whole.history,
         "image": chat.images or whole.images,
         "error": error[:300] or None,
         UNREAD: chat.unread or whole.unread,

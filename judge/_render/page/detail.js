@@ -12,6 +12,15 @@ function claim(item) {
     item.quote ? h("blockquote", { class: "text" }, `“${asText(item.quote)}”`) : null);
 }
 
+function criterion(item) {
+  const said = item.met === null ? "no verdict" : { 0: "not met", 1: "met" }[item.met] ?? `${percent(item.met)} met`;
+  const isGood = item.met > 0.5 === item.points > 0;
+  return h("div", { class: "claim" },
+    h("p", { class: "text" }, pill(item.met === null ? "failed" : isGood ? "supported" : "unsupported", said), " ",
+      h("b", {}, `${item.points > 0 ? "+" : ""}${asText(item.points)}`), " ", asText(item.criterion)),
+    item.reasoning ? h("blockquote", { class: "text" }, asText(item.reasoning)) : null);
+}
+
 /** The likeliest verdicts of a vote that was weighted by logprobs: `4 (62%), 5 (31%), 3 (7%)`. */
 function likeliest(probabilities, measure) {
   const ranked = Object.entries(probabilities).filter(([, share]) => share > 0).sort(([, a], [, b]) => b - a);
@@ -25,7 +34,7 @@ function likeliest(probabilities, measure) {
 function vote(cast, place, measure) {
   const parts = Object.entries(cast.verdict ?? {}).filter(([, value]) => value !== cast.reasoning);
   const areObjects = ([, value]) => Array.isArray(value) && value.length > 0 && value.every(isObject);
-  const areClaims = (part) => areObjects(part) && part[1].every((item) => "claim" in item);
+  const areClaims = (part) => areObjects(part) && part[1].every((item) => "claim" in item || ("criterion" in item && "met" in item));
   return h("div", { class: "vote" },
     h("div", { class: "line" },
       h("b", {}, `Vote ${place + 1}`),
@@ -34,7 +43,7 @@ function vote(cast, place, measure) {
       h("small", {}, cast.model, cast.sample && ` · sample ${cast.sample}`)),
     isObject(cast.probabilities) && h("p", { class: "note" }, `Probabilities: ${likeliest(cast.probabilities, measure)}`),
     h("p", { class: "text" }, listed(cast.reasoning ?? cast.reason ?? "")),
-    parts.filter(areClaims).map(([, claims]) => claims.map(claim)),
+    parts.filter(areClaims).map(([, claims]) => claims.map((item) => ("claim" in item ? claim(item) : criterion(item)))),
     fields(parts.filter((part) => !areObjects(part))),
     parts.filter((part) => areObjects(part) && !areClaims(part)).map(([name, items]) =>
       h("details", {}, h("summary", {}, h("small", {}, `${name} (${count(items.length)})`)), items.map((item) => h("div", { class: "claim" }, fields(Object.entries(item)))))));

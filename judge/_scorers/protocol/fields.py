@@ -27,7 +27,8 @@ class Fields:
     def __init__(self, rubric: Rubric, ref: ScorerRef) -> None:
         protocol, source = rubric.protocol, rubric.source
         self._name = ref.target
-        self._tables = {name: OfficialRows(name, rubric, ref) for name in protocol.tables}
+        self._tables = {name: OfficialRows(name, keys, rubric, ref) for name, keys in protocol.tables.items()}
+        self._sizes = protocol.official.records if protocol.official else []
         self._repeat = {
             name: Expression(text, f"repeat.{name}", source) for name, text in protocol.repeat.items()
         }
@@ -35,6 +36,10 @@ class Fields:
             name: Expression(text, f"fields.{name}", source) for name, text in protocol.fields.items()
         }
         self._wanted: set[str] = set()
+        self.left_out = [table for table in self._tables.values() if table.is_left_out]
+        """The tables that the user may add, and has not."""
+        for table in self.left_out:
+            self._fields = {name: each for name, each in self._fields.items() if table.name not in each.names}
 
     def complete(self, dataset: Dataset, wanted: Set[str]) -> None:
         """Raises InputError. A table is read only for the `wanted` fields, and for those that they read."""
@@ -137,7 +142,7 @@ class Fields:
         questions = table.rows or {}
         for system, rows in answered.items():
             missing = [key for key, (row, *_) in questions.items() if id(row) not in rows]
-            if missing:
+            if missing and len(rows) not in self._sizes:
                 first = ", ".join(f"{key:.30}" for key in missing[:_SHOWN])
                 first += ", ..." if len(missing) > _SHOWN else ""
                 whose = f" from {system}" if system else ""

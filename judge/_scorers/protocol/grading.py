@@ -15,13 +15,16 @@ from judge._rubric import Rubric
 from judge._rubric.expression import Expression, known
 from judge._scorers.judged.votes import Vote, combine
 from judge._scorers.protocol import pair_metrics
+from judge._scorers.protocol.checklist import Criterion, share_earned
 from judge._scorers.protocol.metrics import DROP, NONE, Metrics
 from judge._scorers.protocol.pairs import BASELINE, RESPONSE, Side
 from judge._scorers.protocol.replies import Reading
 from judge._stats.intervals import steady
 
-Round = dict[Side, Reading]
-"""One vote: a reading for each answer that was shown first. A record that is no pair has one, under `response`."""
+Part = Side | Criterion
+"""What one request of a vote is about: the answer that is shown first, or an item of a checklist."""
+Round = dict[Part, Reading]
+"""One vote. A record that is no pair and has no checklist has one reading, under `response`."""
 
 
 class Grading:
@@ -42,6 +45,11 @@ class Grading:
                 "a pair needs a bounded verdict, whose highest value says that the first answer is better"
             )
             raise source.error("orders", f"{problem}; and it takes no `grade`.")
+        self._is_checklist = protocol.checklist is not None
+        if self._is_checklist and self._scale.bounds != (0, 1):
+            raise source.error(
+                "checklist", "its verdict must be true or false, or from 0 to 1, for how far one is met."
+            )
         if isinstance(self._unreadable, str) and self._unreadable not in (DROP, NONE, *self._scale.words):
             raise source.error("official", '`official.unreadable` must be "drop", "none" or a verdict.')
 
@@ -50,7 +58,10 @@ class Grading:
         own = [self._own(record, each) for each in rounds]
         votes = [self._vote(each, names) for each, names in zip(rounds, own, strict=True)]
         score = combine(votes, len(votes), share)
-        score.votes = [self._row(first, reading) for each in rounds for first, reading in each.items()]
+        if self._is_checklist:
+            score.votes = [self._checked(each, vote) for each, vote in zip(rounds, votes, strict=True)]
+        else:
+            score.votes = [self._row(first, reading) for each in rounds for first, reading in each.items()]
         stats = self._numbers(record, own, official=False) if score.status == "ok" else {}
         readings = [reading for each in rounds for reading in each.values()]
         if self._unreadable is not None and all(reading.came for reading in readings):
@@ -65,11 +76,15 @@ class Grading:
 
     def tie(self, record: Record) -> Score:
         """For two answers that are the same."""
-        names = {"value": 0.5, "response_first": 0.5, "baseline_first": 0.5, "orders": 1}
+        names = {"value": 0.5, "response_first": 0.5, "baseline_first": 0.5, "orders": 1, "verdicts": []}
+        return self.without_judge(record, names, {"rule": "the two answers are the same"})
+
+    def without_judge(self, record: Record, names: Json, details: Json) -> Score:
+        """For a record whose `value`, and whatever else the expressions read, is known with no reply."""
         stats = self._numbers(record, [names], official=False)
         if self._unreadable is not None:
             stats |= self._numbers(record, [names], official=True) | {UNREADABLE: 0}
-        return Score("ok", 0.5, details={"rule": "the two answers are the same", "stats": stats})
+        return Score("ok", names["value"], details=details | {"stats": stats})
 
     def _own(self, record: Record, readings: Round) -> Json | None:
         if any(reading.own is None for reading in readings.values()):
@@ -84,12 +99,21 @@ class Grading:
             record, {first: reading.official or stand_in for first, reading in readings.items()}
         )
 
-    def _names(self, record: Record, verdicts: dict[Side, Json | None]) -> Json:
+    def _names(self, record: Record, verdicts: dict[Part, Json | None]) -> Json:
         """What the protocol's expressions may read, besides the record's fields."""
         if self._is_pair:
             shares = {first: self._preference(first, each) for first, each in verdicts.items()}
             named = {f"{first}_first": shares.get(first) for first in (RESPONSE, BASELINE)}
-            return named | {"value": self._combined(list(shares.values())), "orders": len(shares)}
+            said = [each and each[self._criterion] for each in verdicts.values()]
+            return named | {
+                "value": self._combined(list(shares.values())),
+                "orders": len(shares),
+                "verdicts": said,
+            }
+        if self._is_checklist:
+            criteria = [each for each in verdicts if isinstance(each, Criterion)]
+            met = [self._scale.number(each[self._criterion]) if each else 0 for each in verdicts.values()]
+            return {"value": steady(share_earned(criteria, met))}
         names = dict(verdicts[RESPONSE] or dict.fromkeys(self._rubric.scales))
         names["verdict"] = verdict = names[self._criterion]
         if self.grade is None:
@@ -99,7 +123,7 @@ class Grading:
             raise RecordError(f"`grade` gives no number; it reads {', '.join(sorted(self.grade.names))}")
         return names | {"value": value}
 
-    def _preference(self, first: Side, verdicts: Json | None) -> float | None:
+    def _preference(self, first: Part, verdicts: Json | None) -> float | None:
         """1 if this order's verdict is for the response, and 0 if it is for the baseline."""
         if verdicts is None:
             return None
@@ -118,9 +142,31 @@ class Grading:
     def _vote(self, readings: Round, names: Json | None) -> Vote:
         if names is None:
             return Vote(None, reason=next(each.reason for each in readings.values() if each.own is None))
-        return Vote(names["value"], None if self._is_pair else self._scale.flag(names["value"]))
+        has_flag = not (self._is_pair or self._is_checklist)
+        return Vote(names["value"], self._scale.flag(names["value"]) if has_flag else None)
 
-    def _row(self, first: Side, reading: Reading) -> VoteRow:
+    def _checked(self, readings: Round, vote: Vote) -> VoteRow:
+        """One row for the whole list, which holds each criterion with its verdict."""
+        items = []
+        for each, reading in readings.items():
+            assert isinstance(each, Criterion)
+            own = self._row(each, reading)
+            met = own["value"] if own["value"] is None else self._scale.number(own["value"])
+            said = own["reasoning"] or own.get("reason")
+            items.append({"criterion": each.text, "points": each.points, "met": met, "reasoning": said})
+        row: VoteRow = {
+            "value": vote.number,
+            "reasoning": None,
+            "model": reading.model,
+            "verdict": {"criteria": items},
+        }
+        if vote.reason:
+            row["reason"] = vote.reason
+        if any(reading.fallback for reading in readings.values()):
+            row["fallback"] = True
+        return row
+
+    def _row(self, first: Part, reading: Reading) -> VoteRow:
         verdict, own = reading.verdict, reading.own
         row: VoteRow = {
             "value": None,
@@ -134,7 +180,7 @@ class Grading:
             if self._is_pair or len(own) > 1 or verdict.whole:
                 row["verdict"] = verdict.whole or verdict.values
         if self._is_pair:
-            row["first"] = first
+            row["first"] = str(first)
         if self._unreadable is not None and reading.came and reading.official != own:
             row["official"] = reading.official
         if reading.fallback:

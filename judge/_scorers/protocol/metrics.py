@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from judge._core import MEAN, RATE, Measure, Metric, RecordError, as_number, as_text
@@ -19,7 +20,7 @@ OFFICIAL = "official"
 """A metric whose name begins so reads replies as the paper does."""
 DROP, NONE = "drop", "none"
 """The values of `official.unreadable` that are no verdict."""
-GIVEN = frozenset({"verdict", "value", "response_first", "baseline_first"})
+GIVEN = frozenset({"verdict", "value", "response_first", "baseline_first", "verdicts"})
 """What expressions may read besides the criteria and the record's fields."""
 _TAKEN = (*GIVEN, "mean", "rate", "flag", "flagged_value", "severity", UNREADABLE, SETS)
 
@@ -51,10 +52,13 @@ class Metrics:
             raise self._source.error("metrics", "an official metric needs an [official] table. Add one.")
         self._declared = [self._metric(name, figure) for name, figure in figures.items()]
 
-    def measure(self, has_labels: bool = False) -> Measure:
-        """The official metrics come first. With `has_labels`, a pair has `accuracy`."""
+    def measure(self, has_labels: bool = False, absent: Set[str | None] = frozenset()) -> Measure:
+        """The official metrics come first. With `has_labels`, a pair has `accuracy`. No record has `absent` fields."""
         rubric, official = self._rubric, self._rubric.protocol.official
-        declared = sorted(self._declared, key=lambda metric: not metric.official)
+        shown = (
+            each for each in self._declared if rubric.protocol.metrics[each.name].only_with not in absent
+        )
+        declared = sorted(shown, key=lambda metric: not metric.official)
         measure = Measure(rubric.name, ())
         if official:
             said = {DROP: "left out", NONE: "counted as no verdict"}.get(str(official.unreadable))
@@ -64,6 +68,8 @@ class Metrics:
             return replace(
                 measure, metrics=metrics, better="higher", scale=(0, 1), digits=3, role="preference"
             )
+        if rubric.protocol.checklist:
+            return replace(measure, metrics=(*declared, MEAN), better="higher", digits=3)
         criterion, scale = next(iter(rubric.scales.items()))
         return replace(
             measure,
@@ -93,6 +99,14 @@ class Metrics:
             numbers: tuple[str, ...] = (name,)
         else:
             formula, numbers, expressions = self._formula(name, figure, f"_{OFFICIAL}" if official else "")
+        controls = {}
+        if control := figure.control:
+            texts = (control.gap, control.difficulty, control.weight, *chain(*control.anchors))
+            controls = {
+                f"{name}_{place}": Expression(text, f"metrics.{name}.control", self._source)
+                for place, text in enumerate(texts)
+            }
+        expressions |= controls
         self._expressions[official] |= expressions
         fields = {*figure.within, *([figure.sum_over] if figure.sum_over else [])}
         self.reads[name] = (
@@ -113,6 +127,10 @@ class Metrics:
             within=tuple(figure.within),
             sum_over=figure.sum_over,
             part_scale=figure.part_range,
+            controls=tuple(controls),
+            about="The percentage that a logistic fit predicts, with one influence taken out"
+            if controls
+            else "",
         )
 
     def _formula(

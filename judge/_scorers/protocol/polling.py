@@ -1,7 +1,8 @@
-"""Collects a record's votes, each in every order: from the judges, or from columns of the input."""
+"""Collects a record's votes, in every order or on every criterion: from the judges, or from the input."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from judge._core import Record, RecordError
@@ -11,7 +12,8 @@ from judge._rubric import Rubric, ScorerRef
 from judge._rubric.expression import Expression, known
 from judge._scorers.context import Context, together
 from judge._scorers.judged.votes import Voting, votes_and_share
-from judge._scorers.protocol.grading import Round
+from judge._scorers.protocol.checklist import Criterion, criteria_of
+from judge._scorers.protocol.grading import Part, Round
 from judge._scorers.protocol.notes import is_papers_judge
 from judge._scorers.protocol.pairs import BASELINE, RESPONSE, Side, shown_first, swapped
 from judge._scorers.protocol.replies import Replies
@@ -33,19 +35,32 @@ class Polling:
             self.settings = {"temperature": rubric.front.temperature if count > 1 else 0} | rubric.params
         self.voting = Voting([] if self.columns else self._samplers(judges), range(count), share)
 
-    async def rounds(self, record: Record, values: Json, context: Context) -> list[Round]:
+    async def rounds(
+        self, record: Record, values: Json, context: Context, criteria: Sequence[Criterion] = ()
+    ) -> list[Round]:
         """One for each vote, with a panel's judges in turn. Raises RecordError."""
         orders = self._orders(record)
         if self.columns:
-            return self._stored(record, orders)
+            return self._stored_for(record, criteria) if criteria else self._stored(record, orders)
+        shown: dict[Part, Json] = {
+            each: values | {"criterion": each.text, "points": each.points} for each in criteria
+        }
+        shown = shown or {first: swapped(values) if first == BASELINE else values for first in orders}
 
         async def vote(sampler: Sampler, number: int) -> Round:
-            shown = (swapped(values) if first == BASELINE else values for first in orders)
-            asked = [self._replies.asked(record, each, context, sampler, number) for each in shown]
-            return dict(zip(orders, await together(asked), strict=True))
+            asked = [self._replies.asked(record, each, context, sampler, number) for each in shown.values()]
+            return dict(zip(shown, await together(asked), strict=True))
 
         voting = self.voting
         return await together([vote(each, number) for number in voting.numbers for each in voting.samplers])
+
+    def _stored_for(self, record: Record, criteria: Sequence[Criterion]) -> list[Round]:
+        """The cell has a reply for each of the record's criteria, and not only for those that count."""
+        [column], field = self.columns, self._rubric.protocol.checklist or ""
+        readings, count = self._replies.stored(record, column), len(criteria_of(record, field))
+        if len(readings) != count:
+            raise RecordError(f"`{column}` has {len(readings)} replies, and `{field}` {count} criteria")
+        return [{each: readings[each.place] for each in criteria}]
 
     def _orders(self, record: Record) -> list[Side]:
         """Which answer is shown first, in each request of a vote."""

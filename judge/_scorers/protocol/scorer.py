@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
-from judge._core import Record, RecordError, Score, arg, as_text, is_blank
+from judge._core import InputError, Measure, Record, RecordError, Score, arg, as_text, is_blank
 from judge._core.score import outcome_row
 from judge._json import Json
 from judge._records import Dataset
@@ -16,7 +16,8 @@ from judge._scorers.base import ScorerInfo, Setup
 from judge._scorers.context import Context
 from judge._scorers.judged import votes
 from judge._scorers.judged.scorer import refuse_unseen_images
-from judge._scorers.protocol import metrics
+from judge._scorers.protocol import checklist, metrics, objects
+from judge._scorers.protocol.checklist import Criterion
 from judge._scorers.protocol.fields import Fields
 from judge._scorers.protocol.grading import Grading, Round
 from judge._scorers.protocol.metrics import Metrics
@@ -35,13 +36,18 @@ class ProtocolScorer:
         self.rubric, self._ref, self._is_pair = rubric, ref, protocol.orders is not None
         self._polling = Polling(rubric, ref, setup.judges)
         self.voting, self._asks = self._polling.voting, not self._polling.columns
-        self._shown = [name for name in rubric.template.names if name != RETRY] if self._asks else []
+        self._given = dict.fromkeys((RETRY, *(checklist.SHOWN if protocol.checklist else ())))
+        """What the prompt reads besides the record."""
+        self._shown = (
+            [name for name in rubric.template.names if name not in self._given] if self._asks else []
+        )
         """The fields that the prompt reads."""
         self._check_keys()
 
         self._fields, self._metrics = Fields(rubric, ref), Metrics(rubric)
         self._grading = Grading(rubric, self._metrics)
         self._skip = Expression(protocol.skip, "skip", rubric.source) if protocol.skip else None
+        self._mentions = protocol.objects and objects.Mentions(protocol.objects, rubric, setup.files)
         self._pairing = None
         if self._is_pair and ("baseline" in ref.options or "pairs" in ref.options):
             self._pairing = Pairing(ref, self._shown)
@@ -89,14 +95,45 @@ class ProtocolScorer:
             refuse_unseen_images(self.rubric, self.voting, records)
             self.rubric.texts.load()
         has_labels = self._is_pair and any(better_answer(record) is not None for record in records)
+        optional = {figure.only_with for figure in self.rubric.protocol.metrics.values()} | {objects.PRESENT}
+        absent = {name for name in optional if name and all(record.get(name) is None for record in records)}
+        if self._mentions and objects.PRESENT not in absent:
+            self._mentions.load()
         measure = replace(
-            self._metrics.measure(has_labels),
+            self._metrics.measure(has_labels, absent),
             by_paper=self.info.reads_errors,
             skips_by_design=bool(self._skip and RESPONSE not in self._skip.names),
         )
         measure = noted(measure, self.rubric, self._ref, self.voting.samplers, self._answered(records))
+        if self.rubric.protocol.checklist:
+            measure = self._of_checklists(measure, records)
+        lacking = [f"More figures need {table.keys.file}. {table.where()}" for table in self._fields.left_out]
+        measure = replace(measure, notes=(*measure.notes, *lacking))
         self.info = replace(self.info, measures=tuple(self.voting.measures(measure)))
         return ()
+
+    def _criteria(self, record: Record) -> list[Criterion]:
+        """Those that count. Raises RecordError."""
+        field, tag = self.rubric.protocol.checklist, self._ref.options.get("tag")
+        return (
+            [each for each in checklist.criteria_of(record, field) if tag in (None, *each.tags)]
+            if field
+            else []
+        )
+
+    def _of_checklists(self, measure: Measure, records: Iterable[Record]) -> Measure:
+        """Checks them all. Without negative points, a value cannot be below 0."""
+        points: set[float] = set()
+        for record in records:
+            try:
+                points.update(each.points for each in self._criteria(record))
+            except RecordError as error:
+                raise InputError(
+                    f'Record {record.id}: {error}. A criterion is a text, or like {{"criterion": "...", "points": 2}}.'
+                ) from None
+        if "tag" in self._ref.options and max(points, default=0) <= 0:
+            raise self._ref.error("no criterion with positive points has that tag. Check its spelling.")
+        return replace(measure, scale=None if min(points, default=0) < 0 else (0, 1), skips_by_design=True)
 
     async def score(self, record: Record, context: Context) -> Score:
         if not self._is_complete:
@@ -105,14 +142,19 @@ class ProtocolScorer:
             return Score.skipped(reason if isinstance(reason, str) else "the protocol skips it")
         if self._is_pair and self.rubric.protocol.identical == "tie" and are_the_same(record, self._shown):
             return self._grading.tie(record)
-        values = self.rubric.values(record, **{RETRY: None}) if self._asks else {}
+        if self._mentions and record.get(objects.PRESENT) is not None:
+            return self._grading.without_judge(record, *self._mentions.find(record, context))
+        criteria = self._criteria(record)
+        if self.rubric.protocol.checklist and not checklist.positive_points(criteria):
+            return Score.skipped("no criterion with positive points has the tag")
+        values = self.rubric.values(record, **self._given) if self._asks else {}
         for name in self._needed:
             if name not in values and is_blank(record.get(name)):
                 raise RecordError(f"the record has no `{name}`")
         if self._skips_empty and RESPONSE in values and is_blank(values[RESPONSE]):
             return Score.skipped("the response is empty")
 
-        rounds = await self._polling.rounds(record, values, context)
+        rounds = await self._polling.rounds(record, values, context, criteria)
         score = self._grading.score(record, rounds, self.voting.share)
         if panel := self.voting.panel:
             parts = (self._of_one_judge(record, rounds[place :: len(panel)]) for place in range(len(panel)))
@@ -121,8 +163,11 @@ class ProtocolScorer:
 
     @property
     def _skips_empty(self) -> bool:
-        """To a paper, and in a pair, an empty answer is one to be judged."""
-        return self.rubric.front.empty == "skip" and not self.rubric.protocol.official and not self._is_pair
+        """To a paper, to a checklist and in a pair, an empty answer is one to be judged."""
+        protocol = self.rubric.protocol
+        return self.rubric.front.empty == "skip" and not (
+            protocol.official or protocol.checklist or self._is_pair
+        )
 
     def _of_one_judge(self, record: Record, rounds: Sequence[Round]) -> Json:
         if any(reading.fallback for each in rounds for reading in each.values()):
@@ -147,11 +192,13 @@ class ProtocolScorer:
         needed = set(rubric.template.required) if self._asks else set()
         used = {*self._shown, *(self._skip.names if self._skip else ())}
         for expression in filter(None, (self._grading.grade, self._polling.seed)):
-            needed |= expression.required
+            needed |= (
+                set() if self._mentions else expression.required
+            )  # a description has no verdict to grade
             used |= expression.names
         for name, (required, read) in self._metrics.reads.items():
             used |= read
-            if name == metrics.OFFICIAL:
+            if name == metrics.OFFICIAL and not rubric.protocol.metrics[name].only_with:
                 needed |= required
         if self._is_pair:
             used |= {RESPONSE, "label"}
@@ -159,7 +206,13 @@ class ProtocolScorer:
                 used.add(BASELINE)
         if rubric.front.images in ("auto", "optional"):
             used.add("image")
-        no_fields = {*metrics.GIVEN, *rubric.scales, RETRY, "id"}.difference(self._shown)
+        if rubric.protocol.checklist:
+            needed.add(rubric.protocol.checklist)
+        given = {*metrics.GIVEN, *rubric.scales, *self._given, "id"}
+        if self._mentions:
+            used.update(objects.FIELDS)
+            given.update(objects.GIVEN)
+        no_fields = given.difference(self._shown)
         return sorted(needed - no_fields), sorted(used - needed - no_fields)
 
     def _info(self, setup: Setup) -> ScorerInfo:
@@ -202,8 +255,9 @@ def _options(rubric: Rubric) -> Iterator[str]:
     yield from ("orders", "baseline", "pairs") if protocol.orders else OPTIONS
     if protocol.source:
         yield "source"
-    if any(table.sha256 is None for table in protocol.tables.values()):
-        yield "data"
+    if protocol.checklist:
+        yield "tag"
+    yield from (table.option or "data" for table in protocol.tables.values() if table.sha256 is None)
     yield from rubric.front.options
 
 

@@ -13,6 +13,9 @@ from judge._json import Json
 from judge._records.inputs import file_input
 from judge._rubric import Rubric, ScorerRef
 from judge._rubric.expression import Expression, known
+from judge._rubric.protocol import TableSpec
+
+ROW_NUMBER = "row_number"
 
 
 def official_rows(rubric: Rubric, file: str, sha256: str) -> list[Json]:
@@ -35,8 +38,9 @@ def _cell(row: Json, name: str) -> Any:
 class OfficialRows:
     """It is read when the first record needs it."""
 
-    def __init__(self, name: str, rubric: Rubric, ref: ScorerRef) -> None:
-        self.name, self.keys, self._rubric, self._ref = name, rubric.protocol.tables[name], rubric, ref
+    def __init__(self, name: str, keys: TableSpec, rubric: Rubric, ref: ScorerRef) -> None:
+        self.name, self.keys, self._rubric, self._ref = name, keys, rubric, ref
+        self._option = keys.option or "data"
         self._key = Expression(self.keys.key, f"tables.{name}.key", rubric.source)
         self.match = Expression(self.keys.match or self.keys.key, f"tables.{name}.match", rubric.source)
         self.rows: dict[str, list[Json]] | None = None
@@ -44,7 +48,12 @@ class OfficialRows:
     @property
     def is_at_hand(self) -> bool:
         """True if using it costs no download, and cannot fail for want of a file."""
-        return self.rows is not None or (self.keys.sha256 is None and "data" in self._ref.options)
+        return self.rows is not None or (self.keys.sha256 is None and self._option in self._ref.options)
+
+    @property
+    def is_left_out(self) -> bool:
+        """True if it is the user's to add, and the user has not."""
+        return self.keys.option is not None and self.keys.option not in self._ref.options
 
     def find(self, match: Any, record: str) -> list[Json]:
         """The rows with this key. Raises InputError if there are none, unless the table is optional."""
@@ -56,7 +65,7 @@ class OfficialRows:
                 f"Record {record} does not say which question of {self._ref.target} it answers. Give it "
                 f"{columns or 'an id'}, or name that column with {arg('map', 'FIELD=COLUMN')}."
             )
-        found = self._loaded().get(_key(match), [])
+        found = self.loaded().get(_key(match), [])
         if not found and not self.keys.optional:
             raise InputError(
                 f"Record {record} answers an unknown question: {self.keys.file} of {self._ref.target} has no "
@@ -64,35 +73,43 @@ class OfficialRows:
             )
         return found
 
-    def _loaded(self) -> dict[str, list[Json]]:
+    def loaded(self) -> dict[str, list[Json]]:
+        """The rows by their keys. Each has its `row_number`, from 0. Raises InputError."""
         if self.rows is None:
             rows: dict[str, list[Json]] = {}
             for number, row in enumerate(self._read(), 1):
                 key = _key(self._key(partial(_cell, row)))
                 if not key or (key in rows and not self.keys.many):
                     problem = f"repeats the key {key!r:.60}" if key else f"has no `{self.keys.key}`"
-                    raise InputError(f"{self.keys.file}, record {number}: it {problem}. {self._where()}")
-                rows.setdefault(key, []).append(row)
+                    raise InputError(f"{self.keys.file}, record {number}: it {problem}. {self.where()}")
+                rows.setdefault(key, []).append({ROW_NUMBER: number - 1} | row)
             self.rows = rows
         return self.rows
 
     def _read(self) -> Iterable[Json]:
         if self.keys.sha256:
             return official_rows(self._rubric, self.keys.file, self.keys.sha256)
-        if not self._ref.options.get("data"):
+        return file_input(self.path).rows
+
+    @property
+    def path(self) -> Path:
+        """Where the user keeps the file. Raises InputError."""
+        if not self._ref.options.get(self._option):
             raise InputError(
-                f"{self._ref.target} needs {self.keys.file}, which is not in its repository. {self._where()}"
+                f"{self._ref.target} needs {self.keys.file}, which is not in its repository. {self.where()}"
             )
-        path = Path(self._ref.options["data"]).expanduser()
-        if path.is_dir() or sum(table.sha256 is None for table in self._rubric.protocol.tables.values()) > 1:
+        path = Path(self._ref.options[self._option]).expanduser()
+        tables = self._rubric.protocol.tables.values()
+        if path.is_dir() or sum(not (table.sha256 or table.option) for table in tables) > 1:
             path = (path.parent if path.is_file() else path) / self.keys.file
         if not path.is_file():
-            raise InputError(f"{path}: there is no such file. {self._where()}")
-        return file_input(path).rows
+            raise InputError(f"{path}: there is no such file. {self.where()}")
+        return path
 
-    def _where(self) -> str:
-        named = arg("rubrics", f"{self._ref.target},data=PATH")
-        return f"Get it from {self.keys.get or 'the benchmark'}, and name it or its folder with {named}."
+    def where(self) -> str:
+        """How the user brings the file."""
+        named = f"{self._ref.target},{self._option}=PATH"
+        return f"Get it from {self.keys.get or 'the benchmark'}, and name it or its folder as in {named}."
 
 
 class Lookup:

@@ -5,21 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Set
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 from judge._core import FLAG_TRUE, InputError, Measure, Metric, Record, Score, arg
 from judge._records import Dataset
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, response_of
 from judge._scorers.captions.chair import coco, original
-from judge._scorers.captions.chair.tagger import EXACT, Tagger
+from judge._scorers.captions.chair.tagger import EXACT, Tagger, are_words
 from judge._scorers.captions.chair.truth import check_names, image_of, names_of
 from judge._scorers.captions.chair.vocabulary import vocabulary_of
 from judge._scorers.captions.kept import Kept
 from judge._scorers.context import Context
 
-_LONGEST = 100_000
-"""Characters. Tagging takes time in proportion."""
 _METRICS = (
     Metric("official", "mean", ("percent",), scale=(0, 100), digits=1, about="chair_s in percent"),
     Metric("chair_s", "rate", ("flag",)),
@@ -27,10 +24,6 @@ _METRICS = (
     Metric("recall", "corpus", ("recalled", "objects"), "recalled / objects", better="higher"),
 )
 _NOT_COMPARABLE = "so the figures are not comparable with published ones."
-
-
-def _are_lemmas(stored: Any) -> bool:
-    return type(stored) is list and all(type(lemma) is str for lemma in stored)
 
 
 class Chair:
@@ -126,9 +119,7 @@ class Chair:
         caption, names = response_of(record), names_of(record)
         if names is None:
             return Score.failed("the record has no `objects`; write [] for an image with none")
-        if len(caption) > _LONGEST:
-            return Score.failed(f"a caption of over {_LONGEST:,} characters is too long to tag")
-        lemmas = self._kept.get([caption], context, lambda: self._tagger.lemmas(caption), _are_lemmas)
+        lemmas = self._kept.get([caption], context, lambda: self._tagger.lemmas(caption), are_words)
         truth = set(map(self._vocabulary.class_of, names)) - {None}
         mentioned = self._vocabulary.mentions(lemmas)
         hallucinated = [name for name in mentioned if name not in truth]

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from judge._core import missing_extra
+from judge._core import RecordError, missing_extra
 from judge._json import loads
 from judge._rubric.official import Downloads
 from judge._scorers.captions.chair import data
@@ -14,6 +14,8 @@ from judge._scorers.captions.chair.wordnet import PartOfSpeech
 
 EXACT = ("NLTK 3.8.1", "NLTK 3.9.1")
 """The versions known to split words as the official scorer's does. Later ones also split at dashes and quotes."""
+_LONGEST = 100_000
+"""Characters. Tagging takes time in proportion."""
 _PARTS = {"N": "noun", "V": "verb", "J": "adj", "R": "adv"}
 """By the first letter of a Penn Treebank tag. A word with any other tag is taken for a noun."""
 
@@ -34,12 +36,27 @@ class Tagger:
         wordnet = data.read(data.WORDNET, folders, downloads)
         self._parts = {letter: PartOfSpeech(name, wordnet) for letter, name in _PARTS.items()}
 
+    def _tagged(self, text: str) -> list[tuple[str, str]]:
+        if len(text) > _LONGEST:
+            raise RecordError(f"a text of over {_LONGEST:,} characters is too long to tag")
+        words = [
+            word for sentence in self._sentences.tokenize(text) for word in self._words.tokenize(sentence)
+        ]
+        return list(self._tags.tag(words))
+
     def lemmas(self, caption: str) -> list[str]:
-        """One for each word and each mark of punctuation, in lower case."""
-        sentences = self._sentences.tokenize(caption.lower())
-        words = [word for sentence in sentences for word in self._words.tokenize(sentence)]
+        """One for each word and each mark of punctuation, in lower case. Raises RecordError."""
         nouns = self._parts["N"]
-        return [self._parts.get(tag[0], nouns).lemma(word) for word, tag in self._tags.tag(words)]
+        return [self._parts.get(tag[0], nouns).lemma(word) for word, tag in self._tagged(caption.lower())]
+
+    def nouns(self, text: str) -> list[str]:
+        """The lemma of each noun, with its case kept. Raises RecordError."""
+        return [self._parts["N"].lemma(word) for word, tag in self._tagged(text) if tag.startswith("NN")]
+
+
+def are_words(stored: Any) -> bool:
+    """Whether a run folder holds what a tagger gives."""
+    return type(stored) is list and all(type(word) is str for word in stored)
 
 
 def _sentence_splitter(files: data.Files) -> Any:
