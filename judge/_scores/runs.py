@@ -138,7 +138,8 @@ class Runs(dict[str, StoredRun]):
                 f"{run} has {', '.join(m.name for m in spec.measures)}" for run, spec in self.specs.items()
             )
             raise InputError(
-                f"The runs have no rubric in common: {'; '.join(listed)}. Judge them by the same rubrics."
+                f"The runs have no rubric in common: {'; '.join(listed)}. Judge them by the same rubrics, or set "
+                "them side by side with `judge report --baseline NAME` or `judge report --system system`."
             )
         if left := [measure.name for measure in self.measures if measure not in shared]:
             log.warning("The runs' rubrics differ; only some have %s, which is left out.", ", ".join(left))

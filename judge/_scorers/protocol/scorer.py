@@ -68,7 +68,7 @@ class ProtocolScorer:
         # No baseline is fetched if other systems give it, or for stored replies that come without their answers.
         if self._pairing or not (self._asks or has_answers):
             wanted = {name for name in wanted if not name.startswith(BASELINE)}
-        self._fields.complete(dataset, wanted)
+        self._fields.complete(dataset, {*wanted, *filter(None, [self.rubric.protocol.cluster])})
         if self._pairing:
             self._pairing.apply(dataset)
             self.info = replace(self.info, cluster=self.info.cluster or "id")
