@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jinja2
+from jinja2 import nodes
 
 from judge._core import InputError, RecordError
 from judge._rubric.environment import ENVIRONMENT
@@ -28,6 +29,7 @@ class Expression:
         except jinja2.TemplateSyntaxError as error:
             problem = f"`{key}` is no expression: {error.message}. Write it as in a template, without braces."
             raise source.error(key.partition(".")[0], problem) from None
+        self._builds = tree.find((nodes.List, nodes.Dict, nodes.Tuple)) is not None
         variables = Variables.of(tree)
         self.names, self.required, self._functions = variables.names, variables.required, variables.functions
 
@@ -43,13 +45,21 @@ class Expression:
         """
         values = {name: value for name in self.names if (value := find(name)) is not UNKNOWN}
         try:
-            return self._evaluate(values | self._functions)
+            value = self._evaluate(values | self._functions)
+            return None if self._builds and _has_gap(value) else value
         except jinja2.UndefinedError:
             return None
         except InputError:
             raise
         except Exception as error:  # the user's expression meets the user's data: any error is theirs
             raise RecordError(f"`{self.key}` failed on this record: {error}") from None
+
+
+def _has_gap(value: Any) -> bool:
+    """Whether a list or a dict that an expression has built holds a name without a value."""
+    if isinstance(value, list | tuple | dict):
+        return any(map(_has_gap, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, jinja2.Undefined)
 
 
 UNKNOWN = object()

@@ -28,8 +28,8 @@ def rubric_page() -> Iterator[str]:
         "[comparison of pairs](../topics/pairs.md). An expression is Jinja without the braces."
     )
     yield _settings(protocol.ProtocolKeys)
-    for name, kind in protocol._TABLES.items():
-        yield f"### `[{name}]`" if name in ("source", "official") else f"### `[{name}.NAME]`"
+    for name, kind in (protocol._TABLES | {"metrics.NAME.control": protocol.Control}).items():
+        yield f"### `[{name}.NAME]`" if name in ("texts", "tables", "metrics") else f"### `[{name}]`"
         yield str(kind.__doc__)
         yield _settings(kind)
 

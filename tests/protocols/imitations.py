@@ -92,3 +92,10 @@ def compared(metric, runs="run", **options):
 def said(outcome):
     """All that was printed, on one line."""
     return " ".join(f"{outcome.out} {outcome.err}".split())
+
+
+def imitating(name, site, **files):
+    """A rubric that extends a built-in one. Each of `files` is its path, its text and the part that is used."""
+    site.publish({path: text for path, text, _ in files.values()})
+    tables = (f'[{key.replace("__", ".")}]\nsha256 = "{sha256(used)}"' for key, (_, _, used) in files.items())
+    return rubric(f'extends = "{name}"\n' + "\n".join(tables), "")

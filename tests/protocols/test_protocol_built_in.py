@@ -5,7 +5,7 @@ import math
 import random
 
 import pytest
-from imitations import compared, figures, jsonl, put, rows_of, rubric, said, sha256
+from imitations import compared, figures, imitating, jsonl, put, rows_of, said
 from pytest import approx
 
 
@@ -160,13 +160,6 @@ def test_mme_names_a_broken_line(cli):
     assert "color.txt, line 3" in cli.run("answers", "-r", "mme", code=2).err
 
 
-def imitating(name, site, **files):
-    """A rubric that extends a built-in one. Each of `files` is its path, its text and the part that is used."""
-    site.publish({path: text for path, text, _ in files.values()})
-    tables = (f'[{key.replace("__", ".")}]\nsha256 = "{sha256(used)}"' for key, (_, _, used) in files.items())
-    return rubric(f'extends = "{name}"\n' + "\n".join(tables), "")
-
-
 @pytest.mark.parametrize("second", ["Seven", 7])
 def test_mm_vet_reads_one_object_of_answers_and_asks_again(cli, serve, site, second):
     code = "\n" * 14 + 'prompt = "Mark it."' + "\n" * 242 + 'again = "Once more: "\n'
@@ -245,3 +238,80 @@ def test_mt_bench_pair_swaps_both_turns(cli, serve, site):
     assert len(sent) == 8 and {"a11 a12 b11 b12", "b11 b12 a11 a12", "b22 a22 R2"} < sent
     assert figures(run, "official") == [100]
     cli("replay", "run")
+
+
+def test_faithjudge_counts_invalid_and_unreadable_replies_as_hallucinations(cli):
+    ends = ["Consistent", "INCONSISTENT", "Invalid", "**Consistent**", "Consistent"]
+    rows = [
+        {"task": "ragtruth-qa", "source_id": i, "r": f"Final classification: {end}"}
+        for i, end in enumerate(ends)
+    ]
+    assert figures(cli.run(rows, "-r", "faithjudge,replies=r"), "official", "rate") == [60, 0.4]
+
+
+def test_arena_hard_pools_strong_verdicts_three_times(cli):
+    games = [
+        ("[[A>>B]]", "[[A>B]]"),
+        ("[[B>A]]", "[[A=B]]"),
+        ("[[A>B]], no: [[b<<a]]", "[B>A]"),
+        ("[[A>B]]", "?"),
+    ]
+    rows = [{"uid": i, "ab": ab, "ba": ba} for i, (ab, ba) in enumerate(games)]
+    run = cli.run(rows, "-r", "arena-hard,replies=ab+ba", code=1)
+    assert figures(run, "official") == approx([100 * (3 + 0.5 + 4) / (4 + 2 + 4)])
+
+
+def test_healthbench_clips_only_the_mean(cli):
+    def row(*points):
+        rubrics = [{"criterion": f"C{n}", "points": each} for n, each in enumerate(points)]
+        return {
+            "response": "Rest.",
+            "rubrics": rubrics,
+            "r": ['```json\n{"criteria_met": true}\n```'] * len(points),
+        }
+
+    rows = [row(1, -2), row(1), row(2), row(4)]
+    assert figures(cli.run(rows, "-r", "healthbench,replies=r"), "official") == [0.5]
+    assert figures(cli.run(rows[:1], "-r", "healthbench,replies=r", output="low"), "official", "mean") == [
+        0,
+        -1,
+    ]
+
+
+class Nouns:
+    name = "plain"
+
+    def __init__(self, downloads):
+        pass
+
+    def nouns(self, text):
+        return text.split()
+
+
+def test_amber_counts_objects_and_reads_yes_or_no(cli, site, monkeypatch):
+    def file(path, value):
+        text = value if isinstance(value, str) else json.dumps(value)
+        return f"data/{path}", text, text
+
+    monkeypatch.setattr("judge._scorers.protocol.objects.Tagger", Nouns)
+    truths = [{"type": "generative", "truth": ["dog", "tree"], "hallu": ["cat", "sun"]}] * 2
+    truths += [{"type": "discriminative-hallucination", "truth": truth} for truth in ("no", "no", "yes")]
+    name = imitating(
+        "amber",
+        site,
+        texts__related=file(
+            "relation.json", {"dog": ["puppy"], "tree": [], "cat": ["kitten"], "sun": [], "sign": []}
+        ),
+        texts__neutral=file("safe_words.txt", "sign\n"),
+        tables__annotations=file("annotations.json", [{"id": n} | each for n, each in enumerate(truths, 1)]),
+        tables__questions=file("query/query_all.json", [{"id": n, "image": f"{n}.jpg"} for n in range(1, 6)]),
+    )
+    answers = ["puppy dog kitten sign idea", "tree", "No", "No, it is not.", "No"]
+    rows = [{"id": n, "response": text} for n, text in enumerate(answers, 1)]
+    run = cli.run(rows, "-r", name)
+    assert figures(run, "chair", "cover", "hal", "cog") == [20, 50, 50, 25]
+    assert figures(run, "official_accuracy", "official_f1", "f1") == approx([100 / 3, 50, 80])
+    monkeypatch.setattr("judge._scorers.protocol.objects.Tagger", None)
+    assert "match" in said(cli("replay", "run"))
+    assert "chair" not in rows_of(cli.run(rows[2:], "-r", name, output="short"))
+    assert "unknown question" in cli.run([{"id": 9, "response": "No"}], "-r", name, output="odd", code=2).err

@@ -159,3 +159,12 @@ def test_on_a_phone_a_tapped_record_is_in_view_and_no_labels_overlap(visit, cli)
     for part in (page.get_by_role("heading", name="Record 3"), page.get_by_role("button", name="Disagree")):
         assert 40 < part.bounding_box()["y"] < 770
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_each_criterion_stands_with_its_verdict(visit, cli):
+    criteria = ["Is <b>kind</b>", {"criterion": "Is rude", "points": -2}]
+    replies = [json.dumps({"reasoning": "So.", "met": met}) for met in (True, False)]
+    page = visit(
+        cli.run([{"response": "Hi.", "criteria": criteria, "r": replies}], "-r", "checklist,replies=r")
+    )
+    assert page.locator(".vote .claim p").all_inner_texts() == ["met +1 Is <b>kind</b>", "not met -2 Is rude"]
