@@ -249,7 +249,7 @@ def _collect(inputs: tuple[str, ...], dry_run: bool, **options: Any) -> int:
     """Ask the model under test, and write records for `judge run`.
 
     Each record's `question` is sent, with its `image`, `context` and `choices` if it has them. A failed
-    request gives `"response": null` and an `error`; the same command asks again for those alone.
+    request gives `"response": null` and an `error`. After a server's fault, the same command asks for those alone.
 
     INPUT may be a protocol's name, such as `mt-bench`. Its questions are then asked as its own code asks them.
     """

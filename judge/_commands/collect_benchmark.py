@@ -135,6 +135,6 @@ class Benchmark:
         own = self._rows[record.id][1] if self._keys.keep else {}
         line = {name: value for name, value in own.items() if name != ROW_NUMBER}
         line |= {name: self._value(f"write.{name}", record.id, given) for name in self._keys.write}
-        for note in ("error", "cut_off"):
+        for note in ("error", "cut_off", "thinking"):
             line |= next(({note: turn[note]} for turn in turns if note in turn), {})
         return line

@@ -64,3 +64,9 @@ def test_a_list_that_gives_no_score_is_refused_before_any_request(cli, serve, cr
         in cli.run([record("Fine"), record(*criteria)], "-r", "checklist", *server.flags, code=2).err
     )
     assert not server.calls
+
+
+def test_a_cell_has_a_criterion_on_each_line_and_a_broken_list_is_refused(cli, serve):
+    flags = "-r", "checklist", *serve(by_its_words).flags
+    assert cli.run([record() | {"criteria": "- HOLDS 1\n\n2. Other"}], *flags).values() == [0.5]
+    assert "list" in cli.run([record() | {"criteria": '["HOLDS", "Other"'}], *flags, code=2).err

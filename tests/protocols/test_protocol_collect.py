@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from fake_endpoint import completion, error
-from imitations import imitating, jsonl, put, said
+from imitations import imitating, jsonl, put, rubric, said, sha256
 from jsonl import lines
 
 import judge
@@ -124,3 +124,15 @@ def test_plain_turns_give_a_record_each_and_every_sample_has_its_own_conversatio
     ]
     assert [turn["content"] for turn in second["history"]] == ["Write.", first["response"]]
     assert (second["response"], second["samples"]) == (first["response"] + "+", [first["samples"][0] + "+"])
+
+
+def test_a_failed_request_is_no_answer_to_arena_hard(cli, serve, site):
+    questions = jsonl([{"uid": name, "category": "all", "prompt": f"{name}?"} for name in ("fine", "broken")])
+    site.publish({"data/arena-hard-v0.1/question.jsonl": questions})
+    table = f'[when.version."v0.1".tables.questions]\nsha256 = "{sha256(questions)}"'
+    server = serve(lambda call: error(400) if "broken" in call.text else "Yes.")
+    cli("collect", rubric(f'extends = "arena-hard"\n{table}', ""), *server.flags, "-o", "out.jsonl", code=1)
+    assert [row["messages"][1:] for row in lines("out.jsonl")] == [
+        [{"role": "assistant", "content": {"answer": "Yes."}}],
+        [],
+    ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from judge._core import Record, RecordError, as_list, as_number, as_text, is_blank, lookup
 from judge._records.paths import unpacked
 
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)]) ")
 SHOWN = ("criterion", "points")
 """What the template reads of each."""
 
@@ -24,10 +26,12 @@ class Criterion:
 
 
 def criteria_of(record: Record, field: str) -> list[Criterion]:
-    """Raises RecordError unless they can give a score."""
-    criteria = [
-        _criterion(item, place, field) for place, item in enumerate(as_list(unpacked(record.get(field))))
-    ]
+    """A text in place of the list has one on each line. Raises RecordError unless they can give a score."""
+    if isinstance(items := unpacked(record.get(field)), str):
+        if items.lstrip().startswith(("[", "{")):
+            raise RecordError(f"`{field}` starts like a list, and cannot be read as one")
+        items = [_BULLET.sub("", line).strip() for line in items.splitlines() if line.strip()]
+    criteria = [_criterion(item, place, field) for place, item in enumerate(as_list(items))]
     if not positive_points(criteria):
         raise RecordError(f"`{field}` has no criterion with positive points")
     return criteria

@@ -132,7 +132,9 @@ class ProtocolScorer:
                     f'Record {record.id}: {error}. A criterion is a text, or like {{"criterion": "...", "points": 2}}.'
                 ) from None
         if "tag" in self._ref.options and max(points, default=0) <= 0:
-            raise self._ref.error("no criterion with positive points has that tag. Check its spelling.")
+            raise self._ref.error(
+                "no criterion with positive points has that tag, so it gives no score. Name another."
+            )
         return replace(measure, scale=None if min(points, default=0) < 0 else (0, 1), skips_by_design=True)
 
     async def score(self, record: Record, context: Context) -> Score:

@@ -68,7 +68,7 @@ class OfficialRows:
         found = self.loaded().get(_key(match), [])
         if not found and not self.keys.optional:
             raise InputError(
-                f"Record {record} answers an unknown question: {self.keys.file} of {self._ref.target} has no "
+                f"Record {record} answers an unknown question: {self._file} has no "
                 f"{_key(match)!r:.80}. Remove the record, or check that the answers are to this benchmark."
             )
         return found
@@ -81,10 +81,14 @@ class OfficialRows:
                 key = _key(self._key(partial(_cell, row)))
                 if not key or (key in rows and not self.keys.many):
                     problem = f"repeats the key {key!r:.60}" if key else f"has no `{self.keys.key}`"
-                    raise InputError(f"{self.keys.file}, record {number}: it {problem}. {self.where()}")
+                    raise InputError(f"{self._file}, record {number}: it {problem}. {self.where()}")
                 rows.setdefault(key, []).append({ROW_NUMBER: number - 1} | row)
             self.rows = rows
         return self.rows
+
+    @property
+    def _file(self) -> str:
+        return f"{self.keys.file} of {self._ref.target}" if self.keys.sha256 else str(self.path)
 
     def _read(self) -> Iterable[Json]:
         if self.keys.sha256:
