@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import signal
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -42,22 +42,24 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     else:
         return _in_thread(work)
     try:
-        return asyncio.run(_interruptible(work))
+        return asyncio.run(_interruptible(work))()
     except asyncio.CancelledError:
         if _signalled.is_set():
             raise KeyboardInterrupt from None
         raise
 
 
-async def _interruptible(work: Coroutine[Any, Any, T]) -> T:
+async def _interruptible(work: Coroutine[Any, Any, T]) -> Callable[[], T]:
+    """The result comes wrapped, since asyncio takes the `repr` of its task's, which for a run is all its tables."""
     task = asyncio.current_task()
-    if task is None or threading.current_thread() is not threading.main_thread():
-        return await work
-    _main_task.append(task)
+    is_main = task is not None and threading.current_thread() is threading.main_thread()
+    _main_task.extend([task] if task and is_main else [])
     try:
-        return await work
+        result = await work
+        return lambda: result
     finally:
-        _main_task.clear()
+        if is_main:
+            _main_task.clear()
 
 
 def _in_thread(work: Coroutine[Any, Any, T]) -> T:

@@ -3,19 +3,20 @@
 import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 
-from judge._core import InputError, Record, arg, fold, is_blank, log
+from judge._core import InputError, Record, arg, fold, log
 from judge._options import UNSEEN_EVIDENCE
 from judge._records import cautions, turns
 from judge._records.evidence import Evidence
 from judge._records.fields import FieldMap
 from judge._records.hints import Need, missing_column, missing_field, missing_fields
 from judge._records.inputs import find_inputs
-from judge._records.join import Join, tables_in
+from judge._records.join import Join, marked, tables_in
 from judge._records.join_tables import JOINED, KEYS
+from judge._records.made import Made
 from judge._records.moving import shared_folder
 from judge._records.patterns import expanded
 from judge._records.readers.options import ReadOptions
@@ -54,6 +55,8 @@ class _Part:
     join: Join | None = None
     sampled: Set[int] | None = None
     """The numbers of its records that are in the sample, from 1."""
+    made: Made | None = None
+    """Its records, once they have been joined or reshaped."""
 
     def field_maps(self) -> list[FieldMap]:
         return [self.field_map, *(self.join.field_maps if self.join else ())]
@@ -68,7 +71,7 @@ class Dataset:
         self._spool = Spool()
         self._parts: list[_Part] = []
         self._joins: list[Join] = []
-        self._steps: list[Step] = []
+        self._shown: Set[str] = frozenset()
         self._added: set[str] = set()
 
     def __len__(self) -> int:
@@ -88,6 +91,8 @@ class Dataset:
         self._spool.close()
         for join in self._joins:
             join.close()
+        for made in filter(None, (part.made for part in self._parts)):
+            made.close()
 
     def protect(self, outputs: Iterable[Path]) -> None:
         """Raises InputError if writing any of these files would overwrite what was read."""
@@ -99,18 +104,17 @@ class Dataset:
                 )
 
     def reshape(self, step: Step, adds: Iterable[str]) -> None:
-        """Applies a step to every record from now on. It is tried on all of them at once, so it may raise.
+        """Replaces each record with those that a step gives for it. The step may raise.
 
         Args:
-            step: Must give the same records each time.
-            adds: The fields that it adds.
+            step: Is called once for each record.
+            adds: The fields that it adds. They are read after the step has seen every record.
         """
-        self._steps.append(step)
-        self._added.update(map(fold, adds))
         sources = []
         for source, part in zip(self.sources, self._parts, strict=True):
-            lack_ids = [is_blank(record.fields.get("id")) for record in self._records_of(part)]
-            sources.append(replace(source, count=len(lack_ids), numbered=any(lack_ids)))
+            part.made = Made(chain.from_iterable(map(step, self._unmarked(part))))
+            sources.append(replace(source, count=part.made.count, numbered=part.made.lacks_ids))
+        self._added.update(map(fold, adds))
         self.sources = tuple(sources)
 
     def positions(self) -> list[int]:
@@ -152,8 +156,7 @@ class Dataset:
             evidence = Evidence(part.field_maps(), shown - self._added, **known)
             for record in self._records_of(part):
                 evidence.check(record)
-        for join in self._joins:
-            join.mark(shown - self._added)
+        self._shown = shown - self._added
 
     def cautions(self, groups: Iterable[str]) -> list[str]:
         """Warnings about the fields that the figures are split by."""
@@ -167,15 +170,11 @@ class Dataset:
         return [field_map for join in self._joins for field_map in join.field_maps]
 
     def _records_of(self, part: _Part) -> Iterator[Record]:
-        # Where each row is one record, a row outside the sample need not be made one.
-        records = self._unjoined(part, None if self._steps else part.sampled)
-        if part.join:
-            records = map(part.join.extend, records)
-        for step in self._steps:
-            records = chain.from_iterable(map(step, records))
-        if self._steps and (sampled := part.sampled) is not None:
-            return (record for number, record in enumerate(records, 1) if number in sampled)
-        return records
+        records = self._unmarked(part)
+        return (marked(record, self._shown) for record in records) if part.join else records
+
+    def _unmarked(self, part: _Part) -> Iterator[Record]:
+        return part.made.records(part.sampled) if part.made else self._unjoined(part, part.sampled)
 
     def _unjoined(self, part: _Part, numbers: Set[int] | None = None) -> Iterator[Record]:
         for number, (_, row) in enumerate(self._spool.rows(part.stored), 1):
@@ -250,8 +249,10 @@ class Dataset:
                 for name in selection.join_on:
                     if fold(name) not in map(fold, field_map.names()):
                         raise missing_field([name], arg("join_on"), [field_map])
-            for _ in join.apply(chain.from_iterable(map(self._unjoined, parts))):
-                pass
+            joined = join.apply(chain.from_iterable(map(self._unjoined, parts)))
+            for part in parts:
+                part.made = Made(islice(joined, part.stored.count))
+            next(joined, None)  # faults are raised at the end
 
     def _split_turns(self) -> None:
         for part in self._parts:

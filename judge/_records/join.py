@@ -1,7 +1,6 @@
 """Adds the columns of other files to records, by key and never by position."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from types import MappingProxyType
@@ -38,6 +37,10 @@ def tables_in(given: Any) -> list[Any]:
         return []
     is_several = isinstance(given, list | tuple) and given and not isinstance(given[0], Mapping)
     return list(given) if is_several else [given]
+
+
+_UNSERVED = "\0unserved"
+"""Until `marked` takes it out: the columns that a partner would have given."""
 
 
 class Join:
@@ -86,7 +89,6 @@ class Join:
                 f"If it has another name there, write {arg('join_on', f'{next(iter(on))}=COLUMN')}."
             )
         self._steps: list[_Step] = []
-        self._shown: Set[str] = frozenset()
         overridden: set[str] = set()
         for group in alike.values():
             self._steps.append(_Step(group, group[0].overriding - overridden, OTHER_QUESTIONS in allowed))
@@ -95,10 +97,6 @@ class Join:
     def names(self) -> Iterable[str]:
         """The fields and columns that it adds."""
         return [name for step in self._steps for name in step.folded]
-
-    def mark(self, shown: Set[str]) -> None:
-        """From now on, `extend` lists those of these fields that a record lacks for want of a partner."""
-        self._shown = shown
 
     def close(self) -> None:
         """Removes the temporary file."""
@@ -110,16 +108,13 @@ class Join:
             records = step.apply(records)
         return iter(records)
 
-    def extend(self, record: Record) -> Record:
-        """One record with its partners' columns, for records that `apply` has already checked."""
-        unjoined: set[str] = set()
-        for step in self._steps:
-            record = step.merge(record, partner := step.find(record), {})
-            if partner is None:
-                unjoined.update(name for name in self._shown if fold(name) in step.folded.values())
-        if lacking := sorted(name for name in unjoined if is_blank(record.get(name))):
-            record.fields[UNJOINED] = lacking
-        return record
+
+def marked(record: Record, shown: Set[str]) -> Record:
+    """The record with a list of those `shown` fields that it lacks for want of a partner, if there are any."""
+    if unserved := record.fields.pop(_UNSERVED, None):
+        lacking = sorted(name for name in shown if fold(name) in unserved and is_blank(record.get(name)))
+        record.fields |= {UNJOINED: lacking} if lacking else {}
+    return record
 
 
 class _Step:
@@ -147,6 +142,8 @@ class _Step:
                 differing += 1
                 first_differing = first_differing or f"{difference} at {self._describe(record)}"
             merged = self.merge(record, partner, clashes)
+            if partner is None:
+                merged.fields[_UNSERVED] = [*merged.fields.get(_UNSERVED, ()), *self.folded.values()]
             if not clashes:
                 yield merged
         if clashes:
@@ -196,7 +193,7 @@ class _Step:
         """Notes in `clashes` the first disagreement in each column."""
         fields = dict(record.fields)
         spelling = {fold(name): name for name in fields}
-        merged = replace(record, fields=fields)
+        merged = Record(record.id, fields, record.find_images)
         for name, folded in self.folded.items():
             ours = spelling.setdefault(folded, name)
             theirs = partner.get(name) if partner else None

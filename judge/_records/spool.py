@@ -37,7 +37,7 @@ class Spool:
 
     def __init__(self) -> None:
         try:
-            self._file: IO[bytes] = tempfile.TemporaryFile(buffering=1 << 16)  # noqa: SIM115
+            self._file: IO[bytes] = tempfile.TemporaryFile(buffering=1 << 13)  # noqa: SIM115
         except OSError as error:
             raise _no_room(error) from None
         self._lock = threading.Lock()
@@ -54,8 +54,8 @@ class Spool:
                 data = marshal.dumps(row)
                 if len(data) > limits.MAX_RECORD:
                     raise InputError(f"{name}, record {stored.count}: {limits.RECORD_TOO_LARGE}.")
-                self._write(len(data).to_bytes(4) + data)
-            self._write(b"", flush=True)
+                self.append(data)
+            self.flush()
         finally:
             if isinstance(source.rows, Generator):
                 source.rows.close()
@@ -63,20 +63,31 @@ class Spool:
             raise InputError(f"{name} holds no records.")
         return stored
 
-    def _write(self, data: bytes, *, flush: bool = False) -> None:
+    def append(self, data: bytes) -> None:
+        """Adds one item."""
         try:
-            self._file.write(data)
-            if flush:
-                self._file.flush()
+            self._file.write(len(data).to_bytes(4) + data)
         except OSError as error:
             raise _no_room(error) from None
 
-    def row_at(self, offset: int) -> tuple[Json, int]:
-        """The row there, and the offset of the next."""
+    def flush(self) -> None:
+        """After the last item."""
+        try:
+            self._file.flush()
+        except OSError as error:
+            raise _no_room(error) from None
+
+    def bytes_at(self, offset: int) -> tuple[bytes, int]:
+        """The item there, and the offset of the next."""
         with self._lock:
             self._file.seek(offset)
             size = int.from_bytes(self._file.read(4))
-            return marshal.loads(self._file.read(size)), offset + 4 + size
+            return self._file.read(size), offset + 4 + size
+
+    def row_at(self, offset: int) -> tuple[Json, int]:
+        """The row there, and the offset of the next."""
+        data, following = self.bytes_at(offset)
+        return marshal.loads(data), following
 
     def rows(self, stored: Stored) -> Iterator[tuple[int, Json]]:
         """Each row, after its offset."""

@@ -43,10 +43,16 @@ def each_turn(record: Record) -> Iterator[Record]:
     chat = Conversation(turns)
     ends, is_answered = chat.answer_ends(), chat.answer is not None
     is_last_missing = not ends or (not is_answered and record.get("response") is not None)
-    outside = [turn for turn in as_list(record.get("history")) if turn not in (chat.history or ())]
+    own = set(map(as_text, chat.history or ()))
+    outside = [turn for turn in as_list(record.get("history")) if as_text(turn) not in own]
+    # A call takes its result from a later turn, so only turns without tools are read once for all.
+    read = [
+        item if any(part.kind in ("call", "result") for part in turn.parts) else turn
+        for item, turn in zip(turns, chat.turns, strict=True)
+    ]
     evidence = Conversation.of(turns, record.get("output") or record.get("original_response")).context or []
     for number, end in enumerate(ends, 1):
-        before = Conversation(turns[:end])
+        before = Conversation(read[:end])
         turn = _cut(record, replaced(record.fields, steps, turns[:end]), before, evidence, chat)
         if number < len(ends) or is_last_missing or not is_answered:
             turn.fields |= {name: None for name in record.fields if fold(name) in _OF_LAST_ANSWER} | {

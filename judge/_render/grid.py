@@ -93,21 +93,22 @@ def _terminal(grid: Grid) -> str:
     from rich.table import Table
     from rich.text import Text
 
-    header, *rows = grid.cells(printable, "*{}", "\n")
+    bold = {cell for cell in grid.bold if cell[0] < _TERMINAL_ROWS}
+    header, *rows = replace(grid, rows=grid.rows[:_TERMINAL_ROWS], bold=bold).cells(printable, "*{}", "\n")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(header):
         widest = 60 if place < grid.labels else None
         table.add_column(Text(name), justify=grid.side(place), overflow="fold", max_width=widest)
-    for row in rows[:_TERMINAL_ROWS]:
+    for row in rows:
         table.add_row(*map(Text, row))
     out = io.StringIO()
     Console(
         file=out, width=max(400, shutil.get_terminal_size().columns), color_system=None, force_jupyter=False
     ).print(table)
     lines = [printable(grid.title), *(line.rstrip() for line in out.getvalue().splitlines())]
-    if len(rows) > _TERMINAL_ROWS:
+    if len(grid.rows) > _TERMINAL_ROWS:
         lines.append(
-            f"... and {len(rows) - _TERMINAL_ROWS:,} more rows; {arg('format', 'csv')} gives them all."
+            f"... and {len(grid.rows) - _TERMINAL_ROWS:,} more rows; {arg('format', 'csv')} gives them all."
         )
     return "\n".join([*lines, *map(printable, grid.notes)])
 

@@ -7,11 +7,14 @@ from typing import Any
 
 import jinja2
 from jinja2 import nodes
+from jinja2.runtime import Context
 
 from judge._core import InputError, RecordError
 from judge._rubric.environment import ENVIRONMENT
 from judge._rubric.source import RubricSource
 from judge._rubric.variables import Variables
+
+_RESULT = "result__"
 
 
 class Expression:
@@ -24,12 +27,12 @@ class Expression:
         """
         self.key, self._arguments = key, (text, key, source)
         try:
-            self._evaluate = ENVIRONMENT.compile_expression(text)
-            tree = ENVIRONMENT.parse("{{ " + text + " }}")
+            tree = ENVIRONMENT.parse("{% set " + _RESULT + " = (" + text + ") %}")
+            self._run = ENVIRONMENT.from_string(tree).root_render_func
         except jinja2.TemplateSyntaxError as error:
             problem = f"`{key}` is no expression: {error.message}. Write it as in a template, without braces."
             raise source.error(key.partition(".")[0], problem) from None
-        self._builds = tree.find((nodes.List, nodes.Dict, nodes.Tuple)) is not None
+        self._builds = any(tree.find(kind) for kind in (nodes.List, nodes.Dict, nodes.Tuple))
         variables = Variables.of(tree)
         self.names, self.required, self._functions = variables.names, variables.required, variables.functions
 
@@ -45,8 +48,12 @@ class Expression:
         """
         values = {name: value for name in self.names if (value := find(name)) is not UNKNOWN}
         try:
-            value = self._evaluate(values | self._functions)
-            return None if self._builds and _has_gap(value) else value
+            context = Context(ENVIRONMENT, values | self._functions, None, {})
+            next(self._run(context), None)
+            value = context.vars[_RESULT]
+            return (
+                None if (self._builds or isinstance(value, jinja2.Undefined)) and _has_gap(value) else value
+            )
         except jinja2.UndefinedError:
             return None
         except InputError:

@@ -11,7 +11,7 @@ from pydantic.dataclasses import dataclass
 from judge._core import Direction, InputError, suggest
 from judge._json import Json
 
-NO_OTHER_KEYS = pydantic.ConfigDict(extra="forbid")
+NO_OTHER_KEYS = pydantic.ConfigDict(extra="forbid", defer_build=True)
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _Path = Annotated[str, Field(pattern=r"^[^/\\:.][^/\\:]*(/[^/\\:.][^/\\:]*)*$")]

@@ -109,8 +109,9 @@ class Columns:
         self._missing.append(_is_missing(self.measure, result, status))
         self._values.append(math.nan if value is None else value)
         self._flags.append(-1 if flag is None else flag)
+        stats = score.get("stats", {})
         for name, column in self._numbers.items():
-            column.append(score.get("stats", {}).get(name, math.nan))
+            column.append(stats.get(name, math.nan))
 
     def extend(self, later: Columns) -> None:
         """Adds the rows of the same measure's later records."""

@@ -10,6 +10,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from judge._core import Estimate
@@ -23,7 +24,9 @@ UNBEATEN = "unbeaten, so only the prior limits its strength from above"
 WINLESS = "winless, so only the prior limits its strength from below"
 _LEAST_PRIOR = 0.02
 """The share of the prior that every draw keeps."""
-_MOST_STEPS, _CLOSE = 200, 1e-7
+_MOST_STEPS, _CLOSE = 200, 1e-5
+_ROUGHLY = 1e-5
+"""The share of a step's squared slope that may be left to the next step."""
 
 
 def separate_sets(first: Ints, second: Ints, count: int) -> list[Ints]:
@@ -38,31 +41,55 @@ def prior(one: Ints, other: Ints, count: int) -> Floats:
     return 0.5 / np.minimum(opponents[one], opponents[other])
 
 
-def _fit(one: Ints, other: Ints, won: Floats, lost: Floats, start: Floats) -> Floats:
-    """The likeliest strengths as log odds with a mean of 0, by Newton's method, for several draws at once.
+class _Model:
+    """Fits strengths as log odds with a mean of 0, for several draws at once: arrays have a column for each.
 
     Args:
         one: The first system of each two that met.
         other: The second.
-        won: How often the first won, with a row for each draw.
-        lost: How often it lost.
-        start: The strengths to start from, with a mean of 0.
+        count: How many systems there are.
     """
-    strengths = np.tile(start, (len(won), 1))
-    count = len(start)
-    for _ in range(_MOST_STEPS):
-        chance = expit(strengths[:, one] - strengths[:, other])
-        surprise, weight = np.zeros((2, len(won), count, count))
-        surprise[:, one, other] = won * (1 - chance) - lost * chance
-        weight[:, one, other] = weight[:, other, one] = (won + lost) * chance * (1 - chance)
-        slope = surprise.sum(axis=2) - surprise.sum(axis=1)
-        curvature = weight.sum(axis=2)[:, None] * np.eye(count) - weight + 1  # the 1 holds the mean at 0
-        step = np.linalg.solve(curvature, slope[..., None])[..., 0]
-        longest = np.abs(step[:, one] - step[:, other]).max(axis=1, keepdims=True) + 1e-300
-        strengths += step * np.log1p(longest) / longest  # a step cut so can never lower the likelihood
-        if longest.max() < _CLOSE:
-            break
-    return strengths
+
+    def __init__(self, one: Ints, other: Ints, count: int) -> None:
+        places = np.tile(np.arange(len(one)), 2), np.concatenate([one, other])
+        self._gaps = sparse.csr_array((np.repeat([1.0, -1.0], len(one)), places), shape=(len(one), count))
+        """From strengths to each meeting's difference."""
+        self._sums = self._gaps.T.tocsr()
+        self._guide = np.eye(count)
+        """Roughly the inverse of a draw's curvature."""
+
+    def fit(self, wins: Floats, start: Floats, guides: bool = False) -> Floats:
+        """By Newton's method. `wins` has the first systems' wins, and below them their losses."""
+        won, lost = np.vsplit(wins, 2)
+        games, strengths = won + lost, np.tile(start[:, None], wins.shape[1])
+        for _ in range(_MOST_STEPS):
+            chance = expit(self._gaps @ strengths)
+            expected = games * chance
+            weight = expected * (1 - chance)
+            if guides:  # the 1 holds the mean at 0
+                self._guide = np.linalg.inv((self._sums @ self._gaps.multiply(weight)).toarray() + 1)
+            step = self._solve(weight, self._sums @ (won - expected))
+            longest = np.abs(self._gaps @ step).max(axis=0) + 1e-300
+            strengths += step * np.log1p(longest) / longest  # a step cut so can never lower the likelihood
+            if longest.max() < _CLOSE:
+                break
+        centred: Floats = strengths - strengths.mean(axis=0)
+        return centred
+
+    def _solve(self, weight: Floats, slope: Floats) -> Floats:
+        """Newton's step, by conjugate gradients, whose cost follows the meetings and not the cube of the systems."""
+        step, way = np.zeros_like(slope), self._guide @ slope
+        left = first = (slope * way).sum(axis=0) + 1e-300
+        for _ in slope:
+            bent = self._sums @ (weight * (self._gaps @ way)) + way.sum(axis=0)
+            far = left / ((way * bent).sum(axis=0) + 1e-300)
+            step, slope = step + far * way, slope - far * bent
+            guided = self._guide @ slope
+            before, left = left, (slope * guided).sum(axis=0) + 1e-300
+            if (left <= _ROUGHLY * first + 1e-24).all():
+                break
+            way = guided + left / before * way
+        return step
 
 
 def from_pairs(first: Ints, second: Ints, outcomes: Floats, units: Ints, count: int) -> list[Standing]:
@@ -83,16 +110,13 @@ def from_pairs(first: Ints, second: Ints, outcomes: Floats, units: Ints, count: 
     cells = np.tile(meetings, 2) + len(met) * (systems > np.concatenate([second, first]))
     units, made_up = np.tile(units, 2), np.tile(prior(one, other, count), 2)
 
-    def fitted(wins: Floats, start: Floats) -> Floats:
-        won, lost = np.hsplit(wins, 2)
-        return _fit(one, other, won, lost, start)
-
-    [strengths] = fitted((np.bincount(cells, shares, len(made_up)) + made_up)[None], np.zeros(count))
+    model, observed = _Model(one, other, count), np.bincount(cells, shares, len(made_up)) + made_up
+    [strengths] = model.fit(observed[:, None], np.zeros(count), guides=True).T
     random, batches = np.random.RandomState(1), []
     for wins in resampled_sums(units, cells, shares, len(made_up)):
         # The prior is drawn too. Were it fixed, a system that never lost would look the same in every draw.
         drawn = np.maximum(random.gamma(made_up, size=wins.shape), _LEAST_PRIOR * made_up)
-        batches.append(fitted(wins + drawn, strengths))
+        batches.append(model.fit(np.ascontiguousarray((wins + drawn).T), strengths).T)
     draws = CENTRE + POINTS * np.vstack(batches)
 
     standings, support = [], np.zeros(count, int)

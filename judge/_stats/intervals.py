@@ -330,23 +330,24 @@ class Resampled:
         self._columns = [*numbers.T, np.ones(self._size)]
 
     @cached_property
-    def _bundles(self) -> Floats:
-        """A row for each cluster or bundle, and a column for each column and stratum."""
+    def _bundles(self) -> Any:
+        """A row for each cluster or bundle, and a column for each column and stratum. With strata, it is sparse."""
         (units, count), parts = bundled(self._units, np.random.RandomState(0)), int(self._strata.max()) + 1
-        cells = units * parts + self._strata
-        return np.hstack([np.bincount(cells, c, count * parts).reshape(count, parts) for c in self._columns])
+        if parts == 1:
+            return np.column_stack([np.bincount(units, column, count) for column in self._columns])
+        from scipy.sparse import csr_array
 
-    @property
-    def totals(self) -> Any:
-        """Sums by column, cluster and stratum. The last column counts the rows."""
-        return self._bundles.reshape(len(self._bundles), len(self._columns), -1).transpose(1, 0, 2)
+        width = len(self._columns)
+        cells = np.tile(units, width), (self._strata + parts * np.arange(width)[:, None]).ravel()
+        return csr_array((np.concatenate(self._columns), cells), shape=(count, width * parts))
+
+    def _by_column(self, sums: Floats) -> Any:
+        return sums.reshape(len(sums), len(self._columns), -1).transpose(1, 0, 2)
 
     @cached_property
-    def _drawn(self) -> Any:
-        """Sums by column, draw and stratum."""
-        batches = np.split(_times_drawn(int(self._units.max()) + 1), RESAMPLES // 50)
-        sums = np.vstack([times.astype(float) @ self._bundles for times in batches])
-        return sums.reshape(RESAMPLES, len(self._columns), -1).transpose(1, 0, 2)
+    def totals(self) -> Any:
+        """Sums by column, cluster and stratum. The last column counts the rows."""
+        return self._by_column(self._bundles.toarray() if self._strata.any() else self._bundles)
 
     def apply(self, formula: Callable[..., Any], sums: Any) -> Any:
         """The figure for each set of sums, which are by column first and by stratum last."""
@@ -360,7 +361,9 @@ class Resampled:
         return None if math.isnan(value) else steady(value)
 
     def draws(self, formula: Callable[..., Any]) -> Floats:
-        figures: Floats = self.apply(formula, self._drawn)
+        batches = np.split(_times_drawn(int(self._units.max()) + 1), RESAMPLES // 50)
+        sums = (self._by_column(times.astype(float) @ self._bundles) for times in batches)
+        figures: Floats = np.concatenate([self.apply(formula, each) for each in sums])
         return figures[~np.isnan(figures)]
 
     @cached_property

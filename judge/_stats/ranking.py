@@ -57,7 +57,7 @@ def resampled_sums(units: Ints, cells: Ints, amounts: Floats, width: int) -> Ite
 def _quantiles(draws: Floats, shares: Sequence[float]) -> Any:
     """Down each column, without the draws that have no figure. NaN where none has."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return (np.nanquantile if np.isnan(draws).any() else np.quantile)(draws, shares, axis=0)
+        return (np.nanquantile if np.isnan(draws).any() else np.quantile)(np.sort(draws.T), shares, axis=-1)
 
 
 def percentile_estimate(value: float, draws: Floats) -> Estimate:

@@ -185,7 +185,7 @@ def test_each_built_in_is_shown_and_a_copy_asks_the_same(cli, picture, name):
     cli("rubrics", name, "--copy", "own")
     record = {"question": "q", "response": "a", "reference": "r", "samples": ["s"], "image": picture("a.png")}
     run = cli.run(
-        [record | {"baseline": "b", "context": "c"}],
+        [record | {"baseline": "b", "context": "c", "criteria": ["k"]}],
         "-r",
         name,
         "-r",

@@ -119,6 +119,7 @@ class Cluster:
 def _connect(address: str) -> bool:
     """True if this started Ray, which is then ours to shut down."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # else `uv run` uploads the working folder
     os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
     if address == "local":
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # listens on loopback alone
@@ -133,7 +134,7 @@ def _connect(address: str) -> bool:
         own: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
         with _keeping_sigterm():
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise Stopped(
             f"Cannot join Ray at {address}: {str(error).strip().splitlines()[0]}. Give the address that "
             f"`ray start --head` printed, or {arg('ray', 'local')}."

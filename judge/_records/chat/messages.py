@@ -191,7 +191,7 @@ def _unwrapped(envelope: Json, role: str) -> list[Any] | None:
 def turn_of(item: Any) -> Turn:
     """One item of a conversation. It may be a part without a role, as in OpenAI's Responses API."""
     if not isinstance(item, dict):
-        return Turn(None, "", list(parts_of(item)))
+        return item if isinstance(item, Turn) else Turn(None, "", list(parts_of(item)))
     message = _bare(item)
     speaker = _speaker(message)
     if "role" not in message and "from" not in message and not is_message(item) and is_part(message):

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from itertools import chain, repeat
+from operator import mul
+
+import numpy as np
 
 from judge._core import Record, Score, arg, as_text, is_blank
 from judge._rubric import ScorerRef
@@ -13,10 +17,8 @@ from judge._scorers.base import Setup, required
 from judge._scorers.captions.overlap import (
     MEAN_SCORE,
     ORDERS,
-    Gram,
     caption_info,
     caption_measure,
-    gram_counts,
     grams,
     scorable,
     tokens_of,
@@ -29,33 +31,67 @@ _FEW_IMAGES = 200
 _LONG_CAPTION = 40
 _LISTED = 5
 
-Vector = dict[Gram, float]
+
+def _keys(words: list[int], order: int) -> Iterator[int]:
+    """A 64-bit key for each n-gram. The hash of a tuple of numbers is the same in every process."""
+    return map(hash, grams(words, order))
 
 
-@dataclass
 class _Corpus:
-    images: int = 0
-    holders: Counter[Gram] = field(default_factory=Counter)
-    """For each n-gram, the number of images whose references hold it."""
+    """The weight of each n-gram, by the number of images whose references hold it."""
+
+    def __init__(self) -> None:
+        self.images, self.is_alike = 0, False
+        self._numbers: dict[str, int] = {}
+        self._held = array("q")
+        self._weights: dict[int, float] = {}
+        """Of the n-grams that several images hold. Any other has the highest weight."""
+
+    def _numbered(self, tokens: str) -> list[int]:
+        numbers = self._numbers
+        return [numbers.get(word) or numbers.setdefault(word, len(numbers) + 1) for word in tokens.split()]
 
     def add(self, references: list[str]) -> None:
         self.images += 1
-        texts = [reference.split() for reference in references]
-        self.holders.update({gram for words in texts for order in ORDERS for gram in grams(words, order)})
+        texts = list(map(self._numbered, references))
+        self._held.extend(
+            set(chain.from_iterable(_keys(words, order) for words in texts for order in ORDERS))
+        )
 
-    def weigh(self, tokens: str) -> tuple[list[Vector], int]:
-        """A vector for each order, and the length, which the official scorer counts in bigrams."""
-        counts, holders, rarest = gram_counts(tokens), self.holders, math.log(self.images)
-        vectors = [
-            {gram: count * (rarest - math.log(holders.get(gram, 1))) for gram, count in each.items()}
-            for each in counts
+    def finish(self) -> None:
+        """After the last image."""
+        held, self._held = np.frombuffer(self._held, np.int64), array("q")
+        held.sort()
+        keys, further = np.unique(held[1:][held[1:] == held[:-1]], return_counts=True)
+        self.is_alike = bool(len(held)) and len(held) - int(further.sum()) == len(held) / self.images
+        weights = [
+            math.log(self.images) - math.log(1 + count) for count in range(int(further.max(initial=0)) + 1)
         ]
-        return vectors, counts[1].total()
+        self._weights = dict(zip(keys.tolist(), map(weights.__getitem__, further.tolist()), strict=True))
 
+    def similarity(self, response: str, references: list[str]) -> float:
+        """The sum over references and orders. The official scorer counts lengths in bigrams."""
+        weight, rarest = self._weights.get, math.log(self.images)
 
-def _similarity(ours: Vector, theirs: Vector) -> float:
-    clipped = math.fsum(min(ours[gram], theirs[gram]) * theirs[gram] for gram in ours.keys() & theirs.keys())
-    return clipped and clipped / (math.hypot(*ours.values()) * math.hypot(*theirs.values()))
+        def norm(counts: Counter[int]) -> float:
+            return math.hypot(*map(mul, counts.values(), map(weight, counts, repeat(rarest))))
+
+        words, total = self._numbered(response), 0.0
+        ours = [(own := Counter(_keys(words, order)), norm(own)) for order in ORDERS]
+        for other in map(self._numbered, references):
+            parts = []
+            for order, (own, length) in zip(ORDERS, ours, strict=True):
+                keys = list(_keys(other, order))
+                if not (shared := own.keys() & keys):  # nor is any longer n-gram
+                    break
+                theirs = Counter(keys)
+                clipped = math.fsum(
+                    [min(own[key], theirs[key]) * theirs[key] * weight(key, rarest) ** 2 for key in shared]
+                )
+                parts.append(clipped and clipped / (length * norm(theirs)))
+            gap = max(len(words), 1) - max(len(other), 1)
+            total += math.exp(-(gap**2) / (2 * _SIGMA**2)) * math.fsum(parts)
+        return total
 
 
 class Cider:
@@ -98,7 +134,8 @@ class Cider:
             self._long += max(len(response.split()), len(references[0].split())) > _LONG_CAPTION
         self._repeated = len(images) - len(reference_sets)
         for name, corpus in self._corpora.items():
-            if not self._is_replay and set(corpus.holders.values()) == {corpus.images}:
+            corpus.finish()
+            if not self._is_replay and corpus.is_alike:
                 raise self._ref.error(
                     f"{f'`{name:.40}`' if name else 'the input'} has the references of one image alone. N-grams weigh "
                     "by how few images hold them, so every caption would score 0. Score the whole set, or use rouge-l."
@@ -110,12 +147,7 @@ class Cider:
 
     async def score(self, record: Record, context: Context) -> Score:
         response, references = tokens_of(record)
-        corpus = self._corpora[self._corpus_of(record)]
-        ours, length = corpus.weigh(response)
-        total = 0.0
-        for theirs, their_length in map(corpus.weigh, references):
-            penalty = math.exp(-((length - their_length) ** 2) / (2 * _SIGMA**2))
-            total += penalty * math.fsum(map(_similarity, ours, theirs))
+        total = self._corpora[self._corpus_of(record)].similarity(response, references)
         return Score("ok", steady(10 * total / len(ORDERS) / len(references)))
 
     def _warnings(self) -> Iterator[str]:

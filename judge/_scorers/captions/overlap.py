@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
-from typing import Any
+from typing import Any, TypeVar
 
 from judge._core import Measure, Metric, Record, RecordError, Score, as_text
 from judge._rubric import ScorerRef
@@ -13,7 +12,7 @@ from judge._scorers.base import ScorerInfo, required, response_of
 from judge._scorers.captions.tokenizer import tokenize
 from judge._stats.intervals import steady
 
-Gram = tuple[str, ...]
+T = TypeVar("T")
 ORDERS = (1, 2, 3, 4)
 MEAN_SCORE = Metric("score", "mean", ("value",))
 PRECISION_AND_RECALL = tuple(Metric(name, "mean", (name,)) for name in ("precision", "recall"))
@@ -52,13 +51,8 @@ def scorable(records: Iterable[Record]) -> Iterator[tuple[Record, str, list[str]
             yield record, *tokens_of(record)
 
 
-def grams(words: Sequence[str], order: int) -> Iterator[Gram]:
-    return zip(*(words[start:] for start in range(order)), strict=False)
-
-
-def gram_counts(tokens: str) -> list[Counter[Gram]]:
-    words = tokens.split()
-    return [Counter(grams(words, order)) for order in ORDERS]
+def grams(words: Sequence[T], order: int) -> Iterator[tuple[T, ...]]:
+    return zip(*[words[start:] for start in range(order)], strict=False)
 
 
 def set_overlap(ours: Set[Any], theirs: Set[Any]) -> Score:

@@ -13,7 +13,7 @@ MODEL = "en_core_web_sm"
 Fact = tuple[str, ...]
 """(object), (object, attribute) or (subject, relation, object), as lemmas."""
 
-_MARKUP = re.compile(r"[*_`#|]+|^\s*(?:[-•]|\d+\.)\s", re.MULTILINE)
+_MARKUP = re.compile(r"[*_`#|]+|^[^\S\n]*(?:[-•]|\d+\.)\s", re.MULTILINE)
 _FRAMES = frozenset(
     {"image", "picture", "photo", "photograph", "view", "shot", "closeup", "scene"}
     | {"couple", "group", "bunch", "pair", "lot", "number", "variety", "kind", "type"}

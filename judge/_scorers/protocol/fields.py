@@ -58,18 +58,26 @@ class Fields:
                 self._wanted.update(
                     read, *(self._tables[table].match.names for table in read & self._tables.keys())
                 )
-        if self._tables:  # once a table has been read, it serves the other fields too
-            for record in dataset:
-                list(self._records(record))
+        if any(self._fields[name].names & self._tables.keys() for name in self._wanted & self._fields.keys()):
+            for record in dataset:  # once a table has been read, it serves the other fields too
+                list(self._completed(record))
         found: set[str] = set()
         answered: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-        for fields in itertools.chain.from_iterable(map(self._completed, dataset)):
-            found.update(name for name in (*self._repeat, *self._fields) if fields.get(name) is not None)
-            for name, table in self._tables.items():
-                if table.rows is not None and not table.keys.optional:
-                    rows = self._rows(table, fields)
-                    answered[name][as_text(fields.get("system"))].update(map(id, rows))
-        dataset.reshape(self._records, (name for name in found if not name.startswith("_")))
+        added = [name for name in (*self._repeat, *self._fields) if not name.startswith("_")]
+
+        def records(record: Record) -> Iterator[Record]:
+            for fields in self._completed(record):
+                found.update(name for name in added if fields.get(name) is not None)
+                for name, table in self._tables.items():
+                    if table.rows is not None and not table.keys.optional:
+                        rows = self._rows(table, fields)
+                        answered[name][as_text(fields.get("system"))].update(map(id, rows))
+                kept = {
+                    name: value for name, value in fields.items() if name in added or name not in self._fields
+                }
+                yield replace(record, id=as_text(kept.get("id")).strip() or record.id, fields=kept)
+
+        dataset.reshape(records, found)
         for name in list(answered)[:1]:
             self._say_unanswered(self._tables[name], answered[name])
 
@@ -84,15 +92,6 @@ class Fields:
 
     def _helps(self, expression: Expression, name: str, wanted: Set[str]) -> bool:
         return name in wanted or expression.names.isdisjoint(self._tables)
-
-    def _records(self, record: Record) -> Iterator[Record]:
-        for fields in self._completed(record):
-            kept = {
-                name: value
-                for name, value in fields.items()
-                if not name.startswith("_") or name not in self._fields
-            }
-            yield replace(record, id=as_text(kept.get("id")).strip() or record.id, fields=kept)
 
     def _completed(self, record: Record) -> Iterator[Json]:
         try:

@@ -6,13 +6,13 @@ import re
 from functools import lru_cache
 
 _PROMPT_OPENS = re.compile(
-    r"\s*(?:<s>|<bos>|<\|begin_of_text\|>)?\s*(?:\[INST\]|<\|(?:im_start|start_header_id|user|system)\|>"
+    r"\s*+(?:<s>|<bos>|<\|begin_of_text\|>)?\s*+(?:\[INST\]|<\|(?:im_start|start_header_id|user|system)\|>"
     r"|<start_of_turn>|(?:#+ *)?(?:user|human|system|instruction|question|q) *[:\n]|A chat between)",
     re.I,
 )
 _ANSWER_OPENS = re.compile(
     r"\[/INST\]|<\|assistant\|>|(?:<\|im_start\|>|<start_of_turn>)(?:assistant|model)\b"
-    r"|assistant<\|end_header_id\|>|\b(?:assistant|gpt) *:|#+ *response *:|^ *(?:assistant|model) *$",
+    r"|assistant<\|end_header_id\|>|\b(?:assistant|gpt) *:|(?<!#)#++ *+response *:|^ *(?:assistant|model) *$",
     re.I | re.M,
 )
 _ASKER = re.compile(r"\b(?:user|human) *:\s*(?:<image>\s*)?$", re.I)

@@ -14,12 +14,16 @@ _MARKUP = re.compile(r"[*_`#]+|\\(?:boxed|text|textbf)\b|[{}$]|</?[a-z|_]{1,20}>
 _ABBREVIATIONS = "".join(
     rf"(?<!\b{short})" for short in ("[A-Z]", "[Dd]r", "[Mm][rs]", "Mrs", "Sgt", "Lt", "e.g")
 )
-_SENTENCE_END = re.compile(rf"\n|[!?]+|{_ABBREVIATIONS}\.+[\"')]?(?= |$)")
+_SENTENCE_END = re.compile(
+    # A run of dots is tried from its first, or from its second where the first ends an abbreviation.
+    rf"(?=[\n!?.])(?:\n|[!?]+|(?<!\.\.){_ABBREVIATIONS}\.++[\"')]?(?= |$))"
+)
 _CLAUSE_END = re.compile(
     r"[;—–]|,(?!\d)| - |\.\.\.|…|\b(?:but|however|although|though|yet|so|because|while|whereas|except)\b",
     re.I,
 )
 
+_SPACES = re.compile("  +")
 _LINE_BREAK = re.compile(r"[\w,] {0,4}\n {0,8}(?=\w)(?!\w+(?: \w+)? ?:|\d+[.)] )")
 _DANGLING = re.compile(
     r"(?:^| )(?:an?|the|any|of|in|and|or|but|(?:[Tt]here (?:is|are)|see) no)$|^(?:I|There)$"
@@ -107,10 +111,15 @@ def clause_at(text: str, at: int) -> tuple[int, int] | None:
 
 def before(text: str, at: int, reach: int = 160) -> tuple[str, str]:
     """The part of the sentence, and of the clause, that comes before this offset, with single spaces."""
-    sentence = re.sub(" +", " ", _SENTENCE_END.split(text[max(at - reach, 0) : at])[-1])
+    sentence = sentence_before(text, at, reach)
     return sentence, _CLAUSE_END.split(sentence)[-1]
+
+
+def sentence_before(text: str, at: int, reach: int = 160) -> str:
+    """The first of those."""
+    return _SPACES.sub(" ", _SENTENCE_END.split(text[max(at - reach, 0) : at])[-1])
 
 
 def after(text: str, at: int, reach: int = 120) -> str:
     """The rest of the sentence, with single spaces."""
-    return re.sub(" +", " ", _SENTENCE_END.split(text[at : at + reach], maxsplit=1)[0])
+    return _SPACES.sub(" ", _SENTENCE_END.split(text[at : at + reach], maxsplit=1)[0])

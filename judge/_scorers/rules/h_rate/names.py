@@ -16,7 +16,16 @@ from judge._scorers.rules.h_rate.vocabulary import (
     is_english,
     words,
 )
-from judge._scorers.rules.prose import Finding, after, before, clause_at, plain, sentences, visible
+from judge._scorers.rules.prose import (
+    Finding,
+    after,
+    before,
+    clause_at,
+    plain,
+    sentence_before,
+    sentences,
+    visible,
+)
 
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
 """Vowel signs, which `\\w` does not match."""
@@ -206,7 +215,7 @@ def _runs(text: str, start: int, stop: int) -> Iterator[list[re.Match[str]]]:
 
 def _is_offered(text: str, span: Span, whole: bool) -> bool | None:
     """True for a reading; False for a proper noun that may be one; None for neither."""
-    value, (lead, _), rest = text[span[0] : span[1]], before(text, span[0]), after(text, span[1])
+    value, lead, rest = text[span[0] : span[1]], sentence_before(text, span[0]), after(text, span[1])
     parts = value.split()
     opens, closes = not _WORD.search(lead), not re.match(r"[\"' ]*\w", rest)
     if len(parts) > 5 or re.match(r" *:", rest):
@@ -216,20 +225,27 @@ def _is_offered(text: str, span: Span, whole: bool) -> bool | None:
         return True if cased and not value.isdigit() and (whole or not value.islower()) else None
     if not any(map(str.isalpha, value)):
         return True if closes and re.search(r"\bname\b[^,;]* is\W*$", lead) else None
-    introduced = _is_named(text, span) or _READING.search(lead) or GUESS.search(lead[-30:])
+
+    def is_introduced() -> bool:
+        return bool(
+            _is_named(text, span)
+            or _READING.search(lead)
+            or GUESS.search(lead[-30:])
+            or _TENTATIVE.search(lead)
+        )
+
     if value.islower():
-        verb = parts[0].endswith("ing") or _PASSIVE.search(lead)
         ends = closes or re.match(r" (?:on|in) (?:the|it|his|her)\b", rest)
         first_of_two = rest.startswith(" and ") and re.search(r"\bnames\b.* are $", lead)
         fits = (
             (ends or first_of_two)
             and len(parts) <= 3
-            and not verb
+            and not (parts[0].endswith("ing") or _PASSIVE.search(lead))
             and not any(map(describes, parts))
             and not lead.endswith("name ")
         )
-        return True if fits and (introduced or _TENTATIVE.search(lead)) else None
-    if introduced or _TENTATIVE.search(lead) or _PERSONAL.match(value):
+        return True if fits and is_introduced() else None
+    if is_introduced() or _PERSONAL.match(value):
         return True
     if opens:
         stated = re.match(r" (?:is|appears)(?: \w+)? (?:printed|written|on|shown|what)\b", rest)

@@ -87,6 +87,8 @@ def _withdrawn_before(text: str) -> int:
 
 def last_word(text: str, spans: list[Span]) -> Span | None:
     """The first of these values that comes after the last correction or final answer, else the first of all."""
+    if len(spans) < 2:
+        return next(iter(spans), None)
     turns = [*CORRECTION.finditer(text), *re.finditer(r"\bfinal(?: answer)?\b", text, re.I)]
     since = max((turn.start() for turn in turns), default=0)
-    return next((span for span in spans if span[0] >= since), spans[0] if spans else None)
+    return next((span for span in spans if span[0] >= since), spans[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from itertools import filterfalse
 
 
 def _set(words: str) -> frozenset[str]:
@@ -72,7 +73,7 @@ _NAMES_ALIKE = _set(
 
 def words(text: str) -> list[str]:
     """Lower-case words without accents."""
-    bare = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    bare = "".join(filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", text)))
     return re.findall(r"\bn/a\b|[^\W_]+(?:'[^\W_]+)?", bare.casefold())
 
 
