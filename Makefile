@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 # Ray and Ollama may call out, so their tests skip unless they get a network namespace of their own.
 LOOPBACK_ONLY := $(BIN)/python benchmarks/isolation.py
 
-.PHONY: demo rag test quick lint docs reference dev
+.PHONY: demo rag test quick lint smoke docs reference dev
 
 demo: $(VENV)/.demo  ## Judge a small file with the embedded judge.
 	$(BIN)/judge run fixtures/pressure.csv -r h-score --by level --model local -o runs/demo
@@ -26,6 +26,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+smoke: $(VENV)/.dev  ## Each benchmark once, at a tiny size.
+	$(LOOPBACK_ONLY) $(BIN)/python benchmarks/smoke.py
 
 docs: $(VENV)/.dev  ## Build the site in build/site. A broken link or anchor is an error.
 	$(BIN)/mkdocs build

@@ -26,9 +26,8 @@ import importlib, json, re, sys
 rows = [json.loads(line) for line in open("in.jsonl")]
 split = lambda text: " ".join(re.findall(r"\\w+", text.lower()))
 scorer = getattr(importlib.import_module("pycocoevalcap.{0}.{0}".format(sys.argv[1].lower())), sys.argv[1])()
-scorer.compute_score(
-    {row["id"]: list(map(split, row["reference"])) for row in rows}, {row["id"]: [split(row["response"])] for row in rows}
-)
+references = {row["id"]: list(map(split, row["reference"])) for row in rows}
+scorer.compute_score(references, {row["id"]: [split(row["response"])] for row in rows})
 """
 
 

@@ -171,6 +171,13 @@ def test_rate_limit_and_budget_hold_for_the_whole_job_on_gpu_actors(cli, serve, 
 
 @isolated
 @pytest.mark.ray
+def test_actors_for_which_there_is_no_room_yet_are_asked_for_and_hold_nothing_up(cli, cluster):
+    said = run(cli, cli.write(["a", "b"]), "-r", "degenerate", "--ray", HEAD, "--ray-actors", 3, "-o", "run")
+    assert "Starting 3 Ray actors" in said and " of 3 actors)" in said and "(3 of" not in said
+
+
+@isolated
+@pytest.mark.ray
 @pytest.mark.parametrize("victim", ["worker", "node"])
 def test_a_death_costs_only_what_was_in_flight(cli, serve, cluster, victim):
     killed = []

@@ -336,6 +336,7 @@ def test_an_actor_says_what_its_node_has_in_place_of_this_version(code, said):
         ({"gpus": 0.5}, True, (6, 0.5)),
         ({"gpus": 2}, True, (1, 2)),
         ({"actors": 2}, True, (2, 1)),
+        ({"actors": 9}, True, (9, 1)),
     ],
 )
 def test_a_local_model_gets_one_actor_a_gpu(asked, loads_model, placed):

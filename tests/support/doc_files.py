@@ -12,6 +12,10 @@ def answer(call):
     schema = call.body.get("response_format", {}).get("json_schema", {}).get("schema")
     if schema is None:
         return "Tone: 4\nRisk: 1" if "Risk: N" in call.text else "There is no such thing."
+    if "sentences" in schema["properties"] and "<reference>" in call.text:
+        return json.dumps(
+            {"sentences": [{"sentence": 1, "reasoning": "So.", "evidence": [], "verdict": "unsupported"}]}
+        )
     favourable = {"score": 1, "hallucinated": False, "problem": "none"}
     return json.dumps(
         {key: favourable.get(key, value) for key, value in instance(schema, 0, "a dog").items()}

@@ -30,7 +30,10 @@ class Unfit(Exception):
 
 
 def placement(config: RayConfig, nodes: Sequence[Json], loads_model: bool) -> tuple[int, float]:
-    """How many actors to ask for, and the GPUs of each, given each node's resources. Raises Stopped."""
+    """How many actors to ask for, and the GPUs of each, given each node's resources. Raises Stopped.
+
+    A number that the user gives is asked for in full, since an autoscaler adds nodes only for actors that wait.
+    """
 
     def room(gpus: float) -> int:
         return sum(int(min(n.get("CPU", 0), n.get("GPU", 0) / gpus if gpus else float("inf"))) for n in nodes)
@@ -38,9 +41,12 @@ def placement(config: RayConfig, nodes: Sequence[Json], loads_model: bool) -> tu
     gpus = config.gpus
     if gpus is None:
         gpus = 1 if loads_model and room(1) else 0
-    if not room(gpus):
-        raise Stopped(f"The Ray cluster has no room for an actor with {_wanted(gpus)}. Add a node.")
-    return min(room(gpus), config.actors or room(gpus)), gpus
+    if not (config.actors or room(gpus)):
+        raise Stopped(
+            f"The Ray cluster has no room for an actor with {_wanted(gpus)}. Add a node, or have an autoscaler add "
+            f"some with {arg('ray_actors', 'N')}."
+        )
+    return config.actors or room(gpus), gpus
 
 
 def _wanted(gpus: float) -> str:

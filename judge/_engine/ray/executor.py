@@ -83,7 +83,8 @@ class RayExecutor(Executor):
         models, began = self.models, time.monotonic()
         loads_model = self._has_local_model and not models.config.offline
         joined = cluster.Cluster(self._config, loads_model, models.exit)
-        await joined.wait_for_room()
+        if not self._config.actors:
+            await joined.wait_for_room()
         each = f", each with {joined.gpus:g} GPU" if joined.gpus else ""
         log.info("Starting %d Ray actors%s.", joined.size, each)
         window = max(math.ceil(self.workers / joined.size), _FOR_BATCHES if loads_model else 2)

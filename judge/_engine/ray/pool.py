@@ -16,8 +16,8 @@ DEATHS = 4
 """How often the same work may be lost with its worker."""
 _BLOCKS_AHEAD = 2
 """Blocks that a worker may hold without having begun their last record."""
-_PATIENCE = 120.0
-"""Seconds that work waits while no actor runs."""
+_PATIENCE = 600.0
+"""Seconds that work waits while no actor runs. A new node may take minutes."""
 _LATECOMERS = 5.0
 """Seconds that the start waits for the other actors, once the first runs."""
 
