@@ -366,7 +366,9 @@ class ScaleOptions(TypedDict, total=False):
     ray: Annotated[
         _Text, Option("Spread the work over this Ray cluster; `local` starts one.", "ADDRESS", LARGE)
     ]
-    ray_actors: Annotated[_Count, Option("Most Ray actors.", "N", LARGE, otherwise="one a CPU")]
+    ray_actors: Annotated[
+        _Count, Option("How many Ray actors to ask for.", "N", LARGE, otherwise="one a CPU")
+    ]
     ray_gpus: Annotated[
         _Amount, Option("GPUs for each Ray actor.", "G", LARGE, otherwise="1 for a local model")
     ]

@@ -47,6 +47,8 @@ class Suite:
         self.keys = [key for info in self.infos for key in info.keys]
         stages = ([(s, s.info.keys) for s in scorers if s.info.after == after] for after in (False, True))
         self._stages = [stage for stage in stages if stage]
+        if not any(info.asks_judge or info.model or info.is_users_code for info in self.infos):
+            self._stages[:1] = [[each] for stage in self._stages[:1] for each in stage]  # none needs a task
 
     @property
     def infos(self) -> list[ScorerInfo]:

@@ -328,6 +328,7 @@ class Resampled:
         self._strata = np.zeros(self._size, np.int32) if design.strata is None else design.strata
         self._units = np.arange(self._size) if design.clusters is None else design.clusters
         self._columns = [*numbers.T, np.ones(self._size)]
+        self._drawn: dict[Callable[..., Any], Floats] = {}
 
     @cached_property
     def _bundles(self) -> Any:
@@ -361,10 +362,12 @@ class Resampled:
         return None if math.isnan(value) else steady(value)
 
     def draws(self, formula: Callable[..., Any]) -> Floats:
-        batches = np.split(_times_drawn(int(self._units.max()) + 1), RESAMPLES // 50)
-        sums = (self._by_column(times.astype(float) @ self._bundles) for times in batches)
-        figures: Floats = np.concatenate([self.apply(formula, each) for each in sums])
-        return figures[~np.isnan(figures)]
+        if formula not in self._drawn:
+            batches = np.split(_times_drawn(int(self._units.max()) + 1), RESAMPLES // 50)
+            sums = (self._by_column(times.astype(float) @ self._bundles) for times in batches)
+            figures = np.concatenate([self.apply(formula, each) for each in sums])
+            self._drawn[formula] = figures[~np.isnan(figures)]
+        return self._drawn[formula]
 
     @cached_property
     def _scant_freedom(self) -> float | None:
