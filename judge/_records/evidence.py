@@ -89,7 +89,12 @@ class Evidence:
                         self._answers
                     ):
                         yield path, part
-                yield column, value
+                # One that a field is taken out of is a row of its own, whose keys have just been looked at.
+                is_row = isinstance(value, dict) and any(
+                    fold(f"{column}.{key}") in self._taken for key in value
+                )
+                if not is_row or any(_looks_like(column).values()):
+                    yield column, value
 
     def _adds(self, record: Record, field: str, value: Any, is_plain: bool) -> bool:
         own = record.get(field)

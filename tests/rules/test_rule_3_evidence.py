@@ -130,3 +130,11 @@ def test_collect_sends_a_conversation_as_its_turns(cli, serve):
         {"role": "system", "content": f"Be brief.\n\n{FACT}"},
         *turns[1:],
     ]
+
+
+def test_a_row_that_a_field_is_taken_from_is_searched_by_its_keys(cli):
+    row = {"doc_id": 0, "doc": {"question": "How many are left?"}, "target": "3", "resps": [["Three."]]}
+    row["filtered_resps"] = ["3"]
+    cli.run([row], "-r", "cot-flag", "--model", "stub")
+    row["doc"]["passage"] = "There were five, and two have gone."
+    assert "doc.passage" in cli.run([row], "-r", "cot-flag", "--model", "stub", code=2).err
