@@ -23,6 +23,8 @@ from judge._scorers.detectors.grounded.sums import work_out
 NARROW, WIDE = (300, 650), (1000, 1400)
 """The least and the most characters of a premise. A claim that is in doubt is read again, with a wide one."""
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_QUERY_ALONE = re.compile(r'\((?:\w+="\.\.\."(?:, )?)+\) gave')
+"""A call with nothing but texts for arguments, such as a search, says nothing of what its result means."""
 _SHOWN = 3
 _TELLING = 30
 
@@ -56,7 +58,8 @@ class Sources:
         }
         self._tools = words.content(" ".join(call.text.partition("(")[0] for call in calls.values()))
         others = passages(["" if n in calls else chunk for n, chunk in enumerate(self._chunks)])
-        self.passages = sorted([*calls.values(), *others], key=lambda passage: passage.chunk)
+        telling = (call for call in calls.values() if of_deeds or not _QUERY_ALONE.search(call.text))
+        self.passages = sorted([*telling, *others], key=lambda passage: passage.chunk)
         self._chunks = [calls[n].text if n in calls else chunk for n, chunk in enumerate(self._chunks)]
         self.passages += () if of_deeds else _stated(record, first_chunk=len(self._chunks))
         self._index = Index(self.passages)
