@@ -95,7 +95,9 @@ class ProtocolScorer:
             refuse_unseen_images(self.rubric, self.voting, records)
             self.rubric.texts.load()
         has_labels = self._is_pair and any(better_answer(record) is not None for record in records)
-        optional = {figure.only_with for figure in self.rubric.protocol.metrics.values()} | {objects.PRESENT}
+        optional = {figure.only_with for figure in self.rubric.protocol.metrics.values()}
+        if self._mentions:
+            optional.add(objects.PRESENT)
         absent = {name for name in optional if name and all(record.get(name) is None for record in records)}
         if self._mentions and objects.PRESENT not in absent:
             self._mentions.load()
