@@ -46,7 +46,7 @@ from judge._rubric import RubricFiles
 from judge._rubric.parsers.base import whole_text
 from judge._runs import Staged, check_lines_output
 from judge._scorers.base import required
-from judge._scorers.context import Answer, together
+from judge._scorers.context import Answer, Asker, together
 from judge._scorers.rules.degenerate import diagnose
 
 MAX_TOKENS = 1024
@@ -168,6 +168,32 @@ class _Answered:
         return any("error" in turn for turn in self.turns)
 
 
+class _Part(list[_Answered]):
+    """The answers of a block of items, on their way back from another machine."""
+
+    def __init__(self, before: int) -> None:
+        super().__init__()
+
+    def add(self, item: _Item, outcome: _Answered) -> None:
+        self.append(outcome)
+
+
+class _Recorder:
+    """Gives `emit` each item with its answers."""
+
+    new_part = _Part
+
+    def __init__(self, items: Iterator[_Item], emit: Callable[[_Item, _Answered], None]) -> None:
+        self._items, self._emit = items, emit
+
+    def add(self, item: _Item, outcome: _Answered) -> None:
+        self._emit(item, outcome)
+
+    def extend(self, part: _Part) -> None:
+        for answered in part:
+            self._emit(next(self._items), answered)
+
+
 def _lines(record: Record, turns: list[Json], folder: Path) -> Iterator[Json]:
     """A line for each turn, with those before it as its history."""
     kept = {f"original_{k}" if fold(k) in _WRITTEN else k: v for k, v in moved(record, folder).items()}
@@ -287,9 +313,11 @@ class Collector:
             return ((record, place) for place in range(len(self._samplers)) for record in dataset)
 
         progress = Progress("Collecting", len(dataset) * len(self._samplers))
-        await engine.map(items, lambda item: self._ask(*item, engine), emit, progress)
+        uses: set[str] = {model.kind for model in self._judges.everyone}
+        await engine.spread(items, self._ask, _Recorder(items(), emit), progress, uses)
 
-    async def _ask(self, record: Record, place: int, engine: Engine) -> _Answered:
+    async def _ask(self, item: _Item, asker: Asker) -> _Answered:
+        record, place = item
         sampler, instructions = self._samplers[place], self._instructions
         if benchmark := self._benchmark:
             settings = {"temperature": benchmark.temperature(record), "max_tokens": benchmark.max_tokens}
@@ -306,7 +334,7 @@ class Collector:
             first, *later = questions = _questions(record)
             opening = _opening(record, instructions, first)
             asked = await together(
-                [self._converse(opening, later, sampler, n, engine) for n in range(self._samples)]
+                [self._converse(opening, later, sampler, n, asker) for n in range(self._samples)]
             )
         except RecordError as error:
             return _Answered([added | {"error": str(error)}])
@@ -321,7 +349,7 @@ class Collector:
         return _Answered(turns, any(may_pass(fault) for each in failed if (fault := each.replies[-1].error)))
 
     async def _converse(
-        self, messages: tuple[Message, ...], later: list[str], sampler: Sampler, sample: int, engine: Engine
+        self, messages: tuple[Message, ...], later: list[str], sampler: Sampler, sample: int, asker: Asker
     ) -> list[Answer[Json] | None]:
         """The answer to each turn. None for one that cannot be asked, since the turn before has no answer."""
         answers: list[Answer[Json] | None] = []
@@ -329,7 +357,7 @@ class Collector:
         parse, waiting = partial(_read, may_go_on=sampler.may_raise_limit), None
         for following in (*later, ""):
             try:
-                answer = await engine.ask(
+                answer = await asker.ask(
                     Prompt(messages, name="collect"), parse, sampler=sampler, vote=sample
                 )
             except Deferred as deferred:

@@ -14,7 +14,7 @@ from judge._commands.finished_run import Destination, Run
 from judge._commands.model import no_model
 from judge._commands.recorder import RunRecorder
 from judge._commands.waiting import wait_for
-from judge._core import InputError, Stopped, arg, log, suggest
+from judge._core import InputError, Record, Stopped, arg, log, suggest
 from judge._core.times import PERIODS
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import Plan
@@ -22,6 +22,7 @@ from judge._engine.engine import Engine
 from judge._engine.progress import Progress
 from judge._json import Json
 from judge._models.config import JudgeConfig
+from judge._models.spec import kind_of
 from judge._options import DryRun, Rubrics, RunOptions
 from judge._records import Dataset, Selection, read
 from judge._records.join import tables_in
@@ -33,9 +34,10 @@ from judge._runs import RunWriter, result_of
 from judge._runs.spec import Grouping, RunSpec
 from judge._runs.writer import FILES
 from judge._scorers.base import Setup
+from judge._scorers.context import Asker
 from judge._scorers.registry import build, build_all
 from judge._scorers.rules.control import is_control
-from judge._scorers.suite import Suite
+from judge._scorers.suite import Scored, Suite
 from judge._scores.columns import FLAG, field_of, measure_called
 from judge._scores.gates import Gate
 from judge._scores.scores import named_fields
@@ -121,7 +123,10 @@ async def _write(records: Any, rubrics: Any, options: RunOptions, folder: Path) 
         job.dataset.protect(folder / name for name in FILES)
         recorder = RunRecorder(job.spec, writer, job.warnings)
         async with Engine(job.spec.judges, config) as engine:
-            await engine.score_all(job.dataset, job.suite, recorder, Progress("Judging", len(job.dataset)))
+            uses: set[str] = {kind_of(info.model) for info in job.suite.infos if info.model}
+            uses.update(model.kind for model in job.spec.judges.everyone)
+            progress = Progress("Judging", len(job.dataset))
+            await engine.spread(lambda: job.dataset, partial(_score, job.suite), recorder, progress, uses)
         if writer.count != len(job.dataset):
             raise Stopped(
                 f"Only {writer.count:,} of {len(job.dataset):,} records came back, so nothing is written."
@@ -135,6 +140,12 @@ async def _write(records: Any, rubrics: Any, options: RunOptions, folder: Path) 
         recorder.finish(facts | {"dialects": earlier | facts["dialects"]})
         reshaped = job.selection.each_turn or any(info.makes_pairs for info in job.suite.infos)
         return job.dataset.positions() if is_frame(records) and not reshaped else []
+
+
+async def _score(suite: Suite, record: Record, asker: Asker) -> Scored:
+    scored = await suite.score(record, asker)
+    record.drop_images()
+    return scored
 
 
 async def _plan(records: Any, rubrics: Any, options: RunOptions) -> Plan:

@@ -21,6 +21,11 @@ def spelt_as_flags() -> Iterator[None]:
         _in_shell = False
 
 
+def is_in_shell() -> bool:
+    """Whether `arg` writes flags."""
+    return _in_shell
+
+
 def arg(name: str, *values: object) -> str:
     """An argument for a message: `--base-url URL` in the shell, and `base_url='URL'` in Python.
 

@@ -6,31 +6,27 @@ import secrets
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Protocol, Self, TypeVar
+from typing import Self, TypeVar
 
 from judge._core import Prompt, Record, Reply, arg, log, missing_extra
+from judge._core.arguments import is_in_shell
 from judge._core.text import cost_line
+from judge._engine import ray
 from judge._engine.attempts import Attempts
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import DryRun
-from judge._engine.executor import Executor, Recorder
+from judge._engine.executor import Executor, Outcome, Recorder, Work
 from judge._engine.models import Models
 from judge._engine.progress import Progress
 from judge._engine.stream import in_order
 from judge._models.config import JudgeConfig, Sampler
 from judge._models.halt import Halt
+from judge._models.layers.cache import default_folder
 from judge._models.local.classifier import Classifier
 from judge._models.local.local import LocalModel
 from judge._models.spec import ModelSpec
-from judge._records import Dataset
 from judge._scorers.context import Answer
 from judge._scorers.suite import Scored, Suite
-
-
-class Outcome(Protocol):
-    @property
-    def failed(self) -> bool: ...
-
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Outcome)
@@ -44,9 +40,9 @@ class Engine:
     def __init__(self, judges: JudgeConfig, config: ClientConfig, halt: Halt | None = None) -> None:
         config = replace(config, reuse=config.reuse or bool(judges.cache_tag))
         self.models = Models(judges.everyone, config, halt or Halt())
-        self._judges, session = judges, new_session()
-        self.executor = _executor(self.models, judges, session)
-        self._attempts = self.attempts(session)
+        self._judges, self._session = judges, new_session()
+        self.executor = _executor(self.models, judges, self._session)
+        self._attempts = self.attempts(self._session)
 
     async def __aenter__(self) -> Self:
         return self
@@ -98,18 +94,32 @@ class Engine:
     async def score(self, record: Record, suite: Suite) -> Scored:
         return await suite.score(record, self._attempts)
 
-    async def score_all(self, records: Dataset, suite: Suite, recorder: Recorder, progress: Progress) -> None:
-        """Gives the recorder every record with its scores, in input order."""
+    async def spread(
+        self,
+        items: Callable[[], Iterable[T]],
+        work: Work[T],
+        recorder: Recorder,
+        progress: Progress,
+        uses: set[str],
+    ) -> None:
+        """As `map`, but on Ray if the user has asked for it. `uses` are the kinds of model that the work asks."""
+        config, judges = self.models.config, tuple(self._judges.everyone)
+        if config.ray and not config.dry_run:
+            if not all(map(find_spec, ("ray", "cloudpickle", "pyarrow", "pandas"))):
+                raise missing_extra("ray", arg("ray"))
+            ray.set_environment(config.ray.address)
+            from judge._engine.ray.driver import Driver
+            from judge._engine.ray.keeper import Job
 
-        async def work(record: Record) -> Scored:
-            scored = await suite.score(record, self._attempts)
-            record.drop_images()
-            return scored
-
-        if await self.executor.score_elsewhere(records, suite, recorder, progress):
-            self.models.check_unchanged()
-        else:
-            await self.map(lambda: records, work, recorder.add, progress)
+            folder = default_folder().absolute() if config.cache is True else config.cache
+            job = Job(
+                judges, replace(config, cache=folder), self.models.addresses, self._session, is_in_shell()
+            )
+            if uses and any(spec.function for spec in judges):
+                log.warning("A model that is a Python function stays in this process, and so does the work.")
+            elif await Driver(config.ray, self.models, job, uses).spread(items(), work, recorder, progress):
+                return
+        await self.map(items, lambda item: work(item, self._attempts), recorder.add, progress)
 
     async def map(
         self,
@@ -152,10 +162,4 @@ def _executor(models: Models, judges: JudgeConfig, session: str) -> Executor:
         from judge._engine.batch.executor import BatchExecutor
 
         return BatchExecutor(models, judges, session)
-    if config.ray:
-        if not all(map(find_spec, ("ray", "cloudpickle"))):
-            raise missing_extra("ray", arg("ray"))
-        from judge._engine.ray.executor import RayExecutor
-
-        return RayExecutor(models, config.ray, judges, session)
     return Executor(models)

@@ -1,31 +1,40 @@
-"""Where requests go. This one sends them live; those for batches, Ray and a dry run each change a step."""
+"""Where requests go. This one sends them live; those for batches, a Ray worker and a dry run each change a step."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
-from judge._core import Model, Record, Reply, Request
+from judge._core import Model, Reply, Request
 from judge._engine.models import Models, embedded_model
-from judge._engine.progress import Progress
 from judge._models.layers.cached import Cached
 from judge._models.openai.address import Address
 from judge._models.openai.connection import Post
 from judge._models.spec import ModelSpec, is_cached
-from judge._records import Dataset
-from judge._scorers.suite import Scored, Suite
+from judge._scorers.context import Asker
+
+T = TypeVar("T")
+
+
+class Outcome(Protocol):
+    @property
+    def failed(self) -> bool: ...
+
+
+Work = Callable[[T, Asker], Awaitable[Outcome]]
+"""Does all for one item. It can be pickled, so that it may run on another machine."""
 
 
 class Part(Protocol):
-    def add(self, record: Record, scored: Scored) -> None: ...
+    def add(self, item: Any, outcome: Any) -> None: ...
 
 
 class Recorder(Part, Protocol):
-    """Takes a run's records in order: one at a time, or in parts that were filled on other machines."""
+    """Takes outcomes in order: one at a time, or in parts that were filled on other machines."""
 
     @property
     def new_part(self) -> Callable[[int], Part]:
-        """Makes a part, given how many records come before it. It can be pickled, and so can the part."""
+        """Makes a part, given how many items come before it. It can be pickled, and so can the part."""
 
     def extend(self, part: Any) -> None: ...
 
@@ -75,9 +84,3 @@ class Executor:
 
     async def prepare(self, one_pass: Callable[[], Awaitable[None]]) -> None:
         """May go through all the work beforehand, to fill the cache."""
-
-    async def score_elsewhere(
-        self, records: Dataset, suite: Suite, recorder: Recorder, progress: Progress
-    ) -> bool:
-        """May have all of a run's records scored on other machines. True if it did."""
-        return False

@@ -6,7 +6,7 @@ Everything is made when it is first needed, so a cached run needs no key, URL or
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import cache, cached_property
@@ -16,7 +16,7 @@ from judge._engine.batch.journal import Journal
 from judge._engine.config import ClientConfig
 from judge._json import Json
 from judge._models.halt import Halt
-from judge._models.layers.budget import Budget, Budgeted, Ledger, Metered
+from judge._models.layers.budget import Books, Budget, Budgeted, Ledger, Metered
 from judge._models.layers.cache import Cache, NoCache
 from judge._models.layers.cached import OwnReplies, Source
 from judge._models.layers.callers import Caller, Wanted
@@ -36,6 +36,7 @@ from judge._models.prices import BATCH, Price, list_price
 from judge._models.spec import LOCAL, ModelSpec, is_cached
 from judge._models.stub import stub
 
+Accounts = tuple[Books, dict[str, Json]]
 _FREE = Price(0, 0, 0, 0, "runs here")
 
 
@@ -74,7 +75,7 @@ class Models:
         halt: Halt,
         addresses: dict[str, Address] | None = None,
     ) -> None:
-        """A Ray worker is given the `addresses` that its driver has found and checked."""
+        """A Ray actor is given the `addresses` that its driver has found and checked."""
         self.config, self.halt, self.exit = config, halt, AsyncExitStack()
         self._specs = {spec.label: spec for spec in specs}
         self.price_of = cache(self._price_of)
@@ -83,7 +84,7 @@ class Models:
         sends = not (config.offline or config.dry_run)
         self.budget = Budget(config.max_cost, halt) if sends and config.max_cost is not None else None
         self._dialects: dict[str, Dialect] = {}
-        self.dialects_elsewhere: dict[str, Json] = {}
+        self._dialects_elsewhere: dict[str, Json] = {}
         """Those that Ray's workers have learnt."""
         self._pacer = cache(
             lambda address: Pacer(config.concurrency, config.rpm, config.tpm, halt, config.timeout)
@@ -177,13 +178,8 @@ class Models:
         return Endpoint(post, address, dialect, self.config.timeout)
 
     def layered_endpoint(self, spec: ModelSpec, post: Post) -> Model:
+        """Everything below the cache, innermost first."""
         endpoint = self.endpoint(spec, post)
-        return self.layers_over(spec, endpoint, endpoint, lambda inner: Adapting(inner, endpoint.dialect))
-
-    def layers_over(
-        self, spec: ModelSpec, endpoint: Endpoint, send: Model, adapting: Callable[[Model], Model]
-    ) -> Model:
-        """Everything below the cache, innermost first. `send` makes one call to the endpoint."""
         journal = self.journal
         if journal and not self.config.batch and any(journal.entries(endpoint.host, spec.label)):
             log.warning(
@@ -191,14 +187,11 @@ class Models:
                 f"`{spec.label}` has a batch that is not read yet. With {arg('batch', True)}, its requests are "
                 "not paid twice.",
             )
-        billed = self._budgeted(spec, Wanted(Metered(send, self.ledger, is_remote=True), self.callers))
-        watch = Watch(adapting(billed), endpoint.where, self.halt, self.config.outage_wait)
-        model = adapting(Paced(self.checked(billed, endpoint), self._pacer(endpoint.address)))
+        billed = self._budgeted(spec, Wanted(Metered(endpoint, self.ledger, is_remote=True), self.callers))
+        watch = Watch(Adapting(billed, endpoint.dialect), endpoint.where, self.halt, self.config.outage_wait)
+        whole = WholePrompt(billed, endpoint, lambda: self.connection(endpoint.address))
+        model = Adapting(Paced(whole, self._pacer(endpoint.address)), endpoint.dialect)
         return Retrying(model, watch, endpoint.host, self.halt)
-
-    def checked(self, model: Model, endpoint: Endpoint) -> Model:
-        """It acts where the endpoint's replies are read, which under Ray is on the workers."""
-        return WholePrompt(model, endpoint, lambda: self.connection(endpoint.address))
 
     def layered_embedded(self, spec: ModelSpec, model: Model) -> Model:
         if spec.kind == "function":  # it may well call a service
@@ -215,12 +208,23 @@ class Models:
         self.exit.push_async_callback(connection.close)
         return connection
 
+    def hand_over_accounts(self) -> Accounts:
+        """On a Ray worker: what has been counted since the last call, and the dialects that it has learnt."""
+        return self.ledger.take(), {label: dialect.to_json() for label, dialect in self._dialects.items()}
+
+    def take_over_accounts(self, accounts: Accounts) -> None:
+        """Adds a worker's. Of a model's dialects, it keeps the one that has learnt most."""
+        self.ledger.extend(accounts[0])
+        for label, dialect in accounts[1].items():
+            known = self._dialects_elsewhere.get(label, dialect)
+            self._dialects_elsewhere[label] = max(dialect, known, key=lambda each: len(each["notes"]))
+
     def to_json(self) -> Json:
         """What a run folder records of this. It holds no key and no address."""
         return {
             "service": self.config.to_json(),
             "endpoints": {label: address.digest for label, address in self.addresses.items()},
             "dialects": {label: dialect.to_json() for label, dialect in self._dialects.items()}
-            | self.dialects_elsewhere,
+            | self._dialects_elsewhere,
             "cost": self.ledger.to_json(),
         }

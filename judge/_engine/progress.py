@@ -24,7 +24,7 @@ class Progress:
     """
 
     def __init__(self, verb: str, total: int, *, quiet: float = 1.0, between_lines: float = 30.0) -> None:
-        self._verb, self._total = verb, total
+        self._verb, self.total = verb, total
         self._done = self._failed = 0
         self._bar: rich.progress.Progress | None = None
         self._over = threading.Event()
@@ -43,11 +43,10 @@ class Progress:
         if self._bar is not None:
             self._bar.stop()
 
-    def advance(self, failed: bool = False) -> None:
-        """Counts one more item as done, and with `failed` as failed too."""
-        self._done += 1
-        if failed:
-            self._failed += 1
+    def advance(self, failed: int = 0, done: int = 1) -> None:
+        """Counts more items as done, of which so many have `failed`."""
+        self._done = min(self.total, self._done + done)
+        self._failed += failed
         if self._bar is not None:
             self._update(self._bar)
 
@@ -71,7 +70,7 @@ class Progress:
             transient=True,
             redirect_stdout=False,
         )
-        bar.add_task("", total=self._total, completed=self._done, failed=self._failed)
+        bar.add_task("", total=self.total, completed=self._done, failed=self._failed)
         self._bar = bar
         self._update(bar)
         bar.start()
@@ -81,5 +80,5 @@ class Progress:
         while not self._over.wait(interval):
             seconds = time.monotonic() - started
             log.info(
-                f"{self._verb}: {self._done:,} of {self._total:,} in {seconds:.0f} s, {self._failed:,} failed"
+                f"{self._verb}: {self._done:,} of {self.total:,} in {seconds:.0f} s, {self._failed:,} failed"
             )

@@ -7,7 +7,6 @@ import re
 import stat
 import warnings
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -28,8 +27,7 @@ _BASE64_PICTURE = re.compile(r"\s*(iVBORw0K|/9j/|R0lGOD|UklGR|Qk.{6}AAAA|SUkqA|T
 _LONG_BASE64 = re.compile(r"[\w+/=\r\n-]{512}", re.ASCII)
 _INLINE = "the inline image"
 
-FILES_ELSEWHERE: ContextVar[Callable[[str, Path], Image] | None] = ContextVar("files", default=None)
-"""On a machine that lacks the input's files: gives the image for a path as written, and its folder."""
+_elsewhere: Callable[[str, Path], Image] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,26 +90,34 @@ def _find(item: Any, folder: Path) -> Image:
     if item.lower().startswith(("http://", "https://")):
         return Image(item, partial(str, item))
     if _is_inline(item):
-        return image_of(_decode(item), _INLINE)
-    if elsewhere := FILES_ELSEWHERE.get():
-        return elsewhere(item, folder)
-    return _from_file(*_file(item, folder))
+        checked = _check(data := _decode(item), _INLINE)
+        return Image(checked.digest, partial(_url, data, checked), checked.size)
+    return _elsewhere(item, folder) if _elsewhere else _from_file(item, *_file(item, folder))
 
 
-def image_of(data: bytes, what: str) -> Image:
-    """Checks an image that is in memory. Raises RecordError, which calls it `what`."""
-    checked = _check(data, what)
-    return Image(checked.digest, partial(_url, data, checked), checked.size)
+def find_files_by(finder: Callable[[str, Path], Image]) -> None:
+    """For a process that lacks the input's files. `finder` gets a path as written, and the folder it starts from."""
+    global _elsewhere
+    _elsewhere = finder
 
 
-def unchecked_file(item: str, folder: Path) -> tuple[bytes, str]:
-    """The arguments of `image_of`, for a path as written. Raises RecordError."""
-    path, what, _ = _file(item, folder)
-    return _read(path, what), what
+def file_bytes(item: str, folder: Path) -> bytes:
+    """What is in the file at a path as written, unchecked. Raises RecordError."""
+    return _read(_file(item, folder)[0], _called(item))
 
 
-def _file(item: str, folder: Path) -> tuple[Path, str, tuple[int, ...]]:
-    what = f"image {item:.300}"
+def image_from(read: Callable[[], bytes], item: str, path: Path | None = None) -> Image:
+    """Checks the image of a path as written. It is read again when it is sent. Raises RecordError."""
+    checked = _check(read(), _called(item))
+    return Image(checked.digest, partial(_file_url, read, _called(item), checked), checked.size, path)
+
+
+def _called(item: str) -> str:
+    return f"image {item:.300}"
+
+
+def _file(item: str, folder: Path) -> tuple[Path, tuple[int, ...]]:
+    what = _called(item)
     try:
         path = _locate(item, folder)
         status = path.stat()
@@ -119,7 +125,7 @@ def _file(item: str, folder: Path) -> tuple[Path, str, tuple[int, ...]]:
         raise RecordError(f"{what} was not found (paths are relative to the file that names them)") from None
     if not stat.S_ISREG(status.st_mode):
         raise RecordError(f"{what} is not a file")
-    return path, what, (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+    return path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
 
 
 def _locate(written: str, folder: Path) -> Path:
@@ -134,10 +140,9 @@ def _locate(written: str, folder: Path) -> Path:
 
 
 @lru_cache(maxsize=4096)
-def _from_file(path: Path, what: str, version: tuple[int, ...]) -> Image:
+def _from_file(item: str, path: Path, version: tuple[int, ...]) -> Image:
     """`version` is only part of the cache's key, so that a changed file is checked again."""
-    checked = _check(_read(path, what), what)
-    return Image(checked.digest, partial(_file_url, path, what, checked), checked.size, path)
+    return image_from(partial(_read, path, _called(item)), item, path)
 
 
 def _read(path: Path, what: str) -> bytes:
@@ -201,8 +206,8 @@ def _check(data: bytes, what: str) -> _Checked:
     return _Checked(_digest(data), size, media_type)
 
 
-def _file_url(path: Path, what: str, checked: _Checked) -> str:
-    data = _read(path, what)
+def _file_url(read: Callable[[], bytes], what: str, checked: _Checked) -> str:
+    data = read()
     if _digest(data) != checked.digest:
         raise RecordError(f"{what} changed during the run")
     return _url(data, checked)

@@ -63,10 +63,10 @@ class Spool:
             raise InputError(f"{name} holds no records.")
         return stored
 
-    def append(self, data: bytes) -> None:
-        """Adds one item."""
+    def append(self, data: bytes) -> int:
+        """Adds one item, and gives its size in the file."""
         try:
-            self._file.write(len(data).to_bytes(4) + data)
+            return self._file.write(len(data).to_bytes(4) + data)
         except OSError as error:
             raise _no_room(error) from None
 

@@ -1,7 +1,13 @@
-"""`--ray`: Ray's actors do all the work of a record.
+"""`--ray`: the `driver` has Ray Data hand blocks of items to `worker`s, which share one `keeper` of the cache."""
 
-The driver (`executor`) packs the scorers (`packing`), hands out `blocks` of records and joins the results. It keeps
-the cache, retries, pacing and the budget, so that each holds for the whole job. A `worker` scores the records, asks
-the driver before each request (`asking`), and makes the call when its turn has come (`sending`). The two talk over
-a `link`. The `pool` keeps one to each actor, and only `cluster` knows Ray.
-"""
+import os
+
+
+def set_environment(address: str) -> None:
+    """Before Ray is imported, which is when it reads most of these."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # else `uv run` uploads the working folder
+    os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")  # else a late thread of Ray Data starts a new Ray
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # its core writes to stderr
+    if address == "local":
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # listens on loopback alone

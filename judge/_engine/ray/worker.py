@@ -1,175 +1,172 @@
-"""What runs in each actor. It reads no input file and no cache: all that it needs comes from the driver."""
+"""What each of Ray Data's actors runs: the usual layers, with a share of the limits and the keeper's cache."""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import importlib
-import logging
+import gc
+import os
 import pickle
+import secrets
+import socket
+import threading
 import time
-from collections import deque
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
 
-from judge._core import InputError, Record, Reply, Request, Stopped, log
-from judge._core.arguments import spelt_as_flags
-from judge._engine.executor import Part
-from judge._engine.models import Models, embedded_model
-from judge._engine.ray.asking import DriverAsker
-from judge._engine.ray.images import ImageFiles, not_sent
-from judge._engine.ray.job import Block, Job
-from judge._engine.ray.link import Link
-from judge._engine.ray.sending import Sender, Turn
-from judge._models.halt import Halt
+import ray
+
+from judge._core import Image, InputError, Model, Prompt, RecordError, Reply, Request, Stopped
+from judge._core.errors import described
+from judge._engine.attempts import Attempts
+from judge._engine.executor import Executor, Outcome
+from judge._engine.models import Models
+from judge._engine.ray.keeper import Job, Listening, News
+from judge._engine.ray.packing import Packed, code_digest
+from judge._engine.stream import in_order
+from judge._models.config import Sampler
+from judge._models.halt import Halt, Halted
+from judge._models.layers.budget import Allowance
 from judge._models.spec import ModelSpec
-from judge._scorers.suite import Scored, Suite
+from judge._records import images
+from judge._scorers.context import Answer
 
-_SLICE = 0.01
-"""Seconds for which records that never wait may keep the link from being served."""
-_LINGER = 0.04
-"""The share of a call's time for which its reply may wait for others to travel with."""
+T = TypeVar("T")
 
-
-class _ToDriver(logging.Handler):
-    def __init__(self, link: Link) -> None:
-        super().__init__()
-        self._link, self._loop = link, asyncio.get_running_loop()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._loop.call_soon_threadsafe(self._link.tell, "say", record.levelno, record.getMessage())
+_LEAST_WINDOW = 128
+"""A block's items in flight. So many share an exchange with the keeper, or a local model's batches."""
 
 
-class _Scoring:
-    """A block that is being scored."""
+class Worker(Executor):
+    """Ray Data calls it with the numbers of blocks, from several threads. They all work on one event loop."""
 
-    def __init__(self, block: Block) -> None:
-        self.unstarted = deque(enumerate(block.records))
-        self.outcomes: dict[int, tuple[Record, Scored]] = {}
-        self.size = len(block.records)
-        self.done = asyncio.get_running_loop().create_future()
+    def __init__(
+        self, code: str, packed: Packed, work: Packed, keeper: Any, workers: int, gpus: float
+    ) -> None:
+        self._host, self._name = socket.gethostname(), secrets.token_hex(8)
+        if code != code_digest():
+            raise Stopped(f"The node {self._host} has another version of judge")
+        if not gpus:  # else every actor on a node would load its models onto the first GPU
+            os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = ""
+        gc.set_threshold(50_000, 20, 20)  # a run makes many short-lived objects and few cycles
+        job: Job = packed.unpack()
+        config = job.config
+        rpm, tpm = (limit and limit / workers for limit in (config.rpm, config.tpm))
+        share = replace(
+            config, cache=False, concurrency=max(1, config.concurrency // workers), rpm=rpm, tpm=tpm
+        )
+        super().__init__(Models(job.judges, share, halt := Halt(), job.addresses))
+        if self.models.budget:
+            draw = partial(keeper.allowance.remote, self._name, workers=workers)
+            self.models.budget = Allowance(self.models.budget.cap, halt, lambda *asked: ray.get(draw(*asked)))
+        self._heard, self._session, self._keeper = Listening(job, self.models), job.session, keeper
+        self._work, self._new_part, self._unwritable = work.unpack()
+        images.find_files_by(lru_cache(4096)(self._image))
+        self._pause = min(1.0, max(0.05, workers / 200))  # which leaves the keeper 200 exchanges a second
+        self._blocks, self._arrived, self._wanted = 0, list[tuple[ModelSpec, Reply, int]](), list[Any]()
+        self._loop = asyncio.new_event_loop()
+        self._answer: asyncio.Future[tuple[dict[int, Reply], dict[str, Reply]]] = self._loop.create_future()
+        self._exchanging = self._loop.create_task(self._exchange())
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
+    def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
+        """Gives a block's part of the output, pickled. It is empty if the job has stopped."""
+        block = ray.get(self._keeper.block.remote(int(batch["item"][0])))
+        return {
+            "part": [asyncio.run_coroutine_threadsafe(self._do(block), self._loop).result() if block else b""]
+        }
 
-class Worker:
-    """The driver calls `score`, `answer` and `send` through the link."""
+    async def _do(self, block: bytes) -> bytes:
+        async def work(item: Any) -> Outcome:
+            outcome: Outcome = await self._work(item, self)
+            self._heard.news.done += 1
+            self._heard.news.failed += outcome.failed
+            return outcome
 
-    def __init__(self, job: Job, host: str) -> None:
-        self._job, self._host = job, host
-        # A request takes three messages, so this many hold about half of the worker's turns, and the rest keep it busy.
-        self.link = Link(self, full=job.window * 3 // 4)
-        self._suite: Suite = job.suite.unpack() if job.suite else Suite([])
-        self._models = Models((), job.config, Halt(), job.addresses)
-        self._asker = DriverAsker(self._models, self.link, job.session)
-        self._images = ImageFiles(self.link)
-        self._senders: dict[str, Sender] = {}
-        self._dialects_told: dict[str, tuple[int, int]] = {}
-        self._embedded = cache(lambda name: embedded_model(ModelSpec.named(name)))
-        self._blocks: deque[_Scoring] = deque()
-        self._runners: set[asyncio.Task[None]] = set()
-        self._has_spare = False
-        if job.addresses and not job.config.offline:
-            # Loading it at the first call would hold back calls that have had their turn, and then send them at once.
-            importlib.import_module("openai")
-
-    def own_process(self) -> None:
-        """Sends this process's notes and warnings to the driver, spelt as its user would read them."""
-        log.handlers, log.propagate = [_ToDriver(self.link)], False
-        log.setLevel(logging.INFO)
-        if self._job.in_shell:
-            self._models.exit.enter_context(spelt_as_flags())
-
-    async def close(self) -> None:
-        tasks = [*self._runners, *self.link.tasks]
-        self._blocks.clear()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        self.link.close()
-        await self._models.exit.aclose()
-
-    async def score(self, block: Block) -> tuple[Part, list[bool]]:
-        """Gives the block's part of the run, and whether each record failed."""
-        assert self._job.new_part is not None
-        scoring = _Scoring(block)
-        self._blocks.append(scoring)
-        self._add_runner()
-        with self._naming_the_node():
-            await scoring.done
-        part, outcomes = self._job.new_part(block.before), [scoring.outcomes[n] for n in range(scoring.size)]
-        for record, scored in outcomes:
-            part.add(record, scored)
-        if saved := self._models.ledger.saved:
-            self.link.tell("count_hits", dict(saved))
-            saved.clear()
-        return part, [scored.failed for _, scored in outcomes]
-
-    def _add_runner(self) -> None:
-        """One is kept ready, and starts as soon as the others all wait. So no record needs a task of its own."""
-        if self._blocks and not self._has_spare and len(self._runners) < self._job.window:
-            self._has_spare = True
-            self._runners.add(runner := asyncio.create_task(self._run()))
-            runner.add_done_callback(self._replace_runner)
-
-    def _replace_runner(self, runner: asyncio.Task[None]) -> None:
-        self._runners.discard(runner)
-        self._add_runner()
-
-    async def _run(self) -> None:
-        self._has_spare, until = False, time.monotonic() + _SLICE
-        while self._blocks and time.monotonic() < until:
-            scoring = self._blocks[0]
-            place, pickled = scoring.unstarted.popleft()
-            if not scoring.unstarted:
-                self._blocks.popleft()
-                self.link.tell("has_room")
-            self._add_runner()
-            try:
-                scoring.outcomes[place] = await self._score_one(Record(*pickle.loads(pickled)))
-            except Exception as error:
-                if not scoring.done.done():
-                    scoring.done.set_exception(error)
-            if len(scoring.outcomes) == scoring.size and not scoring.done.done():
-                scoring.done.set_result(None)
-
-    async def _score_one(self, record: Record) -> tuple[Record, Scored]:
-        if record.find_images not in (tuple, not_sent):
-            await self._images.provide(record)
-        scored = await self._suite.score(record, self._asker)
-        record.drop_images()
-        return record, scored
-
-    async def answer(self, spec: ModelSpec, ticket: int, pickled: bytes | None) -> Reply:
-        """By a model that this worker loads once."""
-        with self._naming_the_node():
-            return await self._embedded(spec.name)(self._request(ticket, pickled))
-
-    async def send(self, spec: ModelSpec, ticket: int, pickled: bytes | None) -> Turn:
-        """Makes one call to an endpoint."""
-        with self._naming_the_node():
-            sender = self._senders.get(spec.label) or self._new_sender(spec)
-        began = time.monotonic()
-        turn = await sender.send(ticket, self._request(ticket, pickled))
-        self.link.linger = _LINGER * (time.monotonic() - began)
-        learnt = sender.dialect.version, len(sender.dialect.notes)
-        if self._dialects_told.get(spec.label) != learnt:
-            self._dialects_told[spec.label] = learnt
-            self.link.tell("note_dialect", spec.label, sender.dialect.to_json())
-        return turn
-
-    def _request(self, ticket: int, pickled: bytes | None) -> Request:
-        """One that the driver made, or else one that this worker holds."""
-        request: Request = pickle.loads(pickled) if pickled else self._asker.held[ticket]
-        return request
-
-    def _new_sender(self, spec: ModelSpec) -> Sender:
-        post = self._asker.post(self._models.address(spec))
-        sender = self._senders[spec.label] = Sender(self._models.endpoint(spec, post), self._models.checked)
-        return sender
-
-    @contextlib.contextmanager
-    def _naming_the_node(self) -> Iterator[None]:
-        """What a node lacks shows only once the run has begun."""
+        self._blocks += 1
         try:
-            yield
-        except InputError as error:
-            raise Stopped(f"On the Ray node {self._host}: {error}") from None
+            before, items = pickle.loads(block)
+            part, window = self._new_part(before), max(self.workers, _LEAST_WINDOW)
+            await in_order(map(pickle.loads, items), work, part.add, window, self.models.halt)
+            return pickle.dumps(part)
+        except Exception as error:
+            self.models.halt.set(error)
+            return b""
+        finally:
+            self._blocks -= 1
+            await asyncio.shield(
+                self._answer
+            )  # so that the keeper has the accounts before the driver has the part
+
+    async def _exchange(self) -> None:
+        """Tells the keeper all that has gathered, in one call."""
+        models, was_busy = self.models, False
+        while True:
+            await asyncio.sleep(self._pause)
+            if not (was_busy or self._blocks or self._heard.news.done or models.halt.cause):
+                continue
+            news, self._heard.news, was_busy = self._heard.news, News(), bool(self._blocks)
+            news.accounts, cause = [models.hand_over_accounts()], models.halt.cause
+            if isinstance(cause, Stopped):
+                news.stop = cause
+            elif cause and not isinstance(
+                cause, Halted
+            ):  # what a node lacks shows only once the run has begun
+                said = cause if isinstance(cause, InputError) else described(cause)
+                news.stop = Stopped(f"On the Ray node {self._host}: {said}")
+            if was_busy:
+                news.busy = [models.halt.replies_take]
+            elif models.budget:
+                models.budget.cap = models.budget.spent
+            told = self._name, news, models.budget.spent if models.budget else 0, self._arrived, self._wanted
+            answer, self._answer, self._arrived, self._wanted = (
+                self._answer,
+                self._loop.create_future(),
+                [],
+                [],
+            )
+            standing, stored, has_stopped = await self._keeper.exchange.remote(*told)
+            if has_stopped:
+                models.halt.set(Halted())
+            answer.set_result((standing, stored))
+
+    async def ask(
+        self, prompt: Prompt, parse: Callable[[Reply], T], *, sampler: Sampler, vote: int = 0
+    ) -> Answer[T]:
+        """As an `Asker`. `Attempts` cannot wait for the cache, so the vote's stored attempts are fetched first."""
+        for each in filter(None, (sampler, sampler.fallback)):
+            request = each.request(prompt, vote)
+            self._wanted += [
+                (each.model, f"{key}/{request.vote}") for key in (request.digest, request.tiered) if key
+            ]
+        stored = (await asyncio.shield(self._answer))[1]
+        attempts = Attempts(lambda _, key: stored.get(key), self, self._session)
+        return await attempts.ask(prompt, parse, sampler=sampler, vote=vote)
+
+    def stored(self, key: str) -> None:
+        """Only a replay has such replies."""
+
+    def below_cache(self, spec: ModelSpec) -> Model:
+        """A reply is used only once the keeper has it, and then the first for its key stands."""
+        inner = super().below_cache(spec)
+
+        async def kept(request: Request) -> Reply:
+            if self._unwritable:
+                raise self._unwritable
+            sent, reply = time.time_ns(), await inner(request)
+            reply.session, place = request.session, len(self._arrived)
+            self._arrived.append((spec, reply, sent))
+            return (await asyncio.shield(self._answer))[0].get(place, reply)
+
+        return kept
+
+    def _image(self, item: str, folder: Path) -> Image:
+        def read() -> bytes:
+            data: bytes | RecordError = ray.get(self._keeper.image.remote(item, folder))
+            if isinstance(data, RecordError):
+                raise data
+            return data
+
+        return images.image_from(read, item)

@@ -15,6 +15,8 @@ from judge._models.tokens import most_tokens
 
 Account = tuple[str, str | None]
 """A model, and its tier unless that is the standard one."""
+Books = tuple[dict[Account, Counter[str]], dict[Account, Counter[str]], int]
+"""What a ledger has counted: `paid`, `saved` and `lost`."""
 PriceOf = Callable[[str, str | None], Price | None]
 _AS_BILLED, _STATED = "as billed", Price(0, 0, 0, 0, "what the server stated")
 """The tier of replies that state their own cost, and its price."""
@@ -49,6 +51,19 @@ class Ledger:
             self.add(Reply("", model, usage=fault.usage, tier=tier), cached=False)
         elif _may_be_billed(fault):
             self.lost += 1
+
+    def take(self) -> Books:
+        """Gives the counts, and starts anew."""
+        books = self.paid, self.saved, self.lost
+        self.paid, self.saved, self.lost = defaultdict(Counter), defaultdict(Counter), 0
+        return books
+
+    def extend(self, books: Books) -> None:
+        """Adds another ledger's counts."""
+        for own, other in zip((self.paid, self.saved), books[:2], strict=True):
+            for account, counts in other.items():
+                own[account].update(counts)
+        self.lost += books[2]
 
     def _price(self, account: Account) -> Price | None:
         return _STATED if account[1] == _AS_BILLED else self.price_of(*account)
@@ -151,6 +166,42 @@ class Budget:
             f"The budget is used up: ${self.spent:.4g} of {arg('max_cost', self.cap)} is spent, and the next request "
             f"could cost ${most:.4g}. Raise that, or lower the reply limit with {arg('param', 'max_tokens=N')}."
         )
+
+
+class Allowances:
+    """Shares one cap among processes. It hands it out in parts, since one that dies with its holder counts as spent."""
+
+    def __init__(self, cap: float) -> None:
+        self._cap = cap
+        self._spent: dict[str, float] = {}
+        self._allowed: dict[str, float] = {}
+
+    def draw(self, holder: str, spent: float, most: float, holders: int) -> tuple[float, float]:
+        """For a holder whose next request may cost `most`: what it may spend in all, and what all have spent."""
+        before, self._spent[holder] = self._allowed.pop(holder, 0), spent
+        part = max(most, (self._cap - sum(self._spent.values())) / holders / 2)
+        self._allowed[holder] = max(before, min(spent + part, self._cap - sum(self._allowed.values())))
+        return self._allowed[holder], sum(self._spent.values())
+
+    def give_back(self, holder: str, spent: float) -> None:
+        """For a holder with nothing in flight."""
+        self._allowed[holder] = self._spent[holder] = spent
+
+
+class Allowance(Budget):
+    """One holder's part of the cap. `draw` asks the `Allowances` for more."""
+
+    def __init__(self, whole: float, halt: Halt, draw: Callable[[float, float], tuple[float, float]]) -> None:
+        super().__init__(0, halt)
+        self._job, self._draw, self._drawn_at = Budget(whole, halt), draw, -1.0
+
+    def fits(self, most: float) -> bool:
+        if not super().fits(most) and (self.spent != self._drawn_at or not self._open):
+            self._drawn_at, (self.cap, self._job.spent) = self.spent, self._draw(self.spent, most)
+        return super().fits(most)
+
+    def exhausted(self, most: float) -> Stopped:
+        return self._job.exhausted(most)
 
 
 class Budgeted:

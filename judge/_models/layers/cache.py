@@ -221,6 +221,15 @@ class Cache:
             raise stop from None
         return reply
 
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Stores the replies that are `put` within it in one transaction. Raises Stopped if none is stored."""
+        try:
+            with _IN_USE, self._database.transaction():
+                yield
+        except _TROUBLES as error:
+            raise Stopped(self._trouble("written", error)) from None
+
     def _write(self, key: str, data: bytes, replace: bool) -> bool:
         written = self._use(lambda database: None if self.unwritable else database.write(key, data, replace))
         if self.unwritable:
@@ -264,3 +273,9 @@ class NoCache:
 
     def put(self, reply: Reply, only_copy: bool = False) -> Reply:
         return reply
+
+    def together(self) -> contextlib.nullcontext[None]:
+        return contextlib.nullcontext()
+
+    def close(self) -> None:
+        pass

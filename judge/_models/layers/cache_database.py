@@ -112,10 +112,13 @@ class Writable:
                 # SQLite rolls back by itself on a full disk, and then diskcache's ROLLBACK hides the cause.
                 raise (error.__context__ or error) if "rollback" in str(error) else error from None
 
+    def transaction(self) -> Any:
+        return self._entries.transact()
+
     def fill(self, entries: Iterator[tuple[str, bytes]]) -> int:
         count = 0
         while some := list(itertools.islice(entries, 1000)):
-            with self._entries.transact():
+            with self.transaction():
                 count += sum(itertools.starmap(self.write, some))
         return count
 
@@ -149,6 +152,9 @@ class ReadOnly:
 
     def __iter__(self) -> Iterator[Any]:
         return (key for (key,) in self._connection.execute("SELECT key FROM Cache WHERE raw = 1"))
+
+    def transaction(self) -> Any:
+        return contextlib.nullcontext()
 
     def close(self) -> None:
         self._connection.close()
