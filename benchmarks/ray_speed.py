@@ -1,4 +1,4 @@
-"""`--ray` against one process: the speed-up on this machine's cores, and the driver's CPU time and memory.
+"""`--ray` against one process: the speed-up on this machine's cores, and what runs once for a job.
 
     python benchmarks/ray_speed.py [--scale SHARE] [--only speed|driver]
 
@@ -10,13 +10,14 @@ import contextlib
 import json
 import os
 import random
-import re
 import secrets
 import subprocess
 import sys
+import time
 from pathlib import Path
 from statistics import median
 
+import psutil
 from harness import HERE, JUDGE, WORDS, Child, Endpoint, conclude, digest, judge_run, note, scratch, write_job
 from isolation import isolate
 
@@ -29,12 +30,12 @@ def likeness(record):
     return SequenceMatcher(None, record["response"], record["reference"][0]).ratio()
 """
 JOBS = [
-    ("`bleu` and `rouge-l`", ["bleu", "rouge-l"], 16_000),
-    ("`h-rate` and `degenerate`", ["h-rate", "degenerate"], 30_000),
-    ("A user's scorer (difflib's ratio)", ["mine.py:likeness"], 20_000),
+    ("`bleu` and `rouge-l`", ["bleu", "rouge-l"], 100_000),
+    ("`h-rate` and `degenerate`", ["h-rate", "degenerate"], 60_000),
+    ("A user's scorer (difflib's ratio)", ["mine.py:likeness"], 60_000),
 ]
 ROUNDS = 3
-FEW = 2_000
+FEW = 10_000
 """The records of the smaller run against the endpoint. The larger has ten times as many."""
 
 
@@ -75,13 +76,27 @@ def write_texts(folder, count):
             print(json.dumps(record | {"category": "04_time_fix"}), file=file)
 
 
+def keepers_cpu(child):
+    """Watches the actor that keeps the cache, until the driver has ended."""
+    keeper, used = None, 0.0
+    while child.is_running():
+        with contextlib.suppress(psutil.Error):
+            keeper = keeper or next(
+                (p for p in psutil.process_iter() if p.name().startswith("ray::Keeper")), None
+            )
+            used = sum(keeper.cpu_times()[:2]) if keeper else 0.0
+        time.sleep(0.05 if keeper else 0.5)
+    return used
+
+
 def both(command, folder):
-    """What a plain run and Ray's driver use, each with an empty cache. The driver's wall time lacks Ray's start."""
+    """What a plain run uses, and Ray's driver with the CPU time of the keeper. Each has an empty cache."""
     plain = Child([*command, "--cache", "plain-cache", "-o", "plain"], folder).wait()
     with_token = ["env", *(f"{name}={value}" for name, value in TOKEN.items()), *command]
     child = Child([*with_token, "--cache", "spread-cache", "-o", "spread", "--ray", HEAD], folder)
+    keeper = keepers_cpu(child)
     driver = child.wait()
-    driver.wall -= float(re.search(r"ready after ([\d.]+) s", child.log.read_text())[1])
+    driver.cpu += keeper
     for name in ("results.jsonl", "summary.json"):
         if digest(folder / "plain" / name) != digest(folder / "spread" / name):
             sys.exit(f"{name} differs with --ray.")
@@ -101,8 +116,13 @@ def one_round(rubrics, count):
 
 
 def speed_up(name, rubrics, count):
+    """Ray's start, which is what it adds to a tiny job, is left out."""
     note(name)
-    rounds = [one_round(rubrics, count) for _ in range(ROUNDS)]
+    alone, on_ray = one_round(rubrics, 64)
+    rounds = [
+        (plain, spread - (on_ray - alone))
+        for plain, spread in (one_round(rubrics, count) for _ in range(ROUNDS))
+    ]
     ratios = [plain / spread for plain, spread in rounds]
     times = [f"{median(each):.1f} s" for each in zip(*rounds, strict=True)]
     ratio = f"{median_and_range(ratios)} times as fast"
@@ -132,7 +152,7 @@ def driver_rows(few):
     ]
     growth = used[1][1].megabytes / used[0][1].megabytes
     return [
-        ["CPU a record", f"{plain:.2f} ms", f"{driver:.2f} ms", share, "at most 0.5", median(shares) <= 0.5],
+        ["CPU a record", f"{plain:.2f} ms", f"{driver:.2f} ms", share, "at most 0.2", median(shares) <= 0.2],
         [
             f"Memory, {few:,} to {10 * few:,} records",
             *sizes,

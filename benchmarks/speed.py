@@ -108,10 +108,10 @@ class Bench:
             note(f"{name}, ms a record in each repeat: {', '.join(f'{value:.3f}' for value in values)}")
         ratios, cells = beside_floor(samples, "ms")
         if live:
-            yield self.row("CPU a record", cells, "at most 1.3x", ratios["judge"] <= 1.3)
+            yield self.row("CPU a record", cells, "at most 1.0x", ratios["judge"] <= 1.0)
         for label in REPLAYS if replayed else ():
             shown = {"judge": cells[label], "floor": cells["floor"]}
-            yield self.row(f"CPU a replayed record, {label}", shown, "at most 0.4x", ratios[label] <= 0.4)
+            yield self.row(f"CPU a replayed record, {label}", shown, "at most 0.25x", ratios[label] <= 0.25)
 
     def limit(self, concurrency=256, latency=0.5):
         shares, cells = {}, {}

@@ -8,7 +8,7 @@ import os
 import ssl
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from judge._json import dumps
@@ -16,9 +16,6 @@ from judge._models.openai.address import Address, is_openai
 from judge._models.openai.deadlines import Deadlines
 from judge._models.openai.environment import allowed_connections, unusable_setting
 from judge._models.openai.faults import PROXY_LOGIN, Transient
-
-if TYPE_CHECKING:
-    import httpx2
 
 Response = tuple[int, Mapping[str, str], bytes]
 """Status, headers and body."""
@@ -45,6 +42,7 @@ def _custom_headers() -> list[str]:
 
 class Connection:
     def __init__(self, address: Address, size: int) -> None:
+        import aiohttp
         import httpx2
         import openai
 
@@ -76,51 +74,51 @@ class Connection:
             max_retries=0,
             http_client=self._http,
         )
-        # `client.post` works out the same URL and headers for every call, which is half of a run's CPU time.
+        # `client.post` works out the same URL, headers and route for every call, and wraps each request and response
+        # twice. That is most of a run's CPU time, so chat calls go straight to the aiohttp session beneath it.
         sent = httpx2.Headers({} if "Authorization" in headers else self.client.auth_headers)
         sent.update(
             {name: value for name, value in self.client.default_headers.items() if isinstance(value, str)}
         )
-        url = parts._replace(path=f"{parts.path}/chat/completions").geturl()
-        self._pattern = self._http.build_request(
-            "POST", url, headers=sent, timeout=httpx2.Timeout(None, connect=10)
+        url = httpx2.URL(parts._replace(path=f"{parts.path}/chat/completions").geturl())
+        route: Any = self._http._transport_for_url(url)
+        route.client = route.get_client()
+        self._headers = {name.decode(): value.decode() for name, value in sent.raw}
+        self._send = partial(
+            route.client.post,
+            str(url),
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(sock_connect=10),
+            proxy=route.proxy and str(route.proxy.url),
+            proxy_auth=route.proxy and route.proxy.auth and aiohttp.BasicAuth(*route.proxy.auth),
         )
-        self._pattern.headers.pop("content-length", None)
         self._deadlines = Deadlines(size)
 
     async def post(self, body: bytes, timeout: float) -> Response:
-        import httpx2
-
-        like = self._pattern
-        request = httpx2.Request(
-            "POST", like.url, headers=like.headers, content=body, extensions=like.extensions
-        )
+        headers = self._headers
         if self._renewed:
-            request.headers["Authorization"] = f"Bearer {await asyncio.to_thread(self._renewed.current_key)}"
+            headers = headers | {
+                "Authorization": f"Bearer {await asyncio.to_thread(self._renewed.current_key)}"
+            }
         sent = asyncio.get_running_loop().time()
         try:
-            # The SDK's own timeout is for each read, which a trickling reply never reaches.
-            response = await self._deadlines.within(timeout, sent, self._exchange(request))
+            # aiohttp's own timeouts know nothing of a server's queue.
+            response = await self._deadlines.within(timeout, sent, self._exchange(body, headers))
         except Exception as error:
             raise connection_fault(error, timeout) from None
         if response[0] == 200:
             self._deadlines.answered(sent)
         return response
 
-    async def _exchange(self, request: httpx2.Request) -> Response:
-        response = await self._http.send(request, stream=True)
-        chunks, size = [], 0
-        try:
-            async for chunk in response.aiter_bytes():
-                chunks.append(chunk)
-                size += len(chunk)
-                if size > LARGEST_REPLY:
-                    said = f"the reply is larger than {LARGEST_REPLY / 1e6:g} MB, and was not read"
-                    chunks = [dumps({"error": {"message": said, "code": "reply_too_large"}})]
-                    break
-        finally:
-            await response.aclose()
-        return response.status_code, response.headers, b"".join(chunks)
+    async def _exchange(self, body: bytes, headers: dict[str, str]) -> Response:
+        content = bytearray()
+        async with self._send(data=body, headers=headers) as response:
+            while not response.content.at_eof() and len(content) <= LARGEST_REPLY:
+                content += await response.content.readany()
+        if len(content) > LARGEST_REPLY:
+            said = f"the reply is larger than {LARGEST_REPLY / 1e6:g} MB, and was not read"
+            content[:] = dumps({"error": {"message": said, "code": "reply_too_large"}})
+        return response.status, response.headers, bytes(content)
 
     async def close(self) -> None:
         await self.client.close()
