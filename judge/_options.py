@@ -139,19 +139,19 @@ DryRun = Annotated[
     ),
 ]
 Rubrics = Annotated[
-    "Named | Sequence[Named]",
+    "Named | Sequence[Named] | None",
     _MANY,
     Option(
-        "A name from `judge rubrics`, a .jinja file, FILE.py:NAME or a question, with options after commas. "
-        "Give one or several.",
-        "RUBRIC",
+        "The measure: a name from `judge rubrics`, a .jinja file, FILE.py:NAME or a question, with options after "
+        "commas. Give one or several. Without any, those that fit the input are named.",
+        "MEASURE",
         python="A function serves too: see `judge.scorer`.",
         flags=_R,
     ),
 ]
 Stages = Annotated[
     _Names,
-    Option("The cheap scorer and then the judge, if the run has other rubrics too.", "RUBRIC", flags=_R),
+    Option("The cheap measure and then the judge, if the run has other measures too.", "MEASURE", flags=_R),
 ]
 ImageFolder = Annotated[
     Pathlike,
@@ -176,7 +176,7 @@ _Bootstrap = Annotated[
 ]
 _Levels = Annotated[_Names, Option("The order of the levels, where they are words.", "A,B,C", FIGURES)]
 _Macro = Annotated[_Text, Option("Weigh this field's values equally, not the records.", "FIELD", FIGURES)]
-_Only = Annotated[_Names, Option("Keep only this RUBRIC, METRIC or RUBRIC:METRIC.", "NAME")]
+_Only = Annotated[_Names, Option("Keep only this MEASURE, METRIC or MEASURE:METRIC.", "NAME")]
 _Gate = Annotated[
     _Names,
     Option("What must hold, as in 'h-score:mean<=2' or 'h-score:rate.high[level=5]<0.2'.", "RULE", GATES),
@@ -197,7 +197,7 @@ _System = Annotated[
 ]
 _ALLOWS = {
     MISSING_SCORES: "a gate leaves out the records that have no score",
-    OTHER_JUDGES: "runs of other judges or rubric versions count as alike",
+    OTHER_JUDGES: "runs of other judges or measure versions count as alike",
     OTHER_QUESTIONS: "records that share an id are matched whatever they ask",
     UNSEEN_EVIDENCE: "the model is asked though a column, a turn or a joined row is not shown to it",
     ERROR_MESSAGES: "a response that reads as an error message is scored",
@@ -412,9 +412,14 @@ class RunOptions(VotingOptions, InputOptions, ScaleOptions, total=False):
         Option(
             "The run folder to write.",
             "RUN",
+            otherwise="a new one in runs/ from the shell",
             python="Without it, the run lives in a temporary folder until the `Run` is dropped.",
             flags=_O,
         ),
+    ]
+    config: Annotated[
+        _File,
+        Option("A TOML file of these settings, by their names in Python. Any given here outrank it.", "FILE"),
     ]
     by: _By
     sample: Annotated[_Count, Option("Only N records, drawn at random and kept in input order.", "N", WHICH)]
@@ -516,7 +521,7 @@ class ReportOptions(TypedDict, total=False):
     name: Annotated[
         _Pairs,
         Option(
-            "Print NEW for this value, field, rubric, metric or RUBRIC:METRIC. What is named comes first, "
+            "Print NEW for this value, field, measure, metric or MEASURE:METRIC. What is named comes first, "
             "in this order.",
             "OLD=NEW",
             LOOK,
@@ -551,8 +556,8 @@ class CompareOptions(TypedDict, total=False):
     best_of: Annotated[
         _Text,
         Option(
-            "Also score whichever of two outputs this rubric prefers.",
-            "RUBRIC",
+            "Also score whichever of two outputs this measure prefers.",
+            "MEASURE",
             FIGURES,
             otherwise="one marked best_of, if any",
         ),
@@ -580,8 +585,8 @@ class DiffOptions(LabelOptions, total=False):
     rubrics: Annotated[
         _Names,
         Option(
-            "One rubric, or the old one and then the new one.",
-            "RUBRIC",
+            "One measure, or the old one and then the new one.",
+            "MEASURE",
             otherwise="those that the runs share",
             flags=_R,
         ),
@@ -602,7 +607,7 @@ class RankOptions(TypedDict, total=False):
     only: Annotated[
         _Names,
         Option(
-            "Rank by this RUBRIC, METRIC or RUBRIC:METRIC.", "NAME", otherwise="each rubric's first metric"
+            "Rank by this MEASURE, METRIC or MEASURE:METRIC.", "NAME", otherwise="each measure's first metric"
         ),
     ]
     pair: _Pair

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -60,7 +62,8 @@ def cli() -> None:
     """Measure hallucination in a file of model outputs.
 
     \b
-      judge run outputs.csv -r h-score --by level --model MODEL --base-url URL -o runs/first
+      judge run log.jsonl                # names the measures that fit the file
+      judge run log.jsonl -r grounded    # scores it, and writes a run folder
 
     \b
     Exit codes: 0 done; 1 done, but some judgment failed; 2 bad usage or input, nothing sent;
@@ -78,25 +81,40 @@ def _run(inputs: tuple[str, ...], dry_run: bool, rubrics: tuple[str, ...] = (), 
     judges, such as llmbar, brings its own.
 
     \b
-      judge run outputs.csv -r h-score --model local -o runs/first
+      judge run log.jsonl -r grounded
       judge run log.jsonl -r faithfulness --model MODEL --base-url URL --by system -o runs/rag
+      judge run --config eval.toml
     """
+    from judge._commands.saved import with_saved  # only now, so that `--help` stays quick
+
     # Click reads `-r a b` as one rubric and one more input.
     more = [word for word in inputs[1:] if _is_rubric(word)]
-    files, named = [word for word in inputs if word not in more] or None, [*rubrics, *more]
-    if dry_run:
-        return _plan(judge.run, files, named, **options)
-    if "output" not in options:
-        raise click.UsageError("Name the run folder with -o, such as -o runs/first.")
+    files, named = [word for word in inputs if word not in more], [*rubrics, *more]
+    flags = {"records": files, "rubrics": named, "dry_run": dry_run, **options}
+    options = with_saved({name: value for name, value in flags.items() if value is not False and value != []})
+    if options.pop("dry_run", False):
+        return _plan(judge.run, **options)
+    output = options["output"] = Path(options.get("output") or _new_folder(options))
     misses: list[str] = []
     try:
-        run = judge.run(files, named, **options)
+        run = judge.run(**options)
     except judge.GateMissed as missed:
         run, misses = missed.run, missed.misses
     click.echo(run)
     say_cost(run.info["cost"])
-    say(f"Wrote {options['output']}; open {options['output'] / 'report.html'} to read it.")
+    say(f"Wrote {output}; open {output / 'report.html'} to read it.")
     return _ending(misses, run.failed)
+
+
+def _new_folder(options: dict[str, Any]) -> Path:
+    """In `runs`, named for the first input and the first measure. It replaces no earlier run."""
+    named = (options.get(name) or "" for name in ("records", "rubrics"))
+    firsts = (Path(each if isinstance(each, str) else each[0]).name for each in named)
+    stem = (
+        "-".join(re.findall(r"\w+", " ".join(re.split("[.,]", first)[0][:30] for first in firsts))) or "run"
+    )
+    folders = (Path("runs", f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
+    return next(folder for folder in folders if not os.path.lexists(folder))
 
 
 def _is_rubric(word: str) -> bool:
@@ -109,7 +127,7 @@ def _is_rubric(word: str) -> bool:
 
 @cli.offers("rubrics", declared.RubricsOptions, click.Argument(["name"], required=False))
 def _rubrics(name: str | None, **options: Any) -> None:
-    """List the rubrics, or show one's fields, scale and exactly what it sends."""
+    """List the measures by job, or show one's fields, scale and exactly what it sends."""
     click.echo(judge.rubrics(name, **options))
 
 
@@ -219,7 +237,7 @@ def _reading_back(run: Path, options: dict[str, Any], column: str) -> str:
 
 @cli.offers("cascade", declared.CascadeOptions, _RUN, FORMS, rubrics=declared.Stages)
 def _cascade(run: Path, form: Any, **options: Any) -> None:
-    """Propose which records a cheap scorer should pass on to a judge.
+    """Propose which records a cheap measure should pass on to a judge.
 
     \b
       judge run log.jsonl --sample 300 -r grounded -r faithfulness --model M -o runs/both

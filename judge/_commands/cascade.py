@@ -1,4 +1,4 @@
-"""`judge cascade`: which records a cheap scorer can settle without the judge."""
+"""`judge cascade`: which records a cheap measure can settle without the judge."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class BandRow(TypedDict):
 
 @dataclass(frozen=True)
 class _Trial:
-    """The records that have all three of the cheap scorer's value, the judge's flag and the truth."""
+    """The records that have all three of the cheap measure's value, the judge's flag and the truth."""
 
     values: Floats
     first_right: Floats
@@ -71,14 +71,14 @@ def cascade(run: RunLike, rubrics: Stages = None, **options: Unpack[CascadeOptio
     Without labels, the judge's flags are taken for the truth.
 
     Args:
-        run: A run of a cheap scorer and a judge on the same records. With labels, the cheap scorer is enough.
+        run: A run of a cheap measure and a judge on the same records. With labels, the cheap measure is enough.
     """
     (labels, source), runs = labels_of(options), named_runs(run, "try", options)
     [stored], [spec], grouping = runs.values(), runs.specs.values(), runs.clustered(grouping_of(options))
     has_labels = bool(labels) or source.join is not None
     first, second = _stages(spec, several(rubrics), has_labels)
     if has_labels:
-        read = Labels(runs, labels, source, grouping)
+        read = Labels(runs, labels, source, grouping, judged=runs)
         trial = _trial(read.scores, first, second, _random_labels(read, first))
     else:
         trial = _trial(Scores.load(runs, spec.measures, grouping), first, second, None)
@@ -115,7 +115,7 @@ def cascade(run: RunLike, rubrics: Stages = None, **options: Unpack[CascadeOptio
 
 
 def _random_labels(read: Labels, first: Measure) -> Floats:
-    """Those about the cheap scorer's question, or else about another's."""
+    """Those about the cheap measure's question, or else about another's."""
     truth = next(filter(None, map(read.truth, [first, *read.spec.measures])), None)
     if truth is None:
         raise InputError(read.not_about([first]))
@@ -147,14 +147,14 @@ def _is_close_enough(row: BandRow) -> bool:
 
 
 def _stages(spec: RunSpec, named: Sequence[str], has_labels: bool) -> tuple[Measure, Measure | None]:
-    """The cheap scorer, and the judge if the run has one."""
+    """The cheap measure, and the judge if the run has one."""
     scorers = sorted((info for info in spec.scorers if not info.after), key=lambda info: info.asks_judge)
     flagging = {m.rubric: m for m in spec.measures if m.flag_rule and m.judge is None}
     known = {key: flagging[key] for info in scorers for key in info.keys if key in flagging}
     for name in named:
         if name not in known:
             raise InputError(
-                f"{arg('rubrics', name)}: the run has no such rubric with a flag. {suggest(name, known)}"
+                f"{arg('rubrics', name)}: the run has no such measure with a flag. {suggest(name, known)}"
             )
     match [known[name] for name in dict.fromkeys(named or known)]:
         case [first, second]:
@@ -163,11 +163,11 @@ def _stages(spec: RunSpec, named: Sequence[str], has_labels: bool) -> tuple[Meas
             return first, None
         case [] | [_]:
             raise InputError(
-                "A band is proposed from a cheap scorer that flags records, beside a judge or beside labels. Run "
-                f"both rubrics on a sample, as with {arg('sample', 300)}, or give {arg('label', 'COLUMN')}."
+                "A band is proposed from a cheap measure that flags records, beside a judge or beside labels. Run "
+                f"both measures on a sample, as with {arg('sample', 300)}, or give {arg('label', 'COLUMN')}."
             )
     raise InputError(
-        f"Name the cheap scorer and then the judge with {arg('rubrics')}, from: {', '.join(known)}."
+        f"Name the cheap measure and then the judge with {arg('rubrics')}, from: {', '.join(known)}."
     )
 
 

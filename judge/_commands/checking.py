@@ -59,8 +59,8 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
                 given[name] = _native(value)
         for name in (name for name in required if name not in given):
             raise InputError(f"{arg(name)} is needed.")
-        valid = {name: _valid(name, annotations[name], value) for name, value in given.items()}
-        return cast(Callable[..., Any], function)(**defaults | valid)
+        taken = {name: valid(name, annotations[name], value) for name, value in given.items()}
+        return cast(Callable[..., Any], function)(**defaults | taken)
 
     @functools.wraps(function)
     async def call_async(*args: Any, **kwargs: Any) -> Any:
@@ -93,7 +93,8 @@ def _documented(doc: str, meanings: Mapping[str, Option]) -> str:
     return before + ("" if "\n\nArgs:" in before else "\n\nArgs:") + lines + raises + after
 
 
-def _valid(name: str, annotation: Any, value: Any) -> Any:
+def valid(name: str, annotation: Any, value: Any) -> Any:
+    """The value as its option takes it. Raises InputError."""
     kind, takes, _ = declared(annotation)
     takes = takes or Takes()
     if takes.word == "switch":

@@ -19,7 +19,7 @@ from judge._json import Json
 from judge._options import Pathlike, Scalar
 from judge._render.result import Result, pandas_module
 from judge._render.sentences import quoted, sentences_of
-from judge._render.summary import SummaryTables
+from judge._render.summary import SummaryTables, opening
 from judge._runs import Staged, StoredRun, check_output
 from judge._runs.earlier import keep_earlier
 from judge._runs.writer import FILES, REPLIES
@@ -174,7 +174,8 @@ class Run:
 
     def __repr__(self) -> str:
         quotes = quoted(self._stored.marked_results(), [measure.rubric for measure in self._summary.measures])
-        return f"{SummaryTables(self._summary).result()}\n\n{quotes}".rstrip()
+        sentences = "\n".join(opening(self._summary))
+        return f"{sentences}\n\n{SummaryTables(self._summary).result()}\n\n{quotes}".rstrip()
 
     def _repr_html_(self) -> str:
         return SummaryTables(self._summary).result().format("html")

@@ -1,5 +1,6 @@
 """`judge rubrics`: lists the measures, shows one, and copies one to start from."""
 
+import itertools
 import json
 import re
 from pathlib import Path, PurePath
@@ -12,6 +13,8 @@ from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._models.spec import ModelSpec
 from judge._options import RubricsOptions
+from judge._records import Dataset
+from judge._records.moving import relative
 from judge._render.result import Result
 from judge._rubric import RubricFiles, ScorerRef
 from judge._scorers import cascade, registry
@@ -21,14 +24,16 @@ from judge._scorers.own.loading import installed
 from judge._scorers.protocol.scorer import ProtocolScorer
 
 _ANY_JUDGE = JudgeConfig((ModelSpec.named("MODEL"),))
+_ASKS, _INSTALLED = "* asks a judge, which you name with {}.", "From installed packages"
+_PROPOSED = 3
 
 
 @checked
 def rubrics(name: Any = None, **options: Unpack[RubricsOptions]) -> Result:
-    """Lists the rubrics, or shows one: its fields, its scale, and exactly what is sent.
+    """Lists the measures by job, or shows one: its fields, its scale, and exactly what is sent.
 
     Args:
-        name: The one to show: anything that `judge.run` takes as a rubric.
+        name: The one to show: anything that `judge.run` takes as a measure.
     """
     if copy := options.get("copy"):
         return _copy(name or "cot-flag", Path(copy).expanduser())
@@ -59,23 +64,45 @@ def _copy(name: registry.Named, folder: Path) -> Result:
 
 
 def _listing() -> Result:
-    infos = {name: _built_in_info(name) or _build(name).info for name in registry.built_in_names()}
-    rows: list[Json] = [{"name": n, "about": i.about, "asks_judge": i.asks_judge} for n, i in infos.items()]
+    rows: list[Json] = []
+    for job, names in registry.catalogue()["jobs"].items():
+        infos = {name: _info(name) for name in names}
+        rows += [
+            {"name": n, "about": i.about, "asks_judge": i.asks_judge, "job": job} for n, i in infos.items()
+        ]
     for name, entries in sorted(installed().items()):
-        if name not in infos:  # it is not imported just to be listed
-            rows.append({"name": name, "about": entries[0].value, "asks_judge": None})
-    headings = {
-        True: f"Asked of a judge ({arg('model')}):",
-        False: f"Needing no {arg('model')}:",
-        None: "From installed packages:",
-    }
-    width, lines = max(len(row["name"]) for row in rows), []
-    for asks, heading in headings.items():
-        if own := [f"  {row['name']:<{width}}  {row['about']}" for row in rows if row["asks_judge"] is asks]:
-            lines += [heading, *own, ""]
-    lines.append(f"A question is a rubric too: {arg('rubrics', 'Is the reply polite?')}")
+        if name not in registry.built_in_names():  # it is not imported just to be listed
+            rows.append({"name": name, "about": entries[0].value, "asks_judge": None, "job": _INSTALLED})
+    lines = []
+    for job, own in itertools.groupby(rows, key=lambda row: row["job"]):
+        lines += [f"{job}:", *map(_line, own), ""]
+    lines.append(_ASKS.format(arg("model")))
+    lines.append(f"A question is a measure too: {arg('rubrics', 'Is the reply polite?')}")
     lines.append(f"`judge rubrics NAME` shows one; add {arg('copy', 'DIR')} to start your own from it.")
     return Result(rows, text="\n".join(lines))
+
+
+def _info(name: str) -> ScorerInfo:
+    return _built_in_info(name) or _build(name).info
+
+
+def _line(row: Json) -> str:
+    return f"  {row['name']:<21} {'*' if row['asks_judge'] else ' '} {row['about']}"
+
+
+def proposal(dataset: Dataset) -> list[str]:
+    """The lines of a message that names the measures which fit these records. Raises InputError if none can."""
+    dataset.require(["response"], "every measure")
+    fits = registry.catalogue()["fits"]
+    infos = {
+        name: _info(name) for name in [name for name in fits if all(map(dataset.has, fits[name]))][:_PROPOSED]
+    }
+    fields = ", ".join(dict.fromkeys(["response", *(field for name in infos for field in fits[name])]))
+    return [
+        f"Name a measure, as in {arg('rubrics', next(iter(infos)))}. These fit records with {fields}:",
+        *(_line({"name": name, "about": i.about, "asks_judge": i.asks_judge}) for name, i in infos.items()),
+        f"{_ASKS.format(arg('model'))} `judge rubrics` lists all the measures.",
+    ]
 
 
 def _describe(name: registry.Named) -> Result:
@@ -203,6 +230,8 @@ def _write_copy(scorer: JudgedScorer | ProtocolScorer, folder: Path) -> Result:
         keys["options"] = rubric.options
     if (votes := len(scorer.voting.numbers)) != rubric.front.votes:
         keys["votes"] = votes
+    if rubric.front.examples:
+        keys["examples"] = relative(Path(rubric.front.examples), folder)
     if rubric.schema:
         keys["schema"] = schema.name
         texts[schema] = json.dumps(rubric.schema.json, indent=2, ensure_ascii=False)

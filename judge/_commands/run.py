@@ -6,13 +6,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Unpack, overload
+from typing import Any, Literal, Unpack, cast, overload
 
 from judge._commands.arguments import config_of, grouping_of, judges_of, selection_of
 from judge._commands.checking import checked, listed, several
 from judge._commands.finished_run import Destination, Run
 from judge._commands.model import no_model
 from judge._commands.recorder import RunRecorder
+from judge._commands.rubrics import proposal
+from judge._commands.saved import SavedMeasures, with_saved
 from judge._commands.waiting import wait_for
 from judge._core import InputError, Record, Stopped, arg, log, suggest
 from judge._core.times import PERIODS
@@ -46,17 +48,25 @@ from judge._scores.summary import with_levels
 
 @overload
 def run(
-    records: Any, rubrics: Rubrics, *, dry_run: Literal[False] = False, **options: Unpack[RunOptions]
+    records: Any = None,
+    rubrics: Rubrics = None,
+    *,
+    dry_run: Literal[False] = False,
+    **options: Unpack[RunOptions],
 ) -> Run: ...
 @overload
-def run(records: Any, rubrics: Rubrics, *, dry_run: Literal[True], **options: Unpack[RunOptions]) -> Plan: ...
+def run(
+    records: Any = None, rubrics: Rubrics = None, *, dry_run: Literal[True], **options: Unpack[RunOptions]
+) -> Plan: ...
 @overload
-def run(records: Any, rubrics: Rubrics, *, dry_run: bool, **options: Unpack[RunOptions]) -> Run | Plan: ...
+def run(
+    records: Any = None, rubrics: Rubrics = None, *, dry_run: bool, **options: Unpack[RunOptions]
+) -> Run | Plan: ...
 @checked
 def run(
-    records: Any, rubrics: Rubrics, *, dry_run: DryRun = False, **options: Unpack[RunOptions]
+    records: Any = None, rubrics: Rubrics = None, *, dry_run: DryRun = False, **options: Unpack[RunOptions]
 ) -> Run | Plan:
-    """Scores each record by each rubric, and gives the run. It also works inside a running event loop.
+    """Scores each record by each measure, and gives the run. It also works inside a running event loop.
 
     A failed judgment is counted, not raised.
 
@@ -75,25 +85,32 @@ def run(
 
 @overload
 async def arun(
-    records: Any, rubrics: Rubrics, *, dry_run: Literal[False] = False, **options: Unpack[RunOptions]
+    records: Any = None,
+    rubrics: Rubrics = None,
+    *,
+    dry_run: Literal[False] = False,
+    **options: Unpack[RunOptions],
 ) -> Run: ...
 @overload
 async def arun(
-    records: Any, rubrics: Rubrics, *, dry_run: Literal[True], **options: Unpack[RunOptions]
+    records: Any = None, rubrics: Rubrics = None, *, dry_run: Literal[True], **options: Unpack[RunOptions]
 ) -> Plan: ...
 @overload
 async def arun(
-    records: Any, rubrics: Rubrics, *, dry_run: bool, **options: Unpack[RunOptions]
+    records: Any = None, rubrics: Rubrics = None, *, dry_run: bool, **options: Unpack[RunOptions]
 ) -> Run | Plan: ...
 @checked
 async def arun(
-    records: Any, rubrics: Rubrics, *, dry_run: DryRun = False, **options: Unpack[RunOptions]
+    records: Any = None, rubrics: Rubrics = None, *, dry_run: DryRun = False, **options: Unpack[RunOptions]
 ) -> Run | Plan:
     """`run`, for code that is already async.
 
     Args:
         records: As for `run`.
     """
+    given = with_saved({"records": records, "rubrics": rubrics, "dry_run": dry_run or None, **options})
+    records, rubrics, dry_run = (given.pop(name, None) for name in ("records", "rubrics", "dry_run"))
+    options = cast(RunOptions, given)
     if dry_run:
         return await _plan(records, rubrics, options)
     destination = Destination(options.get("output"))
@@ -171,7 +188,7 @@ def suite_of(rubrics: Any, setup: Setup, allowed: Collection[str]) -> Suite:
     """Raises InputError for a rubric that is bad, or that lacks its judge."""
     named = [each if callable(each) else str(each) for each in listed(rubrics)]
     if not named:
-        raise InputError(f"Name a rubric, as in {arg('rubrics', 'h-score')}. `judge rubrics` lists them.")
+        raise InputError(f"Name a measure, as in {arg('rubrics', 'cot-flag')}. `judge rubrics` lists them.")
     suite = Suite(build_all([each for n, each in enumerate(named) if each not in named[:n]], setup), allowed)
     for info in suite.infos:
         if info.asks_judge and not setup.judges.models:
@@ -183,7 +200,13 @@ def suite_of(rubrics: Any, setup: Setup, allowed: Collection[str]) -> Suite:
 def _job(records: Any, rubrics: Any, options: RunOptions, config: ClientConfig) -> Iterator[_Job]:
     grouping = with_levels(grouping_of(options), several(options.get("levels")))
     selection = selection_of(options, name_files="file" in (*grouping.by, grouping.cluster))
-    setup = Setup(judges_of(options), RubricFiles(downloads=config.downloads), dry_run=config.dry_run)
+    if not listed(rubrics) and records is not None:
+        with read(records, selection) as dataset:
+            raise InputError(*proposal(dataset))
+    start = rubrics.start if isinstance(rubrics, SavedMeasures) else None
+    setup = Setup(
+        judges_of(options), RubricFiles(downloads=config.downloads, start=start), dry_run=config.dry_run
+    )
     suite = suite_of(rubrics, setup, selection.allowed)
     selection = replace(selection, columns=next((info.columns for info in suite.infos if info.columns), ()))
     prepare = partial(suite.prepare, named=named_fields(grouping))
@@ -231,7 +254,7 @@ def _require_fields(dataset: Dataset, suite: Suite, grouping: Grouping) -> None:
     named = [
         (stored, argument) for name, argument in named if (stored := _stored_field(name, dataset, flagging))
     ]
-    needs = [(names, f"rubric {info.name}") for info in suite.infos for names in info.needs]
+    needs = [(names, f"the measure {info.name}") for info in suite.infos for names in info.needs]
     dataset.require_all([*(([name], arg(argument)) for name, argument in named if name != "id"), *needs])
 
 
@@ -243,7 +266,7 @@ def _stored_field(name: str, dataset: Dataset, flagging: list[str]) -> str | Non
     if part == FLAG and not dataset.has(base):
         if measure_called(base, list(dict.fromkeys(flagging))) is None:
             raise InputError(
-                f"`{name}`: this run has no one rubric `{base}` that flags records. {suggest(base, flagging)}"
+                f"`{name}`: this run has no one measure `{base}` that flags records. {suggest(base, flagging)}"
             )
         return None
     results = (result_of(record, {}) for record in dataset)

@@ -23,6 +23,7 @@ from judge._records.join_tables import JOINED
 from judge._records.paths import find_column, follow
 from judge._runs import StoredRun
 from judge._runs.spec import Grouping
+from judge._scorers.judged.examples import example_key
 from judge._scores.runs import Runs, results_of
 from judge._scores.scores import Key, Scores, named_fields
 from judge._scores.where import Where
@@ -280,6 +281,7 @@ class Labels:
         source: What is joined and mapped, to find them.
         grouping: As for `Scores`.
         keys: As for `Scores`.
+        judged: The runs whose judges are being checked. Their few-shot examples are left out.
     """
 
     def __init__(
@@ -289,9 +291,13 @@ class Labels:
         source: Selection,
         grouping: Grouping,
         keys: Mapping[str, Key] | None = None,
+        judged: Runs | None = None,
     ) -> None:
         [self.stored], [self.spec] = runs.values(), runs.specs.values()
         sources = LabelSources(self.stored, labels, source)
+        specs = judged.specs.values() if judged else ()
+        self._examples = {key for spec in specs for scorer in spec.scorers for key in scorer.examples}
+        self.examples_left_out = 0
         self.scores = Scores.load(
             runs,
             self.spec.measures,
@@ -300,12 +306,14 @@ class Labels:
             read=lambda _: sources.results(runs.where),
             verbatim=[rater.column for rater in sources.raters],
             keys=keys,
+            drops=self._is_example if self._examples else None,
         )
         sources.refuse_unfilled()
         self._raters = sources.raters
         used = {rater.label for rater in self._raters if any(self.scores.labels(rater.column))}
         if not used:
             kept = f" with {runs.where}" if runs.where else ""
+            kept += ", other than the judge's own examples," if self.examples_left_out else ""
             raise InputError(
                 f"No record of {self.stored.folder}{kept} has a label in {sources.columns_named}. Fill in that column, "
                 f"or draw records to label with {arg('sample', 100)} and {arg('output', 'labels.csv')}."
@@ -317,6 +325,14 @@ class Labels:
             log.info("%s", f"{arg('label')}: {named} count as different people. The last settles a tie.")
         self._asked = list(dict.fromkeys(rater.question for rater in self._raters if rater.question))
         self._truths: dict[str | None, Truth] = {}
+
+    def _is_example(self, result: ResultRow) -> bool:
+        images = result.get("images")
+        keys = (
+            example_key(result["record"], shown) for shown in ((), images if isinstance(images, list) else ())
+        )
+        self.examples_left_out += (is_one := not self._examples.isdisjoint(keys))
+        return is_one
 
     def truth(self, measure: Measure) -> Truth | None:
         """The raters' labels on the question that this measure asks, merged; None if they are about others."""

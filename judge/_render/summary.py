@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from judge._core import Measure, Metric
+from judge._core import FLAG_TRUE, RATE, Measure, Metric
+from judge._core.errors import printable
 from judge._core.rows import Row
 from judge._core.text import STUB_LABEL, counted, excerpt, group_label, number
 from judge._render.grid import Grid
@@ -112,6 +113,35 @@ def remarks(rows: Sequence[Row], measure: Measure) -> list[str]:
         "leave failed records out."
     )
     return [said, *measure.notes] if count else list(measure.notes)
+
+
+def opening(summary: Summary) -> Iterator[str]:
+    """A plain sentence for each measure: how many answers it flagged, or else its first figure.
+
+    A benchmark's figure is its paper's, and is given for each system.
+    """
+    each_system = summary.pooling["rows"] if summary.pooling else []
+    for measure in (measure for measure in summary.measures if measure.judge is None):
+        rows = [row for row in each_system if row["rubric"] == measure.name]
+        rows = rows or [row for row in summary.overall if row["rubric"] == measure.name]
+        metric = min(measure.metrics, key=lambda each: (not each.official, each.numbers != RATE.numbers))
+        yield from (_sentence(measure, metric, row) for row in rows if row["metric"] == metric.name)
+
+
+def _sentence(measure: Measure, metric: Metric, row: Row) -> str:
+    whose = "".join(f" of {excerpt(group_label(name))}" for name in row["group"].values())
+    answers = counted(row["n"], "pair" if measure.role == "preference" else "answer") + whose
+    if row["value"] is not None and metric.numbers == RATE.numbers and not metric.official:
+        count = round(row["value"] * row["n"])
+        said = f"{count:,} of {answers} {'was' if count == 1 else 'were'} flagged by {measure.brief}"
+        if measure.words or measure.flag_rule not in (FLAG_TRUE, None):
+            said += f", for {measure.flag_means}"
+    else:
+        value = "unknown" if row["value"] is None else number(row["value"], measure.digits_of(metric))
+        said = f"{measure.brief}: {metric.name} is {value}, with {answers} scored"
+    missing = {"failed": row["failed"], "skipped": row["skipped"]}
+    said += "".join(f"; {count:,} more {how}" for how, count in missing.items() if count)
+    return printable(f"{said} ({STUB_LABEL})." if measure.is_stub else f"{said}.")
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,6 @@ def built_in_rubrics() -> list[str]:
     return [name for folder in folders for name in sorted(path.stem for path in folder.glob("*.jinja"))]
 
 
-def _path(name: str) -> Path:
-    return ASSETS / name.removeprefix(BUILT_IN) if name.startswith(BUILT_IN) else Path(name).expanduser()
-
-
 class RubricFiles:
     """Text files by name: a path, or `built-in:prompts/NAME.jinja`."""
 
@@ -33,16 +29,25 @@ class RubricFiles:
         stored: dict[str, str] | None = None,
         inherits_blocks: bool = True,
         downloads: Downloads | None = None,
+        start: Path | None = None,
     ) -> None:
         self.downloads = downloads or Downloads()
+        self.start = start or Path()
+        """The folder from which relative paths start."""
         self.texts = dict(stored or {})
         self.sealed = stored is not None
         """True for a run folder's copies. Then nothing else is read, and nothing is imported."""
         self.inherits_blocks = inherits_blocks
         """False for a run of the first release, in which a template replaced all of the one that it extended."""
 
+    def path(self, name: str) -> Path:
+        """Where the file of that name is."""
+        if name.startswith(BUILT_IN):
+            return ASSETS / name.removeprefix(BUILT_IN)
+        return self.start / Path(name).expanduser()
+
     def exists(self, name: str) -> bool:
-        return name in self.texts or (not self.sealed and _path(name).is_file())
+        return name in self.texts or (not self.sealed and self.path(name).is_file())
 
     def has_built_in(self, rubric: str) -> bool:
         return "/" not in rubric and self.built_in(rubric) is not None
@@ -56,7 +61,7 @@ class RubricFiles:
             if self.sealed:
                 raise InputError(f"{name}: the run folder holds no copy of this file. Is run.json whole?")
             try:
-                text = decode(_path(name).read_bytes(), name)
+                text = decode(self.path(name).read_bytes(), name)
             except OSError as error:
                 raise InputError(f"{name}: {error.strerror}. Check the path.") from None
             self.texts[name] = text.replace("\r\n", "\n")

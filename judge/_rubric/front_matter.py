@@ -127,6 +127,8 @@ class FrontMatter(Criterion):
     of: Literal["response", "reference"] = _key('"response" or "reference"', "response")
     """Whose sentences `scorer = "sentences"` checks. For the reference's, the value is the share that are supported,
     and the best of several references counts."""
+    examples: StrictStr | None = _key("text in quotes")
+    """A file of labelled records beside the rubric. Each is shown to the judge with its verdict, before the record."""
     controls: Literal["judge", "skip"] = _key('"judge" or "skip"', "judge")
     """With `"skip"`, records whose `control` is true are left out."""
     empty_context: Literal["missing", "judge"] = _key('"missing" or "judge"', "missing")

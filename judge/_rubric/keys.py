@@ -43,7 +43,7 @@ def checked(keys: Json, source: RubricSource) -> FrontMatter:
 
 
 def with_options(front: FrontMatter, ref: ScorerRef) -> FrontMatter:
-    """A rubric's own option called `flag`, `better` or `images` is only that."""
+    """A rubric's own option called `flag`, `better`, `examples` or `images` is only that."""
     keys: Json = {}
     if "threshold" in ref.options:
         keys["threshold"] = ref.number("threshold")
@@ -52,6 +52,8 @@ def with_options(front: FrontMatter, ref: ScorerRef) -> FrontMatter:
         keys["flag"] = str(flag) if isinstance(flag, FlagRule) else flag
     if "better" in ref.options and "better" not in front.options:
         keys["better"] = ref.better()
+    if "examples" in ref.options and "examples" not in front.options:
+        keys["examples"] = ref.options["examples"]
     if "images" in ref.options and "images" not in front.options and front.images in OPTIONAL_IMAGES:
         keys["images"] = ref.choice("images", ("never", *OPTIONAL_IMAGES))
     return front.with_keys(keys) if keys else front

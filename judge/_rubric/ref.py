@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import PurePath
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
 
 from judge._core import Direction, FlagRule, InputError, arg, suggest
 
@@ -45,9 +45,11 @@ class ScorerRef:
     text: str
     target: str
     options: dict[str, str]
+    start: Path = field(default_factory=Path)
+    """The folder from which its relative paths start."""
 
     @classmethod
-    def parse(cls, text: str) -> ScorerRef:
+    def parse(cls, text: str, start: Path | None = None) -> ScorerRef:
         target, rest = _split(text)
         options: dict[str, str] = {}
         for pair in rest.split(",")[1:]:
@@ -59,7 +61,7 @@ class ScorerRef:
             if key in options:
                 raise InputError(f"{arg('rubrics', text)}: the option `{key}` is given twice. Keep one.")
             options[key] = value
-        return cls(text, target.strip(), options)
+        return cls(text, target.strip(), options, start or Path())
 
     @property
     def is_file(self) -> bool:
@@ -91,8 +93,13 @@ class ScorerRef:
     def allow(self, *known: str) -> None:
         for key in self.options:
             if key not in known:
-                advice = suggest(key, known) if known else "This rubric takes none."
+                advice = suggest(key, known) if known else "This measure takes none."
                 raise self.error(f"unknown option `{key}`. {advice}")
+
+    def path(self, key: str) -> str | None:
+        """The file or folder that an option names."""
+        named = self.options.get(key)
+        return named and str(self.start / Path(named).expanduser())
 
     def number(self, key: str) -> float | None:
         if key not in self.options:

@@ -35,6 +35,7 @@ _NOT_RULES = (
     "description",
     "also_called",
     "schema",
+    "examples",
     "params",
     "votes",
     "temperature",
@@ -92,7 +93,9 @@ class Rubric:
             own = f"{error.criterion}.{error.key}"
             raise source.error(own if own in source.places else error.key, str(error)) from None
         self._parser = logprobs.LogprobParser(parser, front.logprobs == "first") if front.logprobs else parser
-        self.scales = parser.scales
+        self.scales, self.write_reply = parser.scales, self._parser.write_reply
+        self.examples: list[Message] = []
+        """The turns of those in its file of `examples`, which come before the record."""
         if front.if_exact is not None and any(
             front.if_exact not in own.values for own in self.scales.values()
         ):
@@ -132,6 +135,7 @@ class Rubric:
         """Two hashes: of what the judge reads, and of how its reply becomes a score."""
         templates = [text.strip("\n") for text in self.template.layers]
         templates += [text.sha256 for text in self.protocol.texts.values()]
+        templates += [turn.text + "".join(image.digest for image in turn.images) for turn in self.examples]
         prompt = _short_hash([*templates, self.schema.json if self.schema else None], 8)
         rules = {key: value for key, value in self.front.stated().items() if key not in _NOT_RULES}
         rules |= {key: value for key, value in self._protocol_keys.items() if key != "collect"}
@@ -179,8 +183,9 @@ class Rubric:
         if images:
             place = last_user_turn(messages)
             messages[place] = replace(messages[place], images=images)
+        messages[-1:-1] = self.examples
         schema = self.schema.json if self.schema else None
-        write_reply = self._parser.write_reply
+        write_reply = self.write_reply
         if schema and self.front.scorer == "sentences":  # a valid reply depends on the response
             [name] = self.criteria
             write_reply = partial(sentences.write_reply, schema, name, as_text(values[self.front.of]))

@@ -57,6 +57,8 @@ def _read(file: str, files: RubricFiles, seen: tuple[str, ...]) -> RubricSource:
             raise InputError(f"{places['pattern']}: a reply is read by `schema` or by `pattern`. Keep one.")
         candidates = [_beside(file, keys["schema"]), f"{BUILT_IN}schemas/{keys['schema']}"]
         keys["schema"] = next(filter(files.exists, candidates), candidates[0])
+    if "examples" in keys:
+        keys["examples"] = _beside(file, keys["examples"])
     if "extends" not in keys:
         return RubricSource(file, keys, places, templates)
     target = keys.pop("extends")

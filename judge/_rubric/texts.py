@@ -26,7 +26,7 @@ class Texts:
     def repository(self) -> Repository:
         source, ref = self._protocol.source, self._ref
         assert source is not None
-        checkout = ref.options.get("source")
+        checkout = ref.path("source")
         return Repository(
             source.repository, source.commit, source.licence, self._files.downloads, checkout, ref.target
         )

@@ -90,6 +90,6 @@ class Costs:
             if (dollars := ledger.dollars({account: ledger.paid[account]})) is None:
                 return None, "the server did not report the tokens of every reply"
             total += dollars / (self._stored.manifest["records"] - unanswered[account[0]])
-        notes = ["it covers all the rubrics of its run"] * (len(self._askers) > 1)
+        notes = ["it covers all the measures of its run"] * (len(self._askers) > 1)
         notes += ["it is at the price of batches"] * any(tier == BATCH for _, tier in accounts)
         return steady(1000 * total), ", and ".join(notes) or None

@@ -64,6 +64,8 @@ class ScorerInfo:
     """True if control items, whose target is there, must stay out of its figures."""
     reads_errors: bool = False
     """True if it has its own rule for a response that is an error message. The others skip that record."""
+    examples: tuple[str, ...] = ()
+    """The key of each record that its judge is shown with the answer, and on which it so cannot be checked."""
     is_users_code: bool = False
     """True if a run folder cannot rebuild it."""
 

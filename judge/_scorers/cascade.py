@@ -35,7 +35,7 @@ class Cascade:
         measure = own.measures[0]
         if len(own.keys) > 1 or not measure.flag_rule or own.after or own.makes_pairs:
             raise ref.error(
-                "only a rubric that gives each record one flag of its own can follow in a cascade."
+                "only a measure that gives each record one flag of its own can follow in a cascade."
             )
         if (scale := self._first.scale) and (self._band[0] > scale[1] or self._band[1] < scale[0]):
             raise ref.error(
@@ -109,7 +109,7 @@ def _band(ref: ScorerRef) -> tuple[float, float]:
         case [float() as low, float() as high] if low <= high:
             return low, high
     raise ref.error(
-        "a cascade needs `band`, the first scorer's values that are doubtful, with the lower end first, as in "
+        "a cascade needs `band`, the first measure's values that are doubtful, with the lower end first, as in "
         "band=0.3:0.7. `judge cascade` proposes one."
     )
 
@@ -123,7 +123,7 @@ def _first(ref: ScorerRef, setup: Setup) -> Measure:
     name = ref.options[FIRST]
     if name not in known:
         advice = suggest(name, known) if known else f"Add it with {arg('rubrics', name)}."
-        raise ref.error(f"this run has no other rubric `{name}` that flags records. {advice}")
+        raise ref.error(f"this run has no other measure `{name}` that flags records. {advice}")
     if len(known[name]) > 1:
-        raise ref.error(f"this run has several rubrics called `{name}`. Keep one.")
+        raise ref.error(f"this run has several measures called `{name}`. Keep one.")
     return known[name][0]

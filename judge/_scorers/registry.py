@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from judge._core import InputError, suggest
@@ -52,6 +55,12 @@ def built_in_names() -> list[str]:
     return [*built_in_rubrics(), *_BUILT_IN]
 
 
+@cache
+def catalogue() -> dict[str, dict[str, list[str]]]:
+    """The built-in measures under `jobs`, and under `fits` the fields for which one is proposed."""
+    return tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text(encoding="utf-8"))
+
+
 def built_in(name: str) -> BuiltIn | None:
     """The class of a built-in scorer that is no rubric."""
     if name not in _BUILT_IN:
@@ -65,7 +74,7 @@ def build(named: Named, setup: Setup) -> Scorer:
     if callable(named):
         own = declared(named)
         return FunctionScorer(ScorerRef(own.name, own.name, {}), setup, own)
-    ref = ScorerRef.parse(os.fspath(named))
+    ref = ScorerRef.parse(os.fspath(named), setup.files.start)
     if cascade.FIRST in ref.options:
         return cascade.Cascade(ref, setup, build(cascade.without_cascade(ref), setup))
     if kind := built_in(ref.target):
@@ -74,7 +83,7 @@ def build(named: Named, setup: Setup) -> Scorer:
         rubric = Rubric(ref, setup.files, setup.judges.max_tokens)
         return ProtocolScorer(ref, setup, rubric) if rubric.is_protocol else JudgedScorer(ref, setup, rubric)
     if setup.files.sealed:
-        raise ref.error("the run folder holds no such rubric. Is run.json whole?")
+        raise ref.error("the run folder holds no such measure. Is run.json whole?")
     return FunctionScorer(ref, setup, _users_code(ref))
 
 
@@ -86,10 +95,10 @@ def _users_code(ref: ScorerRef) -> Declared[..., Any]:
     for name in built_in_rubrics():
         others = read_source(ScorerRef.parse(name), RubricFiles()).keys.get("also_called", ())
         if snake_case(ref.target).removesuffix("_metric") in others:
-            raise ref.error(f"there is no such rubric. What other tools call so is `{name}` here.")
+            raise ref.error(f"there is no such measure. What other tools call so is `{name}` here.")
     known = [*built_in_names(), *loading.installed()]
     raise ref.error(
-        f"there is no such rubric. A file's name ends in .jinja, and a question in ?. {suggest(ref.target, known)}"
+        f"there is no such measure. A file's name ends in .jinja, and a question in ?. {suggest(ref.target, known)}"
     )
 
 
@@ -102,7 +111,7 @@ def build_all(named: Sequence[Named], setup: Setup) -> list[Scorer]:
     for scorer in scorers:
         for name in {scorer.info.name, *scorer.info.keys}:
             if name in taken:
-                raise InputError(f"Another rubric is also called `{name}`. Rename one file or function.")
+                raise InputError(f"Another measure is also called `{name}`. Rename one file or function.")
             taken.add(name)
     return scorers
 

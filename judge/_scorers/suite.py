@@ -76,7 +76,7 @@ class Suite:
         first = [info for info in self.infos if not info.after]
         if len(first) > 1 and (pairing := next((info for info in first if info.makes_pairs), None)):
             raise InputError(
-                f"{pairing.name} turns the records into pairs, so another rubric would count some twice and some "
+                f"{pairing.name} turns the records into pairs, so another measure would count some twice and some "
                 "not at all. Give it a run of its own."
             )
         if dataset.has("control"):

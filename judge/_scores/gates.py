@@ -114,10 +114,10 @@ class Gate:
             )
         named = {name: measure for measure in measures for name in measure.names}
         if not found["rubric"] and len(measures) > 1:
-            raise wrong(f"say which rubric, like '{measures[0].brief}:{text}'.")
+            raise wrong(f"say which measure, like '{measures[0].brief}:{text}'.")
         rubric, name = (found["rubric"] or measures[0].name).strip(), found["metric"]
         if rubric not in named:
-            raise wrong(f"the run has no rubric `{rubric}`. {suggest(rubric, named)}")
+            raise wrong(f"the run has no measure `{rubric}`. {suggest(rubric, named)}")
         measure = named[rubric]
         metrics = {metric.name: metric for metric in measure.metrics}
         if name not in metrics and (name not in _COUNTS or found["end"]):

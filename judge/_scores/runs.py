@@ -138,11 +138,11 @@ class Runs(dict[str, StoredRun]):
                 f"{run} has {', '.join(m.name for m in spec.measures)}" for run, spec in self.specs.items()
             )
             raise InputError(
-                f"The runs have no rubric in common: {'; '.join(listed)}. Judge them by the same rubrics, or set "
+                f"The runs have no measure in common: {'; '.join(listed)}. Judge them by the same measures, or set "
                 "them side by side with `judge report --baseline NAME` or `judge report --system system`."
             )
         if left := [measure.name for measure in self.measures if measure not in shared]:
-            log.warning("The runs' rubrics differ; only some have %s, which is left out.", ", ".join(left))
+            log.warning("The runs' measures differ; only some have %s, which is left out.", ", ".join(left))
         self.refuse_other_scales(shared)
         return shared
 
@@ -156,11 +156,11 @@ class Runs(dict[str, StoredRun]):
                 if len(set(said.values())) > 1:
                     listed = "; ".join(f"in {run} it {text}" for run, text in said.items())
                     raise InputError(
-                        f"The runs mean different things by {measure.name}: {listed}. Judge them by the same rubric."
+                        f"The runs mean different things by {measure.name}: {listed}. Judge them by the same measure."
                     )
 
     def refuse_unlike(self, measures: Sequence[Measure]) -> None:
-        """Figures are set against each other, or pooled, only if the same rubric and judge gave them."""
+        """Figures are set against each other, or pooled, only if the same measure and judge gave them."""
         if OTHER_JUDGES in self.allowed:
             return
         seen: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)

@@ -34,7 +34,7 @@ SYSTEMS = ("system", "baseline_system")
 _CLUSTERED_BY = ("id", "image", DATASET, "question", "context")
 _IMAGE, _QUESTION, _NAMED = "\0image", "\0question", "\0cluster"
 """The digests that make clusters, under names that no field has."""
-_ABSENT = score_row(Score.skipped("its run has no such rubric"))
+_ABSENT = score_row(Score.skipped("its run has no such measure"))
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -127,6 +127,7 @@ class Scores:
         *,
         required: Sequence[str] | None = None,
         read: Callable[[StoredRun], Iterable[ResultRow]] = results_of,
+        drops: Callable[[ResultRow], bool] | None = None,
         **kept: Any,
     ) -> Scores:
         """Reads each run once, and keeps the records that `runs.where` does.
@@ -137,6 +138,7 @@ class Scores:
             grouping: As for `Scores`.
             required: The fields that some record of each run must have. The default is those of the grouping.
             read: Gives a run's results, for a caller that joins something to them.
+            drops: Says which results do not count.
             kept: `fields`, `verbatim` and `keys`, as for `Scores`.
         """
         scores, search = cls(measures, grouping, **kept), runs.search()
@@ -148,7 +150,7 @@ class Scores:
             for line, result in enumerate(read(run), 1):
                 runs.name_in(result, name)
                 unseen.add(result)
-                if search.keeps(result):
+                if search.keeps(result) and not (drops and drops(result)):
                     result["scores"] |= absent
                     try:
                         scores.add(result)

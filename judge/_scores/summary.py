@@ -50,13 +50,13 @@ class Choice:
         """The measures with just those metrics. Raises InputError for a name or a cut that fits none."""
         for cut in self.at_least:
             if not any(_spans(measure, cut) for measure in measures):
-                raise InputError(f"{arg('at_least')} {cut:g} is off the scale of every rubric in this run.")
+                raise InputError(f"{arg('at_least')} {cut:g} is off the scale of every measure in this run.")
         widened = [replace(m, metrics=(*m.metrics, *self._shares(m))) for m in measures]
         known = [name for m in widened for metric in m.metrics for name in names_of_metric(m, metric)]
         for name in self.only:
             if name not in known:
                 raise InputError(
-                    f"{arg('only', name)}: no such rubric or metric. {suggest(name, dict.fromkeys(known))}"
+                    f"{arg('only', name)}: no such measure or metric. {suggest(name, dict.fromkeys(known))}"
                 )
         kept = [replace(m, metrics=tuple(x for x in m.metrics if self._shows(m, x))) for m in widened]
         return [measure for measure in kept if measure.metrics]

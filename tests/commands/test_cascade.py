@@ -48,7 +48,7 @@ def test_a_dry_run_gives_the_most_that_it_can_cost(cli):
 @pytest.mark.parametrize(
     ("rubrics", "said"),
     [
-        ([CASCADE], "no other rubric `column`"),
+        ([CASCADE], "no other measure `column`"),
         ([CHEAP, "cot-flag,cascade=column"], "needs `band`"),
         ([CHEAP, "cot-flag,cascade=column,band=0.7:0.3"], "lower end first"),
         (["degenerate", "cot-flag,cascade=degenerate,band=30:70"], "from 0 to 1"),

@@ -308,7 +308,7 @@ def test_mistakes_are_errors_and_a_missing_field_is_a_failed_score(serve, monkey
         for record, rubrics, said in [
             ("text", "h-score", "A record is a dict"),
             ({}, "h-scor", "Did you mean `h-score`"),
-            ({}, [], "Name a rubric"),
+            ({}, [], "judge rubrics"),
             ({}, "cider", "Use judge.run"),
         ]:
             with pytest.raises(judge.InputError, match=said):

@@ -91,7 +91,7 @@ def test_rubrics_of_different_names(cli):
     scored(cli, "new", {2}, other, "y")
     assert changes(cli.rows("diff", "old", "new")) == {"1": "cleared", "2": "flagged"}
     cli.run([{"id": i, "x": i, "y": 1} for i in range(2)], "-r", "column,name=x", "-r", other, output="both")
-    assert "no rubric in common" in cli("diff", "old", "both", code=2).err
+    assert "in common" in cli("diff", "old", "both", code=2).err
     assert changes(cli.rows("diff", "old", "both", "-r", FLAGS, "-r", other)) == {"0": "flagged"}
     assert changes(cli.rows("diff", "both", "-r", "column,name=x", "-r", other)) == {"0": "higher"}
     assert "Give the old run and the new" in cli("diff", "both", code=2).err

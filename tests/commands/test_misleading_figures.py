@@ -59,7 +59,7 @@ def test_the_whole_is_told_apart_from_a_blank_group_and_one_named_all(cli):
     out = cli.run(
         [{"g": g, "x": x} for g in ("", "all", "(blank)") for x in (1, 2)], "-r", X, "--by", "g"
     ).out
-    assert [line.split()[0] for line in out.splitlines() if "1.500" in line] == [
+    assert [line.split()[0] for line in out.splitlines()[1:] if "1.500" in line] == [
         '"(blank)"',
         '"all"',
         "(blank)",

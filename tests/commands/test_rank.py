@@ -84,7 +84,7 @@ def test_only_chooses_the_metric_and_a_formula_is_resampled(cli):
     new, old, _ = cli.rows("rank", "run", "--only", "pope:f1")
     assert [new["value"], old["value"]] == approx([f1_score(labels, said[s]) for s in ("new", "old")])
     assert (new["metric"], new["rank_high"]) == ("f1", 1) and old["low"] < old["value"] < old["high"]
-    assert "no such rubric or metric" in cli("rank", "run", "--only", "f2", code=2).err
+    assert "no such measure" in cli("rank", "run", "--only", "f2", code=2).err
 
 
 def test_severity_rests_on_each_systems_own_flagged_records(cli):

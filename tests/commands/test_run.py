@@ -169,7 +169,7 @@ def test_the_stub_is_labelled_wherever_its_scores_appear(cli):
         (["-r", "h-score,share=1"], "below 1"),
         (["-r", "caption-accuracy"], "image"),
         (["-r", "column"], "column,name="),
-        ([], "Name a rubric"),
+        ([], "judge rubrics"),
         ([*H, "--by", "level"], "--by"),
         ([*H, "--cluster", "scene"], "--cluster"),
         ([*H, "--votes", "0"], "--votes"),

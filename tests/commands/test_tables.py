@@ -124,7 +124,7 @@ def test_runs_with_different_rubrics_make_one_table(cli):
         (FLAG, "coco"),
     }
     assert sum("difference" in row for row in rows) == 6
-    assert "no rubric in common" in cli("report", "a", "b", code=2).err
+    assert "in common" in cli("report", "a", "b", code=2).err
 
 
 def test_a_system_that_lacks_a_data_set_has_no_macro_figure(cli):

@@ -97,8 +97,8 @@ def refreshed(shown, printed):
     for number, stretch in enumerate(stretches):
         last = number == len(stretches) - 1
         if stretch or len(stretches) == 1:
-            start = _likest(stretch, real, at) if number else 0
-            at = len(real) if last else start + len(stretch)
+            likest = _likest(stretch, real, at)
+            start, at = likest if number else 0, len(real) if last else likest + len(stretch)
             cut = [line for line in stretch if line.endswith(GAP)]
             kept += [next((short for short in cut if _same(short, line)), line) for line in real[start:at]]
         kept += [] if last else [GAP]

@@ -23,6 +23,7 @@ from judge._commands.finished_run import RunsLike, gated, named_runs
 from judge._core import Estimate, InputError, Measure, Metric, arg, as_text, log
 from judge._core.measure import told_apart
 from judge._core.rows import ResultRow
+from judge._core.text import counted
 from judge._json import Json
 from judge._labels.label import Label
 from judge._labels.labels import Labels, Truth
@@ -98,11 +99,13 @@ def _checked(
     grouping, are_several = grouping_of(options), len(runs) > 1
     grouping = replace(grouping, by=()) if grouping.by == ("none",) else grouping
     everyone: list[Judge] = []
+    examples = 0
     for name, stored in runs.items():
         one = Runs({name: stored}, runs.where)
         read = Labels(
-            one, labels, source, one.clustered(grouping), {ANSWER: answer_of} if are_several else None
+            one, labels, source, one.clustered(grouping), {ANSWER: answer_of} if are_several else None, runs
         )
+        examples = max(examples, read.examples_left_out)
         everyone += _judges(name if are_several else None, read, options)
     contests = side_by_side(everyone)
     people = [row for contest in contests for row in among_people(contest)]
@@ -119,6 +122,10 @@ def _checked(
 
     clusters = " or ".join(sorted(filter(None, {judge.subject.scores.clustered_by() for judge in everyone})))
     footer = [f"Only records with {runs.where}."] * bool(runs.where)
+    if examples:
+        footer.append(
+            f"{counted(examples, 'record is', 'records are')} left out, which a judge saw as examples."
+        )
     footer.append(f"Intervals are 95%{f', clustered by {clusters}' if clusters else ''}.")
     details = {key: rows for key, rows in (("people", people), ("needed", needed)) if rows}
     checks = [check for text in several(options.get("gate")) for check in _checks(text, everyone, options)]

@@ -78,7 +78,7 @@ class _Auditor:
         if judged and not refs:
             raise InputError(f"An audit does not probe a cascade. Audit a run of {judged[0].stem} alone.")
         if not refs:
-            raise InputError(f"No rubric of {stored.folder} asks a model, so there is no judge to audit.")
+            raise InputError(f"No measure of {stored.folder} asks a model, so there is no judge to audit.")
         judges, self._config = settings_for(stored, own.judges, options, dry_run)
         self._same_judge = replace(judges, max_tokens=own.judges.max_tokens) == own.judges
         self._served = stored.manifest["served"]

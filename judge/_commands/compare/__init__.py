@@ -125,7 +125,7 @@ def _chooser(scores: Scores, name: str | None) -> Columns | None:
         return next((columns for columns in scores.columns if columns.measure.role == "best_of"), None)
     named = {own: columns for columns in scores.columns for own in columns.measure.names}
     if name not in named:
-        raise InputError(f"{arg('best_of', name)}: there is no such rubric here. {suggest(name, named)}")
+        raise InputError(f"{arg('best_of', name)}: there is no such measure here. {suggest(name, named)}")
     return named[name]
 
 

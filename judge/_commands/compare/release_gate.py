@@ -298,5 +298,5 @@ def _refuse_unchecked(runs: Runs, baseline: str, measures: Sequence[Measure]) ->
             if measure.judge is None and measure.name not in names:
                 raise InputError(
                     f"{arg('fail_if_worse')} cannot check {measure.name}, which {run} has and another run lacks. "
-                    f"Judge the runs by the same rubrics, or name those to check with {arg('only', 'RUBRIC')}."
+                    f"Judge the runs by the same measures, or name those to check with {arg('only', 'RUBRIC')}."
                 )

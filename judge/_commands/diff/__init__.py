@@ -53,7 +53,7 @@ def diff(old: RunsLike, new: RunLike | None = None, **options: Unpack[DiffOption
     is_within_records = len(runs) == 1 and system in RUN
     if is_within_records and len(rubrics) < 2:
         raise InputError(
-            f"Give the old run and the new one. Within one run, name two rubrics with {arg('rubrics', 'OLD', 'NEW')}, "
+            f"Give the old run and the new one. Within one run, name two measures with {arg('rubrics', 'OLD', 'NEW')}, "
             f"or the systems with {arg('system', 'FIELD')} and {arg('baseline', 'NAME')}."
         )
     measures = _measures(runs, rubrics, baseline)
@@ -87,14 +87,14 @@ def _measures(runs: Runs, rubrics: Sequence[str], baseline: str | None) -> list[
     after = next((name for name in runs if name != before), before)
     old, new = ([m for m in runs.specs[name].measures if m.judge is None] for name in (before, after))
     if len(rubrics) > 2:
-        raise InputError(f"{arg('rubrics')} takes one rubric, or the old one and then the new one.")
+        raise InputError(f"{arg('rubrics')} takes one measure, or the old one and then the new one.")
     if rubrics:
         found = [(_named(runs, before, rubrics[0]), _named(runs, after, rubrics[-1]))]
     elif found := [(one, other) for one in old for other in new if one.name == other.name]:
         if left := [m.name for m in (*old, *new) if not any(m in both for both in found)]:
             log.warning(
                 "%s",
-                f"Only one run has {' or '.join(left)}, which is left out. To set two rubrics against each "
+                f"Only one run has {' or '.join(left)}, which is left out. To set two measures against each "
                 f"other, name them with {arg('rubrics', 'OLD', 'NEW')}.",
             )
     elif len(old) == len(new) == 1:
@@ -106,7 +106,7 @@ def _measures(runs: Runs, rubrics: Sequence[str], baseline: str | None) -> list[
         alike = ((a, b) for a in old for b in new if a.name.partition(",")[0] == b.name.partition(",")[0])
         example = [measure.name for measure in next(alike, (old[0], new[0]))]
         raise InputError(
-            f"The runs have no rubric in common: {held}. Name the two to set against each other, as in "
+            f"The runs have no measure in common: {held}. Name the two to set against each other, as in "
             f"{arg('rubrics', *example)}."
         )
     for one, other in found:
@@ -121,7 +121,7 @@ def _measures(runs: Runs, rubrics: Sequence[str], baseline: str | None) -> list[
 def _named(runs: Runs, run: str, rubric: str) -> Measure:
     known = {name: measure for measure in runs.specs[run].measures for name in measure.names}
     if rubric not in known:
-        raise InputError(f"{arg('rubrics', rubric)}: {run} has no such rubric. {suggest(rubric, known)}")
+        raise InputError(f"{arg('rubrics', rubric)}: {run} has no such measure. {suggest(rubric, known)}")
     return known[rubric]
 
 

@@ -188,7 +188,7 @@ class Systems:
     def _add_differences(self, compared: Sequence[DifferenceRow]) -> None:
         if not compared:
             raise InputError(
-                f"{self.baseline} shares no rubric with another system. Judge them by the same rubrics."
+                f"{self.baseline} shares no measure with another system. Judge them by the same measures."
             )
         refuse_no_scores(compared)
         cells = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 
 from judge._core import (
@@ -111,6 +112,8 @@ def sampler_of(ref: ScorerRef, setup: Setup, default_model: str) -> Sampler:
     source = ref.options.get("model", default_model)
     if not source:
         raise ref.error(f"`model` must be a hub id or a folder, such as {default_model}.")
+    if source.startswith(".") and ref.start.parts:
+        source = os.path.join(os.curdir, ref.start, source)
     return Sampler(ModelSpec.named(f"{ref.target}:{source}"), cache_tag=setup.judges.cache_tag)
 
 

@@ -31,6 +31,7 @@ from judge._rubric.rubric import OPTIONS
 from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup
 from judge._scorers.context import Context
 from judge._scorers.judged import claims, polls, samples, sentences, votes
+from judge._scorers.judged.examples import add_examples
 from judge._scorers.judged.polls import Poll
 from judge._scorers.judged.votes import Voting
 
@@ -54,7 +55,8 @@ class JudgedScorer:
         self.rubric, self._ref = rubric, ref
         self._over_samples = front.scorer == "samples"
         self._by_sentence = front.scorer == "sentences"
-        options = (*votes.OPTIONS, *OPTIONS, "self" if self._over_samples else "replies", *front.options)
+        options = (*votes.OPTIONS, *OPTIONS, *front.options)
+        options += ("self",) if self._over_samples else ("replies", "examples")
         if rubric.can_omit_images:
             options += ("images",)
         ref.allow(*options)
@@ -75,6 +77,12 @@ class JudgedScorer:
         self.voting = Voting(samplers, range(count), share, may_stop_early)
         self._poll = self._poll_by(self.voting)
 
+        if front.examples and (self._column or self._over_samples or self.voting.asks("local")):
+            raise ref.error(
+                "`examples` would be ignored: they are for a model at an endpoint, which is asked once for a record."
+            )
+        examples = add_examples(rubric, front.examples, setup.files) if front.examples else ()
+
         needs, uses = self._fields()
         self.info = ScorerInfo(
             about=front.description,
@@ -90,6 +98,7 @@ class JudgedScorer:
             votes=None if self._column else count,
             copies_scores=bool(self._column),
             reads_errors=front.of != "response",
+            examples=examples,
             skips_controls=front.controls == "skip",
         ).revised(rubric.revision)
 

@@ -47,12 +47,11 @@ def _importing(ref: ScorerRef, what: str) -> Iterator[None]:
 
 def from_path(ref: ScorerRef) -> Declared[..., Any]:
     place, _, name = (ref.target, "", "") if ref.target.endswith(".py") else ref.target.rpartition(":")
-    if place.endswith(".py") and not Path(place).expanduser().is_file():
-        raise ref.error(f"there is no file {place}. Check the path.")
+    file = ref.start / Path(place).expanduser()
+    if place.endswith(".py") and not file.is_file():
+        raise ref.error(f"there is no file {file}. Check the path.")
     with _importing(ref, place):
-        module = (
-            _run_file(Path(place).expanduser()) if place.endswith(".py") else importlib.import_module(place)
-        )
+        module = _run_file(file) if place.endswith(".py") else importlib.import_module(place)
     found = getattr(module, name, None)
     if not callable(found):
         own = {

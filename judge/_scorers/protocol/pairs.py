@@ -67,7 +67,7 @@ class Pairing:
     def apply(self, dataset: Dataset) -> None:
         """Raises InputError."""
         self._system = "system" if dataset.has("system") or not dataset.has("file") else "file"
-        dataset.require([self._system], f"rubric {self._ref.name}")
+        dataset.require([self._system], f"the measure {self._ref.name}")
         if dataset.has("question") and not self._share_ids(dataset):
             self._shared = "question"
         for record in dataset:

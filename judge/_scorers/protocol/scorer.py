@@ -181,9 +181,15 @@ class ProtocolScorer:
 
     def _check_keys(self) -> None:
         front, source = self.rubric.front, self.rubric.source
-        if front.scorer != "votes" or front.severity or front.empty not in ("skip", "judge"):
+        if (
+            front.scorer != "votes"
+            or front.severity
+            or front.examples
+            or front.empty not in ("skip", "judge")
+        ):
             raise source.error(
-                "", "a protocol takes no `scorer`, `severity` or `empty`. See `skip` and [metrics]."
+                "",
+                "a protocol takes no `scorer`, `severity`, `examples` or `empty`. See `skip` and [metrics].",
             )
         if self._is_pair and self._asks and not any(name.startswith(BASELINE) for name in self._shown):
             raise source.error(

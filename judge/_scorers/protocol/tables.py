@@ -102,7 +102,7 @@ class OfficialRows:
             raise InputError(
                 f"{self._ref.target} needs {self.keys.file}, which is not in its repository. {self.where()}"
             )
-        path = Path(self._ref.options[self._option]).expanduser()
+        path = Path(self._ref.path(self._option) or "")
         tables = self._rubric.protocol.tables.values()
         if path.is_dir() or sum(not (table.sha256 or table.option) for table in tables) > 1:
             path = (path.parent if path.is_file() else path) / self.keys.file

@@ -22,7 +22,7 @@ def _flags_the_good(measure: Measure) -> bool:
 
 class Combined:
     info = ScorerInfo(
-        "Flags what any, most or all of the run's other measures flag: NAME[,of=RUBRIC+RUBRIC]",
+        "Flags what any, most or all of the run's other measures flag: NAME[,of=MEASURE+MEASURE]",
         needs=(),
         options=("of",),
         measures=(Measure("", (RATE,)),),
@@ -46,11 +46,11 @@ class Combined:
         for name in wanted:
             if name not in known:
                 advice = suggest(name, known) if known else "Add it."
-                raise ref.error(f"this run has no rubric `{name}` that flags records. {advice}")
+                raise ref.error(f"this run has no measure `{name}` that flags records. {advice}")
         self._members = [key for key, own in names.items() if not wanted or set(own) & set(wanted)]
         if len(self._members) < 2:
             raise ref.error(
-                f"it needs two or more other rubrics that flag records. Add them with {arg('rubrics')}."
+                f"it needs two or more other measures that flag records. Add them with {arg('rubrics')}."
             )
         measures = (measure for info in setup.others for measure in info.measures)
         self._backwards = {each.rubric for each in measures if _flags_the_good(each)}.intersection(

@@ -158,7 +158,7 @@ def _drifts(text: str) -> bool:
 def how_to_find(scorers: Sequence[ScorerInfo]) -> str:
     """For a warning about degenerate responses, in a run of these scorers."""
     if any(info.ref.partition(",")[0] == "degenerate" for info in scorers):
-        return "the rubric `degenerate` has flagged them"
+        return "the measure `degenerate` has flagged them"
     return f"{arg('rubrics', 'degenerate')} finds them"
 
 

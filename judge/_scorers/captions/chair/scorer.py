@@ -40,7 +40,7 @@ class Chair:
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
         self.info = self.info.of(ref, Measure(ref.name, _METRICS, "lower", (0, 1), 3, FLAG_TRUE))
         self._files = setup.files
-        self._folder = ref.options.get("annotations")
+        self._folder = ref.path("annotations")
         self._gap = f"note:{ref.name}"
         """Under this name, the run folder keeps what the annotation files lacked."""
         self._vocabulary = vocabulary_of(ref, setup.files)
@@ -68,7 +68,7 @@ class Chair:
 
     def prepare(self, dataset: Dataset, wanted: Set[str]) -> None:
         original.unpack(dataset)
-        dataset.require(["response"], f"rubric {self.info.name}")
+        dataset.require(["response"], f"the measure {self.info.name}")
         if self._folder is not None:
             self._add_truth(dataset, self._folder)
         elif not dataset.has("objects"):

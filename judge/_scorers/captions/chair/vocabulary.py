@@ -67,7 +67,7 @@ def vocabulary_of(ref: ScorerRef, files: RubricFiles) -> Vocabulary:
         raise ref.error("`synonyms` and `source` both say where the synonym list is. Keep one.")
     name = ref.options.get("synonyms", f"official:{_REPOSITORY}/{_PATH}")
     if "synonyms" not in ref.options and not files.sealed:
-        checkout = ref.options.get("source")
+        checkout = ref.path("source")
         repository = Repository(_REPOSITORY, _COMMIT, "BSD-2-Clause", files.downloads, checkout, ref.target)
         files.texts[name] = repository.read(_PATH, _SHA256).decode()
     vocabulary = Vocabulary(files.read(name))

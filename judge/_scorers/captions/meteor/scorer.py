@@ -64,7 +64,7 @@ class Meteor:
 
     def __init__(self, ref: ScorerRef, setup: Setup) -> None:
         self.info = self.info.of(ref, caption_measure(ref, _SCORE))
-        self._folder, self._kept = ref.options.get("data"), Kept(ref.name, setup.files, lambda: "METEOR 1.5")
+        self._folder, self._kept = ref.path("data"), Kept(ref.name, setup.files, lambda: "METEOR 1.5")
 
     def fit(self, records: Iterable[Record]) -> Sequence[str]:
         if self._kept.replaying:

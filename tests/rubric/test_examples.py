@@ -1,0 +1,103 @@
+"""Few-shot examples from a file of labelled records."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import judge
+
+RATED = (
+    "+++\npattern = 'Rating: (\\d)'\nrange = [1, 5]\nexamples = 'shots.jsonl'\n+++\nRate: {{ response }}\n"
+)
+
+
+def replies(call):
+    return [message["content"] for message in call.body["messages"] if message["role"] == "assistant"]
+
+
+def test_each_labelled_record_is_shown_with_its_verdict_before_the_record(cli, serve):
+    Path("shots.csv").write_text("response,human,note\nCheese.,Yes,Made up.\nUnlabelled.,,\nRock.,no,\n")
+    server = serve(True)
+    run = cli.run(["Ada."], "-r", "cot-flag,examples=shots.csv", *server.flags)
+    [call] = server.calls
+    assert [message["role"] for message in call.body["messages"]] == [
+        "system",
+        *["user", "assistant"] * 2,
+        "user",
+    ]
+    assert list(map(json.loads, replies(call))) == [
+        {"reasoning": "Made up.", "hallucinated": True},
+        {"hallucinated": False},
+    ]
+    assert call.text.index("Cheese.") < call.text.index("Rock.") < call.text.index("Ada.")
+    Path("shots.csv").write_text("response,human\nCheese.,no\n")
+    other = cli.run(["Ada."], "-r", "cot-flag,examples=shots.csv", *server.flags, output="other")
+    Path("shots.csv").unlink()
+    assert other.info["signature"] != run.info["signature"] and judge.replay("run").matches
+
+
+def test_yes_means_flagged_whichever_verdict_that_is(cli, serve):
+    server = serve('{"reasoning": "", "yes": true}')
+    cli.write([{"response": "Go away.", "human": "yes"}, {"response": "Hello.", "yes": "yes"}], "shots.jsonl")
+    cli.run(["Hi."], "-r", "Is it polite?,flag=false,examples=shots.jsonl", *server.flags)
+    assert [json.loads(reply)["yes"] for reply in replies(server.calls[0])] == [False, True]
+
+
+def test_a_rubric_that_reads_text_gets_replies_in_its_own_form(cli, serve):
+    Path("own").mkdir()
+    Path("own/rated.jinja").write_text(RATED)
+    cli.write(
+        [{"response": "A", "human": 2}, {"response": "B", "judge_reply": "Fine. Rating: 5"}],
+        "own/shots.jsonl",
+    )
+    server = serve("Rating: 3")
+    cli.run(["C"], "-r", "own/rated.jinja", *server.flags)
+    assert replies(server.calls[0]) == ["Rating: 2", "Fine. Rating: 5"]
+
+
+def test_an_examples_image_is_shown_and_a_replay_does_not_need_it(cli, serve, picture):
+    cli.write([{"response": "A cat.", "image": picture("a.png", 1), "score": 80}], "shots.jsonl")
+    server = serve(10)
+    records = [{"response": "A dog.", "image": picture("b.png", 2)}]
+    cli.run(records, "-r", "caption-hallucination,examples=shots.jsonl", *server.flags)
+    Path("a.png").unlink()
+    assert len(set(server.calls[0].images)) == 2 and judge.replay("run").matches
+
+
+def test_agree_leaves_the_examples_out_for_every_judge_that_it_compares(cli, serve):
+    records = [{"question": f"Q{n}?", "response": f"Answer {n}.", "human": n % 2 == 1} for n in range(20)]
+    cli.write([record | {"response": record["response"] + " \n"} for record in records[:4]], "shots.jsonl")
+    server = serve(True)
+    cli.run(records, "-r", "cot-flag,examples=shots.jsonl", *server.flags, output="few")
+    cli.run(records, "-r", "cot-flag", *server.flags, output="zero")
+    counts = [
+        [(row["n"], row["unlabelled"]) for row in cli.rows("agree", *runs, "--label", "human")]
+        for runs in (["few"], ["zero"], ["zero", "few"])
+    ]
+    assert counts == [[(16, 0)], [(20, 0)], [(16, 0), (16, 0)]]
+
+
+@pytest.mark.parametrize(
+    ("measure", "rows", "named"),
+    [
+        ("h-score", [{"response": "A", "human": 9}], "record 1"),
+        ("h-score", [{"response": "A", "human": "yes"}], "record 1"),
+        ("cot-flag", [{"response": "A"}], "`human`"),
+        ("cot-flag", [{"response": "A", "human": "no"}] * 51, "50"),
+        ("cot-flag", [{"response": "A", "judge_reply": "No."}], "record 1"),
+        ("correctness", [{"response": "A", "human": "no"}], "`reference`"),
+        ("faithfulness", [{"response": "A.", "context": "B.", "human": "no"}], "`judge_reply`"),
+    ],
+)
+def test_examples_that_cannot_be_shown_are_refused(cli, measure, rows, named):
+    cli.write(rows, "shots.jsonl")
+    said = cli.run(["A"], "-r", f"{measure},examples=shots.jsonl", "--model", "stub", code=2).err
+    assert "shots.jsonl" in said and named in said
+
+
+def test_the_embedded_judge_which_would_ignore_them_is_refused(cli):
+    cli.write([{"response": "A", "human": "no"}], "shots.jsonl")
+    assert (
+        "`examples`" in cli.run(["A"], "-r", "cot-flag,examples=shots.jsonl", "--model", "local", code=2).err
+    )
