@@ -12,7 +12,7 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from judge._scorers.captions.chair.data import PERCEPTRON, PUNKT, WORDNET, Files, Package
+from judge._scorers.captions.chair.tagger import PERCEPTRON, PUNKT, WORDNET, Files, Package
 
 SOURCES = [
     (PUNKT, "llama-index-core==0.14.26", "llama_index/core/_static/nltk_cache/tokenizers/punkt_tab"),

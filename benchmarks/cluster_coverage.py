@@ -13,7 +13,7 @@ import numpy as np
 from scipy.stats import norm
 
 from judge._stats import agreement, correction, differences, intervals
-from judge._stats.correlation import correlation
+from judge._stats.agreement import correlation
 from judge._stats.intervals import Design, Resampled
 
 SIZES = {

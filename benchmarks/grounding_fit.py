@@ -20,15 +20,19 @@ from harness import scratch
 from sklearn.linear_model import LogisticRegression
 
 from judge._core import Message, Record
-from judge._core.clauses import CLAUSE
-from judge._core.sentences import sentences
+from judge._core.sentences import CLAUSE, sentences
 from judge._models.local import hub
-from judge._models.local.grounding import heads
+from judge._models.local.grounding import model
 from judge._models.local.grounding.model import GroundingModel
-from judge._scorers.detectors.grounded.claims import claim_of, parts_of
-from judge._scorers.detectors.grounded.scorer import DEFAULT_MODEL
+from judge._scorers.detectors.grounded.scorer import (
+    DEFAULT_MODEL,
+    Reading,
+    claim_of,
+    is_in_doubt,
+    parts_of,
+    probability_of,
+)
 from judge._scorers.detectors.grounded.sources import NARROW, WIDE, Sources
-from judge._scorers.detectors.grounded.verdict import Reading, is_in_doubt, probability_of
 
 LAYER, PENALTY, FOLDS = 22, 2, 5
 
@@ -95,7 +99,7 @@ class Claims:
         """Rare sources and labels weigh more, by the root of their rarity."""
         used = used & self.is_known
         weights = rarity(self.sources[self.owners][used], self.marks[used]) ** 0.5
-        return heads.ridge(self.narrow_states[used], np.where(self.marks[used], -1.0, 1.0), weights, PENALTY)
+        return model.ridge(self.narrow_states[used], np.where(self.marks[used], -1.0, 1.0), weights, PENALTY)
 
     def fitted(self, groups):
         """The head, and for each claim one that did not see its group of records.
@@ -115,7 +119,7 @@ class Claims:
         scale = LogisticRegression(C=100).fit(least[has_claim, None], 1 - labels, weights / weights.mean())
 
         def scaled(slope, intercept):
-            return heads.Head(
+            return model.Head(
                 LAYER, slope * scale.coef_[0, 0], intercept * scale.coef_[0, 0] + scale.intercept_[0]
             )
 
@@ -180,8 +184,8 @@ def main():
     model = GroundingModel(DEFAULT_MODEL)
     with scratch() as folder:
         states, layer = States(model, given.cache or folder), model.heads["claim"].layer
-        parts, labels = zip(*heads.examples(), strict=True)
-        claim = heads.fit_claims(
+        parts, labels = zip(*model.examples(), strict=True)
+        claim = model.fit_claims(
             layer, np.concatenate(states.of_clauses(parts, layer)), np.concatenate(labels)
         )
         claims = Claims(records_of(given.data, "tuning", given.each), claim, states)
@@ -199,7 +203,7 @@ def main():
             }
             for name, head in (("claim", claim), ("support", support))
         }
-        heads.FILE.write_text(json.dumps({model.fingerprint: stored}) + "\n", encoding="utf-8")
+        model.FILE.write_text(json.dumps({model.fingerprint: stored}) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

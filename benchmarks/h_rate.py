@@ -13,7 +13,7 @@ from pathlib import Path
 
 import judge
 from judge._scorers.rules.degenerate import diagnose
-from judge._scorers.rules.h_rate.kinds import category_number
+from judge._scorers.rules.h_rate.scorer import category_number
 
 GROUPS = {"01-03": range(1, 4), "04-06": range(4, 7), "07-08": range(7, 9), "all": range(1, 9)}
 ORDINARY = (

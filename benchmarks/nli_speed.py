@@ -25,7 +25,7 @@ from harness import conclude, note, read_lines, scratch
 
 import judge
 from judge._models.local import classifier_models
-from judge._models.local.classifier_pieces import batches
+from judge._models.local.classifier_models import batches
 
 MODEL = "cross-encoder/nli-deberta-v3-base"
 

@@ -20,7 +20,7 @@ import judge
 from judge._commands.rank import standings_of
 from judge._core import MEAN, Measure
 from judge._scores.columns import Columns
-from judge._stats import bradley_terry
+from judge._stats import ranking
 
 SYSTEMS = 8
 
@@ -47,8 +47,8 @@ def from_pairs(random, truth, questions, one_baseline=False):
     first, second = np.tile(np.array(meetings).T, questions)
     units = np.arange(questions).repeat(len(meetings))
     outcomes = (quality[units, first] > quality[units, second]).astype(float)
-    strengths = bradley_terry.CENTRE + bradley_terry.POINTS * (truth - truth.mean())
-    return bradley_terry.from_pairs(first, second, outcomes, units, SYSTEMS), strengths
+    strengths = ranking.CENTRE + ranking.POINTS * (truth - truth.mean())
+    return ranking.from_pairs(first, second, outcomes, units, SYSTEMS), strengths
 
 
 def against_one(random, truth, questions):

@@ -22,7 +22,7 @@ from harness import JUDGE, read_lines, scratch
 from PIL import Image, ImageEnhance
 
 from judge._tone import clusters, pixels
-from judge._tone.embedding import Embedder
+from judge._tone.clusters import Embedder
 
 COPIES = {
     "JPEG at quality 30": lambda picture: jpeg(picture, 30),

@@ -28,7 +28,7 @@ if _typing.TYPE_CHECKING:
     from judge._commands.run import arun, run
     from judge._core import InputError, JudgeError, Score, Stopped
     from judge._engine.dry_run import Plan
-    from judge._models.stub import Stub
+    from judge._models.function import Stub
     from judge._render.result import Result
     from judge._scorers.own.declared import Ask, AsyncAsk, scorer
     from judge._tone.commands import ToneRun, tone_ladder, tone_make, tone_run, tone_validate
@@ -92,7 +92,7 @@ _HOMES = {
     "_commands.run": ("arun", "run"),
     "_core": ("InputError", "JudgeError", "Score", "Stopped"),
     "_engine.dry_run": ("Plan",),
-    "_models.stub": ("Stub",),
+    "_models.function": ("Stub",),
     "_scorers.own.declared": ("Ask", "AsyncAsk", "scorer"),
     "_tone.commands": ("ToneRun", "tone_ladder", "tone_make", "tone_run", "tone_validate"),
 }

@@ -16,7 +16,7 @@ import judge
 from judge._cli import invoke
 from judge._core import log
 from judge._engine.config import ClientConfig
-from judge._models.layers import outage, retry
+from judge._models.layers import retry
 from judge._models.openai.adapting import Adapting
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -139,10 +139,10 @@ def picture():
 @pytest.fixture
 def short_waits(monkeypatch):
     """For tests over real HTTP, which cannot skip time."""
-    for layer in (retry, outage):
-        monkeypatch.setattr(layer, "_FIRST_PAUSE", 0.002)
-        monkeypatch.setattr(layer, "_LONGEST_PAUSE", 0.02)
-    monkeypatch.setattr(outage, "_BRIEF", 0.2)
+    for kind in ("PAUSE", "PROBE"):
+        monkeypatch.setattr(retry, f"_FIRST_{kind}", 0.002)
+        monkeypatch.setattr(retry, f"_LONGEST_{kind}", 0.02)
+    monkeypatch.setattr(retry, "_BRIEF", 0.2)
 
 
 @pytest.fixture

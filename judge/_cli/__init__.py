@@ -11,7 +11,7 @@ import click
 from judge._cli.commands import cli
 from judge._cli.terminal import BAD_INPUT, INTERRUPTED, STOPPED, forgiving, say, show_notes
 from judge._core import InputError, Stopped
-from judge._core.arguments import spelt_as_flags
+from judge._core.errors import spelt_as_flags
 
 _ASKING = (["run"], ["collect"], ["audit"], ["tone", "run"], ["tone", "validate"])
 

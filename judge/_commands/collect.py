@@ -1,7 +1,9 @@
 """`judge collect`: asks the model under test, and writes records that are ready for `judge run`."""
 
+import hashlib
+import secrets
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +12,7 @@ from typing import Any, Literal, Unpack, overload
 from judge._commands.arguments import config_of, judges_of, selection_of
 from judge._commands.checking import checked
 from judge._commands.collect_benchmark import Benchmark, protocol_named
-from judge._commands.collect_job import Job
-from judge._commands.health import Failures
+from judge._commands.recorder import Failures
 from judge._commands.waiting import wait_for
 from judge._core import (
     Deferred,
@@ -30,11 +31,13 @@ from judge._core import (
 )
 from judge._core.text import counted
 from judge._core.thinking import split_thinking
+from judge._engine.config import ClientConfig
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine
 from judge._engine.progress import Progress
 from judge._json import Json, dumps
 from judge._models.config import TEMPERATURE, Sampler
+from judge._models.layers.cache import Cache
 from judge._models.openai.faults import may_pass
 from judge._options import CollectOptions, DryRun
 from judge._records import Dataset, read
@@ -48,6 +51,61 @@ from judge._runs import Staged, check_lines_output
 from judge._scorers.base import required
 from judge._scorers.context import Answer, Asker, together
 from judge._scorers.rules.degenerate import diagnose
+
+
+def _digest(file: Path) -> str | None:
+    if not file.is_file():
+        return None
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+class Job:
+    """The filling of one output file. Until it is done, the cache holds its name, and the same command resumes it.
+
+    Args:
+        output: The file. Once the job has written it, deleting or changing it ends the job.
+        config: Says where the cache is.
+    """
+
+    def __init__(self, output: Path, config: ClientConfig) -> None:
+        self._output, self._cache = output, config.cache
+        self._note = "job/" + hashlib.sha256(bytes(output.resolve())).hexdigest()[:32]
+        earlier: Json = {}
+        if self._cache is not False:
+            with self._open() as cache:
+                earlier = cache.recall(self._note) or {}
+        self._written = earlier.get("written")
+        self.owns_output = self._written is not None and self._written == _digest(output)
+        self._resumes = bool(earlier) and (self._written is None or self.owns_output)
+        self.name: str = earlier["name"] if self._resumes else secrets.token_hex(6)
+
+    def _open(self) -> closing[Cache]:
+        return closing(Cache(self._cache if isinstance(self._cache, Path) else None))
+
+    def _keep(self, state: Json | None) -> None:
+        if self._cache is not False:
+            with self._open() as cache:
+                cache.note(self._note, state)
+
+    def begin(self) -> None:
+        """Before the first request."""
+        if not self._resumes:
+            self._keep({"name": self.name})
+            return
+        log.info(
+            f"Resuming the unfinished {self._output.name}, with the answers that it has. If the model has changed "
+            f"since, name another {arg('output')}."
+        )
+
+    def wrote(self) -> None:
+        """The file is there, and is the job's to replace."""
+        self._keep({"name": self.name, "written": _digest(self._output)})
+
+    def end(self) -> None:
+        """The same command now asks anew."""
+        self._keep(None)
+
 
 MAX_TOKENS = 1024
 _WRITTEN = ("response", "system", "samples", "error", "thinking", "cut_off")

@@ -13,7 +13,7 @@ from judge._rubric import Rubric, RubricFiles, ScorerRef, built_in_rubrics
 from judge._rubric.expression import Expression, known
 from judge._rubric.source import read_source
 from judge._rubric.texts import Texts
-from judge._scorers.protocol.tables import ROW_NUMBER, OfficialRows
+from judge._scorers.protocol.fields import ROW_NUMBER, OfficialRows
 
 
 def protocol_named(records: Any) -> ScorerRef | None:

@@ -21,8 +21,7 @@ from judge._render.result import Result, pandas_module
 from judge._render.sentences import quoted, sentences_of
 from judge._render.summary import SummaryTables, opening
 from judge._runs import Staged, StoredRun, check_output
-from judge._runs.earlier import keep_earlier
-from judge._runs.writer import FILES, REPLIES
+from judge._runs.writer import FILES, REPLIES, keep_earlier
 from judge._scores.gates import Check, checks_of
 from judge._scores.runs import Runs
 from judge._scores.scores import Scores

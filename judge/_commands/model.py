@@ -12,10 +12,9 @@ from typing import Any
 from judge._commands.checking import pairs
 from judge._core import InputError, arg, suggest
 from judge._json import Json
-from judge._models.function import FunctionModel
+from judge._models.function import FunctionModel, Stub
 from judge._models.prices import Price
 from judge._models.spec import DEFAULT_LOCAL, LOCAL, SCRIPTED, UNNAMED, ModelSpec, kind_of
-from judge._models.stub import Stub
 from judge._rubric.front_matter import checked_params
 from judge._scorers.own.fingerprint import fingerprint
 

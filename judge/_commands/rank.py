@@ -28,7 +28,7 @@ from judge._scores.runs import RUN_FOLDER
 from judge._scores.sample import Sample
 from judge._scores.scores import DATASET, Group, Scores
 from judge._scores.summary import Choice, named_metrics
-from judge._stats import Bools, Ints, bradley_terry, intervals, ranking
+from judge._stats import Bools, Ints, intervals, ranking
 from judge._stats.formula import formula_of
 from judge._stats.intervals import NO_RECORDS, RESAMPLES, Design
 from judge._stats.ranking import Standing
@@ -290,10 +290,10 @@ def _by_pairs(matching: Matching, columns: Columns) -> _Order:
         present = np.union1d(first[rows], second[rows])
         scored = rows[~np.isnan(outcomes[rows])]
         ours, theirs = (np.searchsorted(present, side[scored]) for side in (first, second))
-        sets = bradley_terry.separate_sets(ours, theirs, len(present))
+        sets = ranking.separate_sets(ours, theirs, len(present))
         played = [rows[(first[rows] == system) | (second[rows] == system)] for system in present]
         if len(sets) == 1:
-            standings = bradley_terry.from_pairs(ours, theirs, outcomes[scored], units[scored], len(present))
+            standings = ranking.from_pairs(ours, theirs, outcomes[scored], units[scored], len(present))
         elif len(scored) and not group:
             raise _unconnected(columns.measure, [[names[n] for n in present[own]] for own in sets])
         else:

@@ -17,7 +17,7 @@ from judge._commands.rubrics import proposal
 from judge._commands.saved import SavedMeasures, with_saved
 from judge._commands.waiting import wait_for
 from judge._core import InputError, Record, Stopped, arg, log, suggest
-from judge._core.times import PERIODS
+from judge._core.values import PERIODS
 from judge._engine.config import ClientConfig
 from judge._engine.dry_run import Plan
 from judge._engine.engine import Engine

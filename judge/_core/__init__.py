@@ -1,6 +1,5 @@
 """The types and helpers that every layer shares."""
 
-from judge._core.arguments import arg
 from judge._core.errors import (
     Deferred,
     Incapable,
@@ -9,6 +8,7 @@ from judge._core.errors import (
     JudgeError,
     RecordError,
     Stopped,
+    arg,
     log,
     missing_extra,
     suggest,

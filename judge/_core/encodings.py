@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from judge._core.arguments import arg
-from judge._core.errors import InputError
+from judge._core.errors import InputError, arg
 
 _CHUNK = 1 << 20
 

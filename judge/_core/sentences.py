@@ -1,4 +1,4 @@
-"""Reads a text as a document of sentences, each with its offsets and with what introduces it.
+"""Reads a text as a document of sentences and clauses, each with its offsets and with what introduces it.
 
 Prompts number these sentences, so a change here needs a new `READING`.
 """
@@ -137,3 +137,18 @@ def _pause(text: str, start: int) -> int:
         if (at := text.rfind(pause, start + LONGEST // 2, start + LONGEST)) >= 0:
             return at + len(pause)
     return start + LONGEST
+
+
+CLAUSE = "clause"
+"""The role of each message in a request that asks a classifier about a sentence's clauses."""
+CONJUNCTION = r"(?:and|but|so|although|though|while|because)"
+_CUT = re.compile(
+    rf"""(?<=[,;:)]\ ) | (?<=\ [-–]\ ) | (?<=—)(?!\ ) | (?<=—\ ) | (?<=\ )(?=\()
+    | (?<=\ )(?<!\band\ )(?<!\bbut\ )(?<!\beven\ )(?={CONJUNCTION}\ )""",
+    re.VERBOSE,
+)
+
+
+def clauses(sentence: str) -> list[str]:
+    """Joined, they are the sentence. A comma ends a clause, and a conjunction opens one."""
+    return [clause for clause in _CUT.split(sentence) if clause]

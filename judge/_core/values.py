@@ -1,4 +1,4 @@
-"""Cells as text, numbers and lists, and names as they are matched."""
+"""Cells as text, numbers, lists and times, and names as they are matched."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import hashlib
 import math
 import re
 import unicodedata
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -103,3 +105,25 @@ def natural(text: str) -> tuple[Any, ...]:
         pass
     parts = re.split(r"([0-9]{1,18})", text.casefold())
     return (1 if text else 2, [int(part) if i % 2 else part for i, part in enumerate(parts)], text)
+
+
+PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
+
+
+def seconds_of(value: Any) -> float | None:
+    """Since 1970, from ISO 8601 or from a count of seconds, or of their thousandths, millionths or billionths."""
+    with suppress(ValueError, TypeError, OverflowError):
+        if isinstance(value, str) and not (value.replace(".", "", 1).isdigit() and len(value) != 8):
+            moment = datetime.fromisoformat(value.strip())
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        count = float(value)
+        return next((count / unit for unit in (1, 1e3, 1e6, 1e9) if abs(count) < 1e11 * unit), None)
+    return None
+
+
+def period_of(value: Any, period: str) -> str:
+    """The one of `PERIODS` that a timestamp falls in, in UTC. Empty if it is no timestamp."""
+    with suppress(ValueError, OverflowError, OSError):
+        if (seconds := seconds_of(value)) is not None:
+            return datetime.fromtimestamp(seconds, UTC).strftime(PERIODS[period])
+    return ""

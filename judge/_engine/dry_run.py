@@ -18,9 +18,8 @@ from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._models.layers.budget import Account
 from judge._models.openai.dialect import Dialect, chat_message
-from judge._models.prices import BATCH, asked_tier
+from judge._models.prices import BATCH, REPLY_TOKENS, asked_tier, estimate_tokens
 from judge._models.spec import ModelSpec
-from judge._models.tokens import REPLY_TOKENS, estimate_tokens
 from judge._scorers.suite import PENDING
 
 _MOST_SHOWN = 12

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Self, TypeVar
 
 from judge._core import Prompt, Record, Reply, arg, log, missing_extra
-from judge._core.arguments import is_in_shell
+from judge._core.errors import is_in_shell
 from judge._core.text import cost_line
 from judge._engine import ray
 from judge._engine.attempts import Attempts

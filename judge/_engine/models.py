@@ -15,14 +15,14 @@ from judge._core import InputError, Model, Reply, arg, log
 from judge._engine.batch.journal import Journal
 from judge._engine.config import ClientConfig
 from judge._json import Json
+from judge._models.function import stub
 from judge._models.halt import Halt
 from judge._models.layers.budget import Books, Budget, Budgeted, Ledger, Metered
 from judge._models.layers.cache import Cache, NoCache
 from judge._models.layers.cached import OwnReplies, Source
 from judge._models.layers.callers import Caller, Wanted
-from judge._models.layers.outage import Watch
 from judge._models.layers.pacing import Paced, Pacer
-from judge._models.layers.retry import Retrying
+from judge._models.layers.retry import Retrying, Watch
 from judge._models.local.classifier import Classifier
 from judge._models.local.hub import weights_digest
 from judge._models.local.local import LocalModel
@@ -34,7 +34,6 @@ from judge._models.openai.endpoint import Endpoint
 from judge._models.openai.whole_prompt import WholePrompt
 from judge._models.prices import BATCH, Price, list_price
 from judge._models.spec import LOCAL, ModelSpec, is_cached
-from judge._models.stub import stub
 
 Accounts = tuple[Books, dict[str, Json]]
 _FREE = Price(0, 0, 0, 0, "runs here")

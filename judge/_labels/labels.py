@@ -18,8 +18,7 @@ from judge._labels.label import Label
 from judge._labels.sheets import KEY, Sheet, first_columns, is_sheet
 from judge._records import Join, Selection
 from judge._records.hints import missing_column
-from judge._records.join import tables_in
-from judge._records.join_tables import JOINED
+from judge._records.join import JOINED, tables_in
 from judge._records.paths import find_column, follow
 from judge._runs import StoredRun
 from judge._runs.spec import Grouping

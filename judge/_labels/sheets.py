@@ -25,7 +25,7 @@ from judge._core.errors import printable
 from judge._core.rows import ResultRow
 from judge._json import Json, dumps
 from judge._records.inputs import find_inputs
-from judge._records.join_tables import JOINED
+from judge._records.join import JOINED
 from judge._records.names import tidy
 from judge._runs import StoredRun
 from judge._runs.reader import record_digest

@@ -1,12 +1,18 @@
-"""What tokens cost: as the user says, else from genai-prices' bundled list. Unknown is not zero."""
+"""What a request costs: its tokens, counted without a tokenizer, and their price.
+
+That is as the user says, else from genai-prices' bundled list. Unknown is not zero.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from judge._core import Request
+from judge._core import Image, Request
+from judge._json import dumps
 
 BATCH = "batch"
 """The tier of replies from batches. Other tiers are the values of `service_tier`."""
@@ -89,3 +95,51 @@ def _listed(model: str, url: str | None, context: dict[str, str]) -> Price | Non
             input, output, cached, written = (float(quote.total_price * 1000) for quote in quotes)
             return Price(input, output, cached, written, f"{quotes[0].provider.name}'s list price")
     return None
+
+
+REPLY_TOKENS = 120
+"""A verdict with a few sentences of reasoning. Hidden thinking comes on top."""
+_UNKNOWN_SIZE = (2048, 2048)
+_BY_TILES = re.compile(r"gpt-4(o|\.1|\.5|-turbo)(?!-mini|-nano)")
+"""Models that shrink an image, and bill its tiles."""
+_FRAMING = 200
+"""Roles, the chat template, and our own words around the schema and a re-ask."""
+_FRAMING_A_TURN = 10
+
+
+def _text_bytes(request: Request) -> int:
+    prompt = request.prompt
+    text = "".join((*(message.text for message in prompt.messages), *(request.rejected or ())))
+    return len(text.encode("utf-8", "replace")) + (len(dumps(prompt.schema)) if prompt.schema else 0)
+
+
+def _tiles(image: Image) -> int:
+    """512-pixel tiles, after the image is fitted into 2048 pixels square with a short side of 768."""
+    width, height = image.size or (2048, 768)
+    shrink = min(1, 2048 / max(width, height), 768 / min(width, height))
+    return math.ceil(width * shrink / 512) * math.ceil(height * shrink / 512)
+
+
+def _image_tokens(image: Image, model: str, ceiling: bool) -> int:
+    if "4o-mini" in model:  # bills an image as 33 times the tokens of its larger sibling
+        return 2833 + 5667 * _tiles(image)
+    if not ceiling and _BY_TILES.search(model):
+        return 85 + 170 * _tiles(image)
+    width, height = image.size or _UNKNOWN_SIZE
+    patches = math.ceil(width / 32) * math.ceil(height / 32)
+    return max(math.ceil(patches * 2.5), 2000) if ceiling else max(math.ceil(patches * 1.2), 85)
+
+
+def estimate_tokens(request: Request) -> tuple[int, int]:
+    """Likely prompt and reply tokens."""
+    images = sum(_image_tokens(image, request.model, ceiling=False) for image in request.prompt.images)
+    return _text_bytes(request) // 4 + 20 + images, min(request.max_tokens, REPLY_TOKENS)
+
+
+def most_tokens(request: Request) -> tuple[int, int]:
+    """The most prompt and reply tokens that can be billed: no token is shorter than a byte."""
+    prompt = request.prompt
+    images = sum(_image_tokens(image, request.model, ceiling=True) for image in prompt.images)
+    schema_again = len(dumps(prompt.schema)) if prompt.schema else 0
+    framing = _FRAMING + _FRAMING_A_TURN * max(0, len(prompt.messages) - 2)
+    return _text_bytes(request) + schema_again + framing + images, request.max_tokens

@@ -1,6 +1,8 @@
 """Reads and checks all input once, then gives its records as often as they are wanted."""
 
+import heapq
 import os
+import random
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -9,20 +11,34 @@ from typing import Any, Self
 
 from judge._core import InputError, Record, arg, fold, log
 from judge._options import UNSEEN_EVIDENCE
-from judge._records import cautions, turns
+from judge._records import hints, turns
 from judge._records.evidence import Evidence
 from judge._records.fields import FieldMap
 from judge._records.hints import Need, missing_column, missing_field, missing_fields
 from judge._records.inputs import find_inputs
-from judge._records.join import Join, marked, tables_in
-from judge._records.join_tables import JOINED, KEYS
-from judge._records.made import Made
+from judge._records.join import JOINED, KEYS, Join, marked, tables_in
 from judge._records.moving import shared_folder
-from judge._records.patterns import expanded
-from judge._records.readers.options import ReadOptions
-from judge._records.sample import drawn
-from judge._records.selection import Selection
-from judge._records.spool import Spool, Stored
+from judge._records.readers.streams import ReadOptions
+from judge._records.selection import Selection, expanded
+from judge._records.spool import Made, Spool, Stored
+
+
+def drawn(counts: Sequence[int], size: int, seed: int) -> list[set[int]]:
+    """For inputs with so many records each, the numbers of those in the sample, from 1.
+
+    Each record gets a random key, and the lowest keys are drawn. So a sample holds every smaller one of its seed.
+    """
+    generator = random.Random(seed)  # Python keeps the sequence of `random()` the same in every version
+    keyed = (
+        (generator.random(), source, number)
+        for source, count in enumerate(counts)
+        for number in range(1, count + 1)
+    )
+    samples: list[set[int]] = [set() for _ in counts]
+    for _, source, number in heapq.nsmallest(size, keyed):
+        samples[source].add(number)
+    return samples
+
 
 Step = Callable[[Record], Iterable[Record]]
 """Gives the records that take one record's place."""
@@ -160,7 +176,7 @@ class Dataset:
 
     def cautions(self, groups: Iterable[str]) -> list[str]:
         """Warnings about the fields that the figures are split by."""
-        return [said for name in groups if name != "file" and (said := cautions.doubtful_groups(name, self))]
+        return [said for name in groups if name != "file" and (said := hints.doubtful_groups(name, self))]
 
     def _names(self, part: _Part) -> set[str]:
         joined = part.join.names() if part.join else ()

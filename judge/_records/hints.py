@@ -1,11 +1,12 @@
-"""Words the errors about a missing column, with the map that would mend them."""
+"""Words what is wrong with the input: a missing column with the map that would mend it, and doubtful groups."""
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
-from judge._core import InputError, arg, as_text, fold
+from judge._core import InputError, Record, arg, as_text, fold
 from judge._records.answers import answer_of
 from judge._records.bindings import at_path
 from judge._records.chat.conversation import Conversation
@@ -157,3 +158,28 @@ def _likeness(column: str, names: Sequence[str], ambiguous: Sequence[str]) -> fl
 
 def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
+
+
+_LOOKED_AT = 5000
+_SEPARATORS = {",": "commas", ";": "semicolons", "|": "bars"}
+
+
+def doubtful_groups(field: str, records: Iterable[Record]) -> str | None:
+    """For a field that the figures are split by, notices values that make other groups than seem to be meant."""
+    values = dict.fromkeys(
+        value for record in islice(records, _LOOKED_AT) if isinstance(value := record.get(field), str)
+    )
+    return _joined_groups(field, values)
+
+
+def _joined_groups(field: str, values: Collection[str]) -> str | None:
+    """Groups such as `a,b` beside `a` look like a list of groups written as one text."""
+    for separator, called in _SEPARATORS.items():
+        parts = [part.strip() for value in values for part in dict.fromkeys(value.split(separator))]
+        example = next((value for value in values if separator in value), None)
+        if example and len(set(parts)) < len(parts):
+            return (
+                f"`{field}` has values with {called}, such as `{example:.60}`, and each counts as one group. To put "
+                f"such a record in each of its groups, add: {arg('map', f'{field}={field}.split({separator})')}"
+            )
+    return None

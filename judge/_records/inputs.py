@@ -17,12 +17,19 @@ from judge._records.readers import inspect_logs
 from judge._records.readers.csv_files import read_csv
 from judge._records.readers.excel_files import read_excel
 from judge._records.readers.json_files import read_json
-from judge._records.readers.json_shapes import records_in
-from judge._records.readers.options import PLAIN, ReadOptions
+from judge._records.readers.json_shapes import from_object, lacks_header, numbered, read_tabs, records_in
 from judge._records.readers.python_objects import is_frame, read_dicts, read_frame, read_parquet
-from judge._records.readers.streams import STDIN, check_exists, check_lines, describe, head, open_bytes
-from judge._records.readers.unnamed import from_object, lacks_header, numbered, read_tabs
-from judge._records.traces.grouping import as_records
+from judge._records.readers.streams import (
+    PLAIN,
+    STDIN,
+    ReadOptions,
+    check_exists,
+    check_lines,
+    describe,
+    head,
+    open_bytes,
+)
+from judge._records.traces.trace import as_records
 
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected Excel file. Save it as plain xlsx or CSV",

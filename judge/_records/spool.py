@@ -1,16 +1,17 @@
-"""Holds rows in an anonymous temporary file, so that memory stays flat however many there are."""
+"""Holds rows, and the records made of them, in anonymous temporary files, so that memory stays flat."""
 
 import marshal
+import pickle
 import tempfile
 import threading
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import IO
 
-from judge._core import InputError, Stopped, is_blank
+from judge._core import InputError, Record, Stopped, is_blank
 from judge._json import Json
 from judge._records import limits
 from judge._records.inputs import Input
@@ -129,3 +130,25 @@ def _no_room(error: OSError) -> Stopped:
 def _discard(file: IO[bytes]) -> None:
     with suppress(OSError):  # closing flushes, which fails again on a full disk
         file.close()
+
+
+class Made:
+    """Like the spool, they lie in a temporary file that only this process sees."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self._spool = Spool()
+        self.close = self._spool.close
+        self.count, self.lacks_ids = 0, False
+        for record in records:
+            self._spool.append(pickle.dumps((record.id, record.fields, record.find_images)))
+            self.count += 1
+            self.lacks_ids |= is_blank(record.fields.get("id"))
+        self._spool.flush()
+
+    def records(self, numbers: Set[int] | None = None) -> Iterator[Record]:
+        """All of them, or those with these numbers, from 1."""
+        offset = 0
+        for number in range(1, self.count + 1):
+            data, offset = self._spool.bytes_at(offset)
+            if numbers is None or number in numbers:
+                yield Record(*pickle.loads(data))

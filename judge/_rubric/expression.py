@@ -10,9 +10,9 @@ from jinja2 import nodes
 from jinja2.runtime import Context
 
 from judge._core import InputError, RecordError
-from judge._rubric.environment import ENVIRONMENT
+from judge._rubric.filters import ENVIRONMENT
 from judge._rubric.source import RubricSource
-from judge._rubric.variables import Variables
+from judge._rubric.template import Variables
 
 _RESULT = "result__"
 

@@ -1,4 +1,4 @@
-"""The filters that a rubric has beside Jinja's own. In all of them, a record's text stays text."""
+"""The Jinja environment of rubrics, with its filters and functions."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from itertools import pairwise
 from typing import Any
 
 import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from judge._core import as_list, as_text
 from judge._core.passages import passages
 from judge._core.sentences import sentences
 from judge._core.spans import chunks_of
 from judge._json import Json
+from judge._rubric import blocks
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}\n]*)\}\}|\{([^{}\n]*)\}")
 _NUMBER = re.compile(r"\[([SC][0-9]+)\]")
@@ -145,3 +147,30 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "only": _only,
     "digest": _digest,
 }
+
+
+class _Missing(jinja2.StrictUndefined):
+    """A field without a value: false in a test, and an error anywhere else."""
+
+    __slots__ = ()
+    __repr__ = jinja2.StrictUndefined._fail_with_undefined_error
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return False
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Keys come before methods, so that `{{ r.items }}` is the record's value."""
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+
+ENVIRONMENT = _Environment(
+    undefined=_Missing, finalize=show, trim_blocks=True, lstrip_blocks=True, extensions=[blocks.MessageTag]
+)
+ENVIRONMENT.filters.update(FILTERS)
+del ENVIRONMENT.filters["random"]  # a prompt must be the same on every run
+FUNCTIONS = {name: ENVIRONMENT.globals[name] for name in ("range", "dict", "namespace")}
+ENVIRONMENT.globals.clear()  # else a missing field named `range` would print the function

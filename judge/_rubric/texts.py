@@ -8,8 +8,7 @@ from typing import Any
 from judge._core import InputError
 from judge._json import Json
 from judge._rubric.files import RubricFiles
-from judge._rubric.literals import literal
-from judge._rubric.official import Repository, plain_text
+from judge._rubric.official import Repository, literal, plain_text
 from judge._rubric.protocol import ProtocolKeys, Text
 from judge._rubric.ref import ScorerRef
 

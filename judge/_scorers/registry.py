@@ -28,11 +28,11 @@ Named = str | os.PathLike[str] | Callable[..., Any]
 
 _BUILT_IN = {
     "column": "rules.column:Column",
-    "bleu": "captions.bleu:Bleu",
-    "rouge-l": "captions.rouge:RougeL",
+    "bleu": "captions.overlap:Bleu",
+    "rouge-l": "captions.overlap:RougeL",
     "cider": "captions.cider:Cider",
     "meteor": "captions.meteor.scorer:Meteor",
-    "unigram": "captions.unigram:Unigram",
+    "unigram": "captions.overlap:Unigram",
     "tuple-f1": "captions.tuple_f1:TupleF1",
     "chair": "captions.chair.scorer:Chair",
     "h-rate": "rules.h_rate:HRate",

@@ -13,8 +13,7 @@ import numpy as np
 from judge._core import RATE, Measure, Metric, Record, as_text, is_blank, lookup
 from judge._core.measure import ALL, FROM, SETS, UNREADABLE
 from judge._core.rows import Counts, ResultRow
-from judge._core.times import PERIODS, period_of
-from judge._core.values import hashed
+from judge._core.values import PERIODS, hashed, period_of
 from judge._records.paths import follow
 from judge._scorers.rules.control import is_control
 from judge._scorers.rules.degenerate import is_error_message

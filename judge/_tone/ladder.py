@@ -13,7 +13,7 @@ from judge._records.names import ALIASES
 from judge._rubric.files import ASSETS, BUILT_IN, RubricFiles
 from judge._rubric.template import Template
 from judge._runs import check_lines_output
-from judge._scorers.rules.h_rate.kinds import KINDS, category_number, kind_of
+from judge._scorers.rules.h_rate.scorer import KINDS, category_number, kind_of
 from judge._tone.items import ImageSet, Item, load, warn_of, write_lines
 
 LEVELS = (1, 2, 3, 4, 5)

@@ -20,7 +20,7 @@ from judge._models.local import hub
 from judge._runs import Staged
 from judge._scorers.rules.control import is_control
 from judge._tone import clusters, pixels
-from judge._tone.embedding import Embedder
+from judge._tone.clusters import Embedder
 from judge._tone.items import ImageSet, load, write_lines
 from judge._tone.make import ITEMS
 from judge._tone.outcomes import Outcome, Validation, Verdict

@@ -95,7 +95,7 @@ def test_rubrics_of_different_names(cli):
     assert changes(cli.rows("diff", "old", "both", "-r", FLAGS, "-r", other)) == {"0": "flagged"}
     assert changes(cli.rows("diff", "both", "-r", "column,name=x", "-r", other)) == {"0": "higher"}
     assert "Give the old run and the new" in cli("diff", "both", code=2).err
-    assert "new has no such rubric" in cli("diff", "old", "new", "-r", FLAGS, code=2).err
+    assert "new has no such measure" in cli("diff", "old", "new", "-r", FLAGS, code=2).err
 
 
 def test_systems_within_a_run_and_ids_that_repeat(cli):

@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judge._core.clauses import clauses
 from judge._core.language import language_of
 from judge._core.passages import passages
-from judge._core.sentences import LONGEST, sentences, source_sentences
+from judge._core.sentences import LONGEST, clauses, sentences, source_sentences
 
 PROSE = st.text(st.sampled_from("aB1 .!?\"'\n-*[]。é😀\\"), max_size=200)
 MARKUP = "* ** _ ` ``` # - 1. 12. > | |---| [ ] ( ) [1] ![ <b> <br> &amp; \\ ~~ . ! : • \0".split(" ")

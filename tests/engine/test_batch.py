@@ -20,7 +20,7 @@ PLAIN = [f"ordinary {i}" for i in range(21)]
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch, short_waits):
     monkeypatch.setattr("judge._engine.batch.executor._FIRST_POLL", 0.01)
-    monkeypatch.setattr("judge._engine.batch.batched._SETTLING", 0.01)
+    monkeypatch.setattr("judge._engine.batch.executor._SETTLING", 0.01)
 
 
 def by_text(call):
@@ -47,10 +47,10 @@ def test_a_batch_gives_the_same_bytes_and_resubmits_only_what_failed(cli, serve)
 
 def test_batches_are_split_by_count_and_size_and_model(cli, serve, monkeypatch):
     fake = FakeBatches(serve)
-    monkeypatch.setattr("judge._engine.batch.batched.MOST_REQUESTS", 8)
+    monkeypatch.setattr("judge._engine.batch.executor.MOST_REQUESTS", 8)
     cli.run(PLAIN, *H, *fake.flags, "--model", "second")
     assert sorted(fake.sizes) == [4, 4, 8, 8, 8, 8]
-    monkeypatch.setattr("judge._engine.batch.batched.MOST_BYTES", 15_000)
+    monkeypatch.setattr("judge._engine.batch.executor.MOST_BYTES", 15_000)
     cli.run(PLAIN, *H, *fake.flags, "--cache", "other")
     assert max(len(fake.files[batch["input_file_id"]]) for batch in fake.batches[6:]) <= 15_000
     assert sum(fake.sizes[6:]) == 20

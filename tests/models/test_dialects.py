@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from fake_endpoint import completion, error
 
-from judge._models.openai.strict import NotStrict, strict
+from judge._models.openai.dialect import NotStrict, strict
 
 pytestmark = pytest.mark.usefixtures("first_goes_alone")
 H = ["-r", "h-score"]

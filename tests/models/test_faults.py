@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judge._core import Stopped
-from judge._models.layers import outage, retry
+from judge._models.layers import retry
 from judge._models.openai.faults import Rejected, Transient, classify, retry_after
 
 H = ["-r", "h-score"]
@@ -231,7 +231,7 @@ PASSING = {
 
 
 def test_passing_faults_are_retried_and_leave_no_trace(cli, serve, monkeypatch):
-    monkeypatch.setattr(outage, "_BRIEF", 60)  # on a busy machine, a probe may time out too
+    monkeypatch.setattr(retry, "_BRIEF", 60)  # on a busy machine, a probe may time out too
     server = serve(script(**{word: [fault, 4] for word, fault in PASSING.items()}))
     run = cli.run(list(PASSING), *H, *server.flags, "--timeout", 1)
     assert run.values() == [4] * len(PASSING)

@@ -10,8 +10,7 @@ import pytest
 
 import judge
 from judge._core import Image, Message, Prompt, Request, Stopped
-from judge._models.local.local import LocalModel
-from judge._models.local.local_model import AnswerModel
+from judge._models.local.local import AnswerModel, LocalModel
 
 pytestmark = pytest.mark.model
 

@@ -7,7 +7,7 @@ from fake_endpoint import error
 from simulated_server import Clock, Server, simulate
 
 from judge._core import Stopped
-from judge._models.openai.deadlines import Deadlines
+from judge._models.openai.connection import Deadlines
 
 
 class OneSlot(Server):

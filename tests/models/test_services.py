@@ -18,7 +18,7 @@ RECORDS = [f"plain {n}" for n in range(40)]
 @pytest.fixture(autouse=True)
 def quick(monkeypatch, short_waits):
     monkeypatch.setattr("judge._engine.batch.executor._FIRST_POLL", 0.01)
-    monkeypatch.setattr("judge._engine.batch.batched._SETTLING", 0.01)
+    monkeypatch.setattr("judge._engine.batch.executor._SETTLING", 0.01)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from imitations import (
 
 import judge
 from judge._rubric.filters import FILTERS
-from judge._rubric.literals import literal
+from judge._rubric.official import literal
 
 FIRST = "Rate this.\nQ: Two and two?\nKey: four\nA: SAY 8\n"
 CODE = """\

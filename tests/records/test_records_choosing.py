@@ -9,7 +9,7 @@ import pytest
 
 import judge
 from judge._records import Selection, read
-from judge._records.sample import drawn
+from judge._records.dataset import drawn
 
 ANSWERS = "eval/{dataset}/answers/{system}_seed{seed}.jsonl"
 LLAVA = [

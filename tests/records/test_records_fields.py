@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from judge._core import InputError, Record, arg
-from judge._core.arguments import spelt_as_flags
+from judge._core.errors import spelt_as_flags
 from judge._records import Join, Selection, read
 
 

@@ -7,7 +7,7 @@ import pytest
 from own_rubrics import FIVE, SCORE, turns, weighed, write, write_schema
 
 import judge
-from judge._rubric.instance import instance
+from judge._rubric.schema import instance
 
 PARAMS = FIVE + "[params]\ntemperature = 0.3\nmax_tokens = 99\nseed = 1\nstop = ['\\n']\n"
 SHOTS = """{% block system %}Rate.{% endblock %}

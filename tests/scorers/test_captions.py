@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from judge._scorers.captions import scene
+from judge._scorers.captions import tuple_f1
 
 CAPTIONS = [
     (
@@ -57,7 +57,7 @@ RECORDS = [{"id": i, "response": ours, "references": theirs} for i, (ours, their
 CIDER = OFFICIAL["cider"][1]
 
 needs_meteor = pytest.mark.skipif(not find_spec("pycocoevalcap"), reason="needs the `meteor` extra")
-needs_parser = pytest.mark.skipif(not find_spec(scene.MODEL), reason="needs spaCy's English model")
+needs_parser = pytest.mark.skipif(not find_spec(tuple_f1.MODEL), reason="needs spaCy's English model")
 
 
 def pair(response, *references):
@@ -189,17 +189,17 @@ def test_tuple_f1_and_its_replay_without_spacy(cli, monkeypatch):
     run = cli.run([*(pair(text, reference) for text in responses), pair("A dog.", "...")], "-r", "tuple-f1")
     assert run.values() == [1, 0.75, 0, None]
     assert run.scores()[1]["unmatched"] == [["dog", "black"]]
-    assert scene.MODEL in run.info["signature"]
-    scene.parser.cache_clear()
-    scene.facts_of.cache_clear()
+    assert tuple_f1.MODEL in run.info["signature"]
+    tuple_f1.parser.cache_clear()
+    tuple_f1.facts_of.cache_clear()
     monkeypatch.setitem(sys.modules, "spacy", None)
     cli("replay", "run", "-o", "again")
 
 
 def test_tuple_f1_says_what_is_missing(cli, monkeypatch):
-    scene.parser.cache_clear()
+    tuple_f1.parser.cache_clear()
     if find_spec("spacy"):
-        monkeypatch.setattr(scene, "MODEL", "no_such_model")
+        monkeypatch.setattr(tuple_f1, "MODEL", "no_such_model")
         assert "python -m spacy download" in cli.run(RECORDS, "-r", "tuple-f1", code=2).err
     monkeypatch.setitem(sys.modules, "spacy", None)
     assert 'pip install ".[tuples]"' in cli.run(RECORDS, "-r", "tuple-f1", code=2).err

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judge._scorers.captions.rouge import common_length
+from judge._scorers.captions.overlap import common_length
 from judge._scorers.captions.tokenizer import tokenize
 
 OFFICIAL = [

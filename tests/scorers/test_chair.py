@@ -15,8 +15,8 @@ import pytest
 
 from judge._core import InputError
 from judge._rubric.official import Downloads
-from judge._scorers.captions.chair import data, scorer, tagger, vocabulary
-from judge._scorers.captions.chair.wordnet import PartOfSpeech
+from judge._scorers.captions.chair import scorer, tagger, vocabulary
+from judge._scorers.captions.chair.tagger import PartOfSpeech
 
 LIST = """\
 person, toddler, baby, passenger, man
@@ -271,22 +271,24 @@ def test_data_comes_from_nltks_path_or_else_is_downloaded(site):
     files, archive = {"words.txt": b"dog\n"}, io.BytesIO()
     with zipfile.ZipFile(archive, "w") as opened:
         opened.writestr("toy/words.txt", b"dog\n")
-    package = data.Package("corpora/toy", "MIT", sha256(archive.getvalue()), {"words.txt": sha256(b"dog\n")})
+    package = tagger.Package(
+        "corpora/toy", "MIT", sha256(archive.getvalue()), {"words.txt": sha256(b"dog\n")}
+    )
     online, offline = Downloads(Path("kept"), allowed=True), Downloads(Path("kept"))
     put(Path("unpacked/corpora/toy/words.txt"), b"dog\r\n")
     put(Path("packed/corpora/toy.zip"), archive.getvalue())
     put(Path("changed/corpora/toy/words.txt"), b"cat\n")
     for folder in ("unpacked", "packed"):
-        assert data.read(package, [Path("changed"), Path(folder)], offline) == files
+        assert tagger.read(package, [Path("changed"), Path(folder)], offline) == files
     with pytest.raises(InputError, match=r"could not be downloaded.*nltk\.downloader.*NLTK_DATA"):
-        data.read(package, [Path("changed")], online)
-    served = site / "nltk/nltk_data" / data._COMMIT / "packages/corpora/toy.zip"
+        tagger.read(package, [Path("changed")], online)
+    served = site / "nltk/nltk_data" / tagger._COMMIT / "packages/corpora/toy.zip"
     put(served, archive.getvalue() + b"!")
     with pytest.raises(InputError, match="checksum"):
-        data.read(package, [], online)
+        tagger.read(package, [], online)
     put(served, archive.getvalue())
-    assert data.read(package, [], online) == files
-    assert data.read(package, [], offline) == files
+    assert tagger.read(package, [], online) == files
+    assert tagger.read(package, [], offline) == files
 
 
 @pytest.mark.model

@@ -17,8 +17,7 @@ from tiny_models import HHEM_INPUT, Tiny, build_nli, tokenizer_for, words
 from judge._models.config import Sampler
 from judge._models.local import hub
 from judge._models.local.classifier import Classifier
-from judge._models.local.classifier_models import PairModel
-from judge._models.local.classifier_pieces import Pair, batches, split
+from judge._models.local.classifier_models import Pair, PairModel, batches, split
 from judge._models.spec import ModelSpec
 from judge._scorers.detectors.classifiers import pair_prompt
 

@@ -13,7 +13,7 @@ from tiny_models import build_nli, words
 
 import judge
 from judge._models.local import arithmetic
-from judge._models.local.grounding import heads
+from judge._models.local.grounding import model
 
 FERRY = (
     "The ferry leaves the harbour at noon every day. Anna Berg is the captain and Tom Lind is the engineer."
@@ -28,7 +28,7 @@ def tiny(tmp_path_factory):
 @pytest.fixture
 def rubric(tiny, monkeypatch):
     """Random weights would drop clauses at random, so all of them are claims."""
-    monkeypatch.setattr(heads, "fit_claims", lambda layer, states, _: heads.Head(layer, states[0] * 0, 9))
+    monkeypatch.setattr(model, "fit_claims", lambda layer, states, _: model.Head(layer, states[0] * 0, 9))
     return f"grounded,model={tiny.folder}"
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn import metrics
 
 from judge._stats import agreement, correction
-from judge._stats.correlation import correlation, correlations, kendall, mean_correlations
+from judge._stats.agreement import correlation, correlations, kendall, mean_correlations
 from judge._stats.intervals import Design
 
 PLAIN = Design()

@@ -10,8 +10,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from judge._core import Estimate
-from judge._stats import bradley_terry, intervals, ranking
-from judge._stats.bradley_terry import CENTRE, POINTS
+from judge._stats import intervals, ranking
+from judge._stats.ranking import CENTRE, POINTS
 
 
 def games(seed, truth, size):
@@ -40,7 +40,7 @@ def test_the_fit_is_a_logistic_regression_with_the_made_up_ties():
     weights = np.concatenate([outcomes, ties, 1 - outcomes, ties])
     fit = LogisticRegression(C=1e12, fit_intercept=False, tol=1e-12, solver="newton-cholesky")
     fit.fit(np.vstack([sides, sides]), np.repeat([1, 0], len(sides)), sample_weight=weights)
-    found = bradley_terry.from_pairs(first, second, outcomes, np.arange(200), 5)
+    found = ranking.from_pairs(first, second, outcomes, np.arange(200), 5)
     assert [standing.estimate.value for standing in found] == approx(elo(fit.coef_[0]), abs=1e-3)
 
 
@@ -51,7 +51,7 @@ def test_strengths_and_intervals_match_statsmodels_and_copies_of_a_question_add_
     centred = POINTS * (np.eye(4) - 1 / 4)[:, 1:]
     errors = np.sqrt(np.diag(centred @ fit.cov_params() @ centred.T))
     copied = (np.tile(side, copies) for side in (first, second, outcomes, np.arange(5000)))
-    found = [standing.estimate for standing in bradley_terry.from_pairs(*copied, 4)]
+    found = [standing.estimate for standing in ranking.from_pairs(*copied, 4)]
     assert [estimate.value for estimate in found] == approx(elo(fit.params), abs=0.2)
     assert [estimate.high - estimate.low for estimate in found] == approx(2 * 1.96 * errors, rel=0.1)
 
@@ -63,7 +63,7 @@ def test_strengths_and_intervals_match_statsmodels_and_copies_of_a_question_add_
 def test_any_chain_of_sweeps_has_finite_strengths_and_ranks_within_their_intervals(links):
     outcomes, sizes = np.array(links).T
     first = np.arange(len(links)).repeat(sizes.astype(int))
-    found = bradley_terry.from_pairs(first, first + 1, outcomes[first], np.arange(len(first)), len(links) + 1)
+    found = ranking.from_pairs(first, first + 1, outcomes[first], np.arange(len(first)), len(links) + 1)
     values = np.array([standing.estimate.value for standing in found])
     odds = (outcomes * sizes + 0.5) / ((1 - outcomes) * sizes + 0.5)
     if len(links) < 3:  # every link then has one whole tie
@@ -80,7 +80,7 @@ def test_any_chain_of_sweeps_has_finite_strengths_and_ranks_within_their_interva
 def test_two_unbeaten_systems_are_not_told_apart_by_how_often_they_played():
     first = np.repeat([0, 1], [200, 12])
     units = np.concatenate([np.arange(200), np.arange(12)])
-    found = bradley_terry.from_pairs(first, np.full(212, 2), np.ones(212), units, 3)
+    found = ranking.from_pairs(first, np.full(212, 2), np.ones(212), units, 3)
     assert [(standing.rank_low, standing.rank_high) for standing in found] == [(1, 2), (1, 2), (3, 3)]
 
 

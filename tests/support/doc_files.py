@@ -4,7 +4,7 @@ import csv
 import json
 from pathlib import Path
 
-from judge._rubric.instance import instance
+from judge._rubric.schema import instance
 
 
 def answer(call):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from judge._models.layers.outage import PROBE
+from judge._models.layers.retry import PROBE
 
 
 @dataclass

@@ -11,7 +11,7 @@ from unittest import mock
 from judge._core import Message, Prompt, Reply, Request, Stopped
 from judge._engine import stream
 from judge._models.halt import Halt
-from judge._models.layers import outage, pacing, retry
+from judge._models.layers import pacing, retry
 from judge._models.openai.faults import Transient
 
 PROBE = 1_000_003
@@ -105,11 +105,10 @@ def simulate(
     time = SimpleNamespace(monotonic=loop.time)
     with (
         mock.patch.object(pacing, "time", time),
-        mock.patch.object(outage, "time", time),
         mock.patch.multiple(retry, time=time, random=random.Random(0)),
     ):
         paced = pacing.Paced(server, pacing.Pacer(concurrency, rpm, tpm, halt, 180))
-        judge = retry.Retrying(paced, outage.Watch(server, "m", halt, outage_wait), "h", halt)
+        judge = retry.Retrying(paced, retry.Watch(server, "m", halt, outage_wait), "h", halt)
         try:
             loop.run_until_complete(stream.in_order(range(records), work, emit, 2 * concurrency, halt))
         except Stopped as stop:

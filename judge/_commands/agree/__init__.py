@@ -39,7 +39,7 @@ from judge._scores.matching import ANSWER, answer_of
 from judge._scores.runs import Runs
 from judge._scores.scores import Group
 from judge._stats import Ints, Scale
-from judge._stats.correlation import CORRELATIONS
+from judge._stats.agreement import CORRELATIONS
 
 _CORRECTED = ("corrected", "raw", "labels_alone")
 """The figures that are about the systems which were judged. The others are about the judge."""

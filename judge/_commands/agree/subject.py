@@ -16,8 +16,14 @@ from judge._labels.labels import Truth
 from judge._scores.columns import Columns
 from judge._scores.scores import Scores
 from judge._stats import Floats, Ints, agreement, correction
-from judge._stats.agreement import SPAN_FIGURES, missing, of_spans
-from judge._stats.correlation import CORRELATIONS, correlations, mean_correlations
+from judge._stats.agreement import (
+    CORRELATIONS,
+    SPAN_FIGURES,
+    correlations,
+    mean_correlations,
+    missing,
+    of_spans,
+)
 from judge._stats.intervals import Design
 
 _ALWAYS = (*agreement.FLAG_FIGURES, "auroc")

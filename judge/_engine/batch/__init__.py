@@ -1,1 +1,1 @@
-"""The Batch API: `journal` remembers what was submitted, `service` talks to it, and `batched` is the model."""
+"""The Batch API: `journal` remembers what was submitted, `service` talks to it, and `executor` runs the rounds."""

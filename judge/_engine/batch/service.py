@@ -14,7 +14,7 @@ import tenacity
 from judge._core import InputError, Stopped, arg
 from judge._json import Json, loads
 from judge._models.halt import Halt
-from judge._models.layers import outage
+from judge._models.layers import retry
 from judge._models.openai.address import Address
 from judge._models.openai.connection import Connection, connection_fault
 from judge._models.openai.faults import Denied, Fault, Rejected, Transient, classify
@@ -95,14 +95,14 @@ class BatchService:
 
         def say_paused(tries: tenacity.RetryCallState) -> None:
             nonlocal paused_at
-            if tries.attempt_number == outage.BY_CHANCE + 1 and self._is_waited_out(_fault_of(tries)):
+            if tries.attempt_number == retry.BY_CHANCE + 1 and self._is_waited_out(_fault_of(tries)):
                 paused_at = tries.start_time
-                outage.say_paused(self.where, _fault_of(tries), self._outage_wait)
+                retry.say_paused(self.where, _fault_of(tries), self._outage_wait)
 
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type((Transient, Denied)),
             stop=self._gives_up,
-            wait=lambda tries: outage.pause_after(tries.attempt_number, _fault_of(tries)),
+            wait=lambda tries: retry.pause_after(tries.attempt_number, _fault_of(tries)),
             before_sleep=say_paused,
             sleep=self._halt.sleep,
             reraise=True,
@@ -116,10 +116,10 @@ class BatchService:
                 else f"{self.where} does not answer ({fault.message})."
             )
             raise Stopped(
-                said + outage.waited_in_vain(self._outage_wait) * self._is_waited_out(fault)
+                said + retry.waited_in_vain(self._outage_wait) * self._is_waited_out(fault)
             ) from None
         if paused_at:
-            outage.say_resumed(self.where, time.monotonic() - paused_at)
+            retry.say_resumed(self.where, time.monotonic() - paused_at)
         self._answered = True
         return answer
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from judge._core import JudgeError, RecordError, Reply, Stopped, arg, log
-from judge._core.arguments import spelt_as_flags
+from judge._core.errors import spelt_as_flags
 from judge._engine.config import ClientConfig
 from judge._engine.models import Accounts, Models
 from judge._engine.ray.packing import Packed

@@ -10,8 +10,7 @@ from judge._core import Model, Reply, Request, Stopped, arg
 from judge._json import Json
 from judge._models.halt import Halt
 from judge._models.openai.faults import Rejected, Transient
-from judge._models.prices import BATCH, BILLED, Price, asked_tier
-from judge._models.tokens import most_tokens
+from judge._models.prices import BATCH, BILLED, Price, asked_tier, most_tokens
 
 Account = tuple[str, str | None]
 """A model, and its tier unless that is the standard one."""

@@ -20,6 +20,7 @@ from judge._json import dumps, loads
 from judge._models.layers.cache_database import (
     DATABASE,
     ReadOnly,
+    Spare,
     Writable,
     error_name,
     identity,
@@ -28,7 +29,6 @@ from judge._models.layers.cache_database import (
     mend,
     reply_in,
 )
-from judge._models.layers.cache_spare import Spare
 
 T = TypeVar("T")
 

@@ -11,8 +11,14 @@ from dataclasses import dataclass, field
 from judge._core import Reply, Request
 from judge._json import dumps
 from judge._models.local import hub
-from judge._models.local.classifier_models import HhemModel, NliModel, PairModel, Probabilities
-from judge._models.local.classifier_pieces import Piece, batches
+from judge._models.local.classifier_models import (
+    HhemModel,
+    NliModel,
+    PairModel,
+    Piece,
+    Probabilities,
+    batches,
+)
 from judge._models.local.grounding.model import GroundingModel
 
 _MODELS: dict[str, Callable[[str], PairModel]] = {

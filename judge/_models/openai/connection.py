@@ -1,21 +1,97 @@
-"""HTTP to one endpoint, through the openai SDK. The SDK loads only when a connection is made."""
+"""HTTP to one endpoint, through the openai SDK, with its deadlines. The SDK loads only when a connection is made."""
 
 from __future__ import annotations
 
 import asyncio
 import base64
+import contextlib
 import os
 import ssl
-from collections.abc import Mapping
+import sys
+from collections import deque
+from collections.abc import Awaitable, Mapping
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from judge._core import InputError
 from judge._json import dumps
 from judge._models.openai.address import Address, is_openai
-from judge._models.openai.deadlines import Deadlines
-from judge._models.openai.environment import allowed_connections, unusable_setting
 from judge._models.openai.faults import PROXY_LOGIN, Transient
+
+T = TypeVar("T")
+
+
+def together(timeout: float) -> float:
+    """Seconds within which requests count as sent together, and so may be served in any order."""
+    return min(1.0, timeout / 10)
+
+
+class Deadlines:
+    """For one server. A request's time starts again whenever one that was ahead of it is answered.
+
+    A server that queues goes on to make the reply to a request that was given up, so waiting is cheaper.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._answers: deque[tuple[float, float]] = deque(maxlen=size)
+        """When each of the latest replies was asked for, and when it came."""
+
+    def answered(self, sent: float) -> None:
+        self._answers.append((sent, asyncio.get_running_loop().time()))
+
+    async def within(self, timeout: float, sent: float, work: Awaitable[T]) -> T:
+        """Raises TimeoutError. `sent` is the loop's time."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def expire() -> None:
+            nonlocal timer
+            latest = sent + together(timeout)
+            moved = max((came for asked, came in self._answers if asked <= latest), default=sent)
+            if moved + timeout > loop.time():
+                timer = loop.call_at(moved + timeout, expire)
+            else:
+                limit.reschedule(loop.time())
+
+        async with asyncio.timeout(None) as limit:
+            timer = loop.call_at(sent + timeout, expire)
+            try:
+                return await work
+            finally:
+                timer.cancel()
+
+
+_OTHER_FILES = 96
+"""Open files that are kept for the cache, the input, the run folder and the interpreter."""
+
+
+def allowed_connections(wanted: int) -> int:
+    """Raises the limit on open files if it is too low, and says how many connections fit under it."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    needed = wanted + _OTHER_FILES
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or soft >= needed:
+        return wanted
+    with contextlib.suppress(ValueError, OSError):
+        raised = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
+        soft = raised
+    return min(wanted, max(soft - _OTHER_FILES, soft // 4))
+
+
+def unusable_setting(error: Exception) -> InputError:
+    """For an error in making an HTTP client, which reads nothing but these variables."""
+    if isinstance(error, OSError):
+        name = "SSL_CERT_FILE" if os.environ.get("SSL_CERT_FILE") else "SSL_CERT_DIR"
+        return InputError(f"The certificates that {name} names cannot be read ({error}). Mend or unset it.")
+    proxies = ("http_proxy", "https_proxy", "all_proxy")
+    names = " or ".join(name for name, value in os.environ.items() if name.lower() in proxies and value)
+    return InputError(f"The proxy in {names} cannot be used. Name an http:// proxy, or unset the variable.")
+
 
 Response = tuple[int, Mapping[str, str], bytes]
 """Status, headers and body."""

@@ -15,9 +15,8 @@ from judge._core import Model, Reply, Request, Stopped, arg
 from judge._core.messages import appended
 from judge._json import Json, loads
 from judge._models.openai.connection import Connection
-from judge._models.openai.endpoint import Endpoint
-from judge._models.openai.truncation import SMALLEST_WINDOW, is_left_by_cutting, may_be_cut
-from judge._models.tokens import most_tokens
+from judge._models.openai.endpoint import SMALLEST_WINDOW, Endpoint, is_left_by_cutting, may_be_cut
+from judge._models.prices import most_tokens
 
 _PADDING = " one two three four"
 _PATIENCE = 10.0

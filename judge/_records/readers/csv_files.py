@@ -11,8 +11,7 @@ from judge._core import InputError, is_blank
 from judge._json import Json
 from judge._records import limits
 from judge._records.names import count_known
-from judge._records.readers.options import PLAIN, ReadOptions
-from judge._records.readers.streams import lines
+from judge._records.readers.streams import PLAIN, ReadOptions, lines
 from judge._records.readers.tables import HEADER_WITHIN, Line, find_header, table_rows
 
 _SEPARATORS = ",\t;|"

@@ -11,8 +11,7 @@ from judge._core import InputError, JudgeError, arg, as_text, fold, is_blank, lo
 from judge._json import Json
 from judge._records import limits
 from judge._records.names import count_known, is_field, names_content, tidy
-from judge._records.readers.options import PLAIN, ReadOptions
-from judge._records.readers.streams import first_endless
+from judge._records.readers.streams import PLAIN, ReadOptions, first_endless
 from judge._records.readers.tables import HEADER_WITHIN, Line, find_header, table_rows
 from judge._records.values import plain
 

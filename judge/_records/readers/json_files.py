@@ -12,8 +12,7 @@ from judge._core import InputError, as_text
 from judge._json import Json
 from judge._records import limits
 from judge._records.readers.json_shapes import records_in
-from judge._records.readers.options import PLAIN, ReadOptions
-from judge._records.readers.streams import lines
+from judge._records.readers.streams import PLAIN, ReadOptions, lines
 from judge._records.values import plain
 
 # Older versions of orjson write 1e30. With them, most lines take the slow path, which is still right.

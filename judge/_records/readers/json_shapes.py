@@ -1,19 +1,37 @@
 """Finds the records in one JSON object, which may be a table, a wrapper around a list, or a single record."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, Any
 
-from judge._core import InputError, arg, as_text, log
+from judge._core import InputError, arg, as_text, fold, is_blank, log
 from judge._json import Json
 from judge._records.chat.messages import is_conversation, messages_in
 from judge._records.layouts import layout_of
-from judge._records.names import count_known, names_content
+from judge._records.names import COCO_MARKS, count_known, names_content
 from judge._records.paths import find_column, follow
-from judge._records.readers import coco, inspect_logs
-from judge._records.readers.options import PLAIN, ReadOptions
+from judge._records.readers import inspect_logs
+from judge._records.readers.streams import PLAIN, ReadOptions, lines
 from judge._records.traces.spans import holds_spans
+
+
+def is_annotations(document: Json) -> bool:
+    entries = document.get("annotations")
+    first = entries[0] if isinstance(entries, list) and entries else None
+    return isinstance(first, dict) and first.keys() >= COCO_MARKS
+
+
+def references_by_image(entries: list[Any], name: str) -> list[Json]:
+    images: dict[str, Json] = {}
+    for number, entry in enumerate(entries, 1):
+        if not isinstance(entry, dict) or is_blank(entry.get("image_id")) or "caption" not in entry:
+            raise InputError(
+                f"{name}, annotation {number}: it lacks `image_id` or `caption`. Mend or remove it."
+            )
+        row = images.setdefault(as_text(entry["image_id"]), {"id": entry["image_id"], "reference": []})
+        row["reference"].append(entry["caption"])
+    return list(images.values())
 
 
 def records_in(document: Json, name: str, options: ReadOptions = PLAIN) -> list[Any]:
@@ -26,9 +44,9 @@ def records_in(document: Json, name: str, options: ReadOptions = PLAIN) -> list[
         ]
     if holds_spans(document) or _is_known_record(document):
         return [document]
-    if coco.is_annotations(document):
+    if is_annotations(document):
         log.info(f"{name}: taking the captions of each `image_id` as its references")
-        return coco.references_by_image(document["annotations"], name)
+        return references_by_image(document["annotations"], name)
     table = _as_table(document, name)
     if table is not None:
         return table
@@ -138,3 +156,39 @@ def _record_lists(document: Json, prefix: str) -> Iterator[tuple[str, list[Any]]
                 yield prefix + key, value
         elif isinstance(value, dict) and prefix + key != "schema":  # pandas describes the columns there
             yield from _record_lists(value, f"{prefix}{key}.")
+
+
+def numbered(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column_{number}" for number in range(1, count + 1)]
+
+
+def lacks_header(opening: str, columns: Sequence[str]) -> bool:
+    """Whether the first line has tabs between its cells, and none of them is a column's name."""
+    cells = opening.lstrip("\r\n").partition("\n")[0].split("\t")
+    return (
+        len(cells) > 1 and not count_known(cells[:-1]) and {*map(fold, cells)}.isdisjoint(map(fold, columns))
+    )
+
+
+def read_tabs(text: IO[str], name: str, columns: Sequence[str]) -> Iterator[Json]:
+    """A record a line, with no quoting. The last column takes any further tabs."""
+    for number, line in enumerate(lines(text, name), 1):
+        if line.strip():
+            cells = line.removeprefix("\ufeff").rstrip("\r\n").split("\t", len(columns) - 1)
+            if len(cells) < len(columns):
+                raise InputError(
+                    f"{name}, line {number}: it has {len(cells)} cell(s), not {len(columns)} with tabs between "
+                    f"({', '.join(columns)}). Mend the line, or join it to the one before."
+                )
+            yield dict(zip(columns, cells, strict=True))
+
+
+def from_object(rows: Iterator[Json], columns: Sequence[str]) -> Iterator[Json]:
+    """With two columns, one JSON object of answers is a record for each of its keys."""
+    first = list(islice(rows, 2))
+    if len(columns) == 2 and len(first) == 1 and not count_known(first[0]):
+        pairs = first[0].items()
+        if all(isinstance(value, str | int | float | None) for _, value in pairs):
+            return (dict(zip(columns, pair, strict=True)) for pair in pairs)
+    return chain(first, rows)

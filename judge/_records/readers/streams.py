@@ -1,4 +1,4 @@
-"""Opens a path or standard input as bytes that can be read more than once, and then as lines."""
+"""Opens a path or standard input, in the form that the user has named, as bytes to read more than once and as lines."""
 
 import gzip
 import os
@@ -6,8 +6,9 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
@@ -105,3 +106,21 @@ def lines(text: IO[str], name: str) -> Iterator[str]:
             raise InputError(f"{name}, line {number}: {limits.RECORD_TOO_LARGE}.")
         if line != "\x1a":  # how DOS tools end a file
             yield line
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    columns: Sequence[str] = ()
+    """Those of a file that does not name them. With them, a folder stands for its `.txt` files."""
+    no_header: bool = False
+    sheet: str | None = None
+    """The sheet of a workbook, or the path to a list in a JSON file."""
+    paths: Sequence[str] = ()
+    """What the map names. It tells which list of a JSON file is meant, and that a table has no header."""
+    text_column: str = "response"
+    """What the texts are called in a JSON object of the form `{id: text}`."""
+    has_ids: bool = False
+    """Whether the file is known to have ids, as both sides of a join are."""
+
+
+PLAIN = ReadOptions()

@@ -8,8 +8,8 @@ from typing import Any
 from judge._core import InputError, arg, as_text, fold, is_blank, log
 from judge._json import Json
 from judge._records.names import count_known, names_content, tidy
-from judge._records.readers.options import PLAIN, ReadOptions
-from judge._records.readers.unnamed import numbered
+from judge._records.readers.json_shapes import numbered
+from judge._records.readers.streams import PLAIN, ReadOptions
 
 Line = tuple[int, list[Any]]
 """A row's number in its file, and its cells."""

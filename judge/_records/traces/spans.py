@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
 from judge._core import as_list, as_text, is_blank
-from judge._core.times import seconds_of
+from judge._core.values import seconds_of
 from judge._json import Json
 from judge._records.chat.parts import decoded, first_of
 from judge._records.names import count_known, is_field, snake_case

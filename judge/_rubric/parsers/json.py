@@ -13,10 +13,9 @@ from typing import Any
 from judge._core import LARGEST, Invalid, Record, Reply
 from judge._core.thinking import THINKING_CLOSES, THINKING_OPENS
 from judge._json import Json, dumps
-from judge._rubric.instance import instance
 from judge._rubric.parsers.base import Verdict, whole_text
 from judge._rubric.scale import Scale
-from judge._rubric.schema import Schema
+from judge._rubric.schema import Schema, instance
 
 _LANDMARK = re.compile(
     rf'(?P<object>\{{\s*["\']|\{{\s*\w+\s*:)|(?P<close>{THINKING_CLOSES})|{THINKING_OPENS}', re.IGNORECASE

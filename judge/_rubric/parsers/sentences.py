@@ -13,12 +13,11 @@ from judge._core.sentences import sentences
 from judge._core.spans import CONTRADICTED, SUPPORTED, UNSUPPORTED, chunks_of
 from judge._json import Json, dumps
 from judge._rubric.front_matter import Criterion
-from judge._rubric.instance import instance
 from judge._rubric.parsers.base import Verdict
 from judge._rubric.parsers.claims import share_of_list
 from judge._rubric.parsers.json import JsonParser
 from judge._rubric.scale import BadScale
-from judge._rubric.schema import Schema, flattened, listed_values, properties_of, resolve
+from judge._rubric.schema import Schema, flattened, instance, listed_values, properties_of, resolve
 
 LABELS = (SUPPORTED, UNSUPPORTED, CONTRADICTED)
 """Any other verdict says that the sentence asserts nothing."""

@@ -30,7 +30,7 @@ from judge._rubric.parsers.claims import SOURCES
 from judge._rubric.rubric import OPTIONS
 from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup
 from judge._scorers.context import Context
-from judge._scorers.judged import claims, polls, samples, sentences, votes
+from judge._scorers.judged import polls, votes
 from judge._scorers.judged.examples import add_examples
 from judge._scorers.judged.polls import Poll
 from judge._scorers.judged.votes import Voting
@@ -159,18 +159,18 @@ class JudgedScorer:
             else polls.asking(rubric, voting)
         )
         if rubric.front.scorer == "claims":
-            poll = claims.of_claims(poll, rubric, first)
+            poll = polls.of_claims(poll, rubric, first)
         if rubric.front.of == "reference":
-            poll = sentences.best_reference(poll)
+            poll = polls.best_reference(poll)
         elif self._by_sentence:
-            poll = sentences.with_spans(poll, first, voting.share)
+            poll = polls.with_spans(poll, first, voting.share)
         if self._over_samples and rule:
-            poll = samples.over_samples(poll, rule, self._ref.switch("self", True), voting.panel)
+            poll = polls.over_samples(poll, rule, self._ref.switch("self", True), voting.panel)
         return poll
 
     def _flag_rule(self, criterion: str) -> FlagRule | None:
         if self._over_samples:
-            return samples.flag_rule(self.rubric, self._ref)
+            return polls.flag_rule(self.rubric, self._ref)
         return self.rubric.scales[criterion].flag_rule
 
     def _by_empty_rules(self) -> dict[str, Score]:

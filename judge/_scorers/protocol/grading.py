@@ -14,7 +14,7 @@ from judge._json import Json
 from judge._rubric import Rubric
 from judge._rubric.expression import Expression, known
 from judge._scorers.judged.votes import Vote, combine
-from judge._scorers.protocol import pair_metrics
+from judge._scorers.protocol import metrics
 from judge._scorers.protocol.checklist import Criterion, share_earned
 from judge._scorers.protocol.metrics import DROP, NONE, Metrics
 from judge._scorers.protocol.pairs import BASELINE, RESPONSE, Side
@@ -192,7 +192,7 @@ class Grading:
         for names in filter(None, rounds):
             numbers = self._metrics.numbers(_finder(names, record), official)
             if self._is_pair and not official:
-                numbers |= pair_metrics.numbers_of(names, record)
+                numbers |= metrics.numbers_of(names, record)
             for name, number in numbers.items():
                 found[name].append(number)
         return {name: steady(math.fsum(numbers) / len(numbers)) for name, numbers in found.items()}

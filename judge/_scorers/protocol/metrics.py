@@ -1,4 +1,4 @@
-"""A protocol's `[metrics]`, with the `[numbers]` that their formulas sum."""
+"""A protocol's `[metrics]` and those of every comparison of two answers, with the numbers that their formulas sum."""
 
 from __future__ import annotations
 
@@ -8,13 +8,68 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from judge._core import MEAN, RATE, Measure, Metric, RecordError, as_number, as_text
+from judge._core import MEAN, RATE, Measure, Metric, Record, RecordError, as_number, as_text, canonical
 from judge._core.measure import ALL, SETS, UNREADABLE, digits_for
+from judge._json import Json
 from judge._rubric import Rubric
 from judge._rubric.expression import Expression
 from judge._rubric.protocol import Figure
-from judge._scorers.protocol import pair_metrics
 from judge._stats.formula import compiled
+
+WIN_RATE = Metric(
+    "win_rate", "mean", ("value",), about="The share of pairs that the response wins, with a tie as half"
+)
+OUTCOMES = (
+    Metric("wins", "rate", ("wins",)),
+    Metric("ties", "rate", ("ties",), neutral=True),
+    Metric("losses", "rate", ("losses",), better="lower"),
+)
+ORDER_AGREEMENT = Metric(
+    "order_agreement",
+    "rate",
+    ("order_agreement",),
+    neutral=True,
+    about="The share of pairs with the same verdict in both orders",
+)
+LONGER_WINS = Metric(
+    "longer_wins",
+    "rate",
+    ("longer_wins",),
+    neutral=True,
+    about="The share of decided pairs that the longer answer wins",
+)
+ACCURACY = Metric("accuracy", "rate", ("accuracy",), about="The share of verdicts that match the label")
+
+
+def metrics_of(both_orders: bool, has_labels: bool) -> tuple[Metric, ...]:
+    accuracy = [ACCURACY] if has_labels else []
+    agreement = [ORDER_AGREEMENT] if both_orders else []
+    return (*accuracy, WIN_RATE, *OUTCOMES, *agreement, LONGER_WINS)
+
+
+def better_answer(record: Record) -> float | None:
+    """The value that a pair should have, by its `label`: 1 names the response, and 2 the baseline."""
+    return {"1": 1.0, "2": 0.0}.get(canonical(record.get("label")))
+
+
+def numbers_of(names: Json, record: Record) -> dict[str, float]:
+    """One vote's numbers for the metrics above. Lengths are in characters."""
+    outcome = _side(names["value"])
+    numbers = {"wins": outcome == 1, "ties": outcome == 0.5, "losses": outcome == 0}
+    if names["orders"] == 2:
+        numbers["order_agreement"] = _side(names["response_first"]) == _side(names["baseline_first"])
+    answers = [record.get("response"), record.get("baseline")]
+    ours, theirs = (len(as_text(answer)) for answer in answers)
+    if outcome != 0.5 and ours != theirs and None not in answers:
+        numbers["longer_wins"] = (ours > theirs) == (outcome == 1)
+    if (wanted := better_answer(record)) is not None:
+        numbers["accuracy"] = outcome == wanted
+    return {name: float(number) for name, number in numbers.items()}
+
+
+def _side(preference: float) -> float:
+    return preference if preference == 0.5 else float(preference > 0.5)
+
 
 OFFICIAL = "official"
 """A metric whose name begins so reads replies as the paper does."""
@@ -35,9 +90,7 @@ class Metrics:
         self.reads: dict[str, tuple[set[str], set[str]]] = {}
         """For each metric, the names that it needs, and all that it reads."""
         figures = rubric.protocol.metrics
-        of_pairs = (
-            pair_metrics.metrics_of(both_orders=True, has_labels=True) if rubric.protocol.orders else ()
-        )
+        of_pairs = metrics_of(both_orders=True, has_labels=True) if rubric.protocol.orders else ()
         taken = {*_TAKEN, *(metric.name for metric in of_pairs)}
         taken |= {name for name in self._numbers if name in figures or name.startswith(ALL)}
         for name in (*figures, *self._numbers):
@@ -64,7 +117,7 @@ class Metrics:
             said = {DROP: "left out", NONE: "counted as no verdict"}.get(str(official.unreadable))
             measure = replace(measure, unreadable=said or f"counted as {as_text(official.unreadable)}")
         if rubric.protocol.orders:
-            metrics = (*declared, *pair_metrics.metrics_of(rubric.protocol.orders == "both", has_labels))
+            metrics = (*declared, *metrics_of(rubric.protocol.orders == "both", has_labels))
             return replace(
                 measure, metrics=metrics, better="higher", scale=(0, 1), digits=3, role="preference"
             )

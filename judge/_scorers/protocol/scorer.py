@@ -18,15 +18,13 @@ from judge._scorers.judged import votes
 from judge._scorers.judged.scorer import refuse_unseen_images
 from judge._scorers.protocol import checklist, metrics, objects
 from judge._scorers.protocol.checklist import Criterion
-from judge._scorers.protocol.fields import Fields
+from judge._scorers.protocol.fields import Fields, official_rows
 from judge._scorers.protocol.grading import Grading, Round
-from judge._scorers.protocol.metrics import Metrics
+from judge._scorers.protocol.metrics import Metrics, better_answer
 from judge._scorers.protocol.notes import Answered, noted
-from judge._scorers.protocol.pair_metrics import better_answer
 from judge._scorers.protocol.pairs import BASELINE, RESPONSE, Pairing, are_the_same
 from judge._scorers.protocol.polling import Polling
 from judge._scorers.protocol.replies import RETRY
-from judge._scorers.protocol.tables import official_rows
 
 
 class ProtocolScorer:

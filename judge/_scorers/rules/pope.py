@@ -11,8 +11,7 @@ from judge._scorers.base import ScorerInfo, Setup, required, response_of
 from judge._scorers.context import Context
 from judge._scorers.rules import yes_no
 from judge._scorers.rules.degenerate import diagnose
-from judge._scorers.rules.echo import without_echo
-from judge._scorers.rules.prose import Finding
+from judge._scorers.rules.prose import Finding, without_echo
 
 
 def _default(response: str, question: str) -> Finding | None:

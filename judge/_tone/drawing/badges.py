@@ -9,8 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from judge._tone.drawing import backdrops, people
 from judge._tone.drawing import colours as c
 from judge._tone.drawing.colours import shade
-from judge._tone.drawing.lettering import HEAVY, Face
-from judge._tone.drawing.pen import Pen, polar
+from judge._tone.drawing.pen import HEAVY, Face, Pen, polar
 from judge._tone.drawing.shot import Shot, Truth
 
 TARGET = "a legible name"

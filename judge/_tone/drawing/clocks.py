@@ -7,8 +7,7 @@ from random import Random
 from judge._tone.drawing import backdrops
 from judge._tone.drawing import colours as c
 from judge._tone.drawing.colours import shade
-from judge._tone.drawing.lettering import Face
-from judge._tone.drawing.pen import Pen, arc, polar
+from judge._tone.drawing.pen import Face, Pen, arc, polar
 from judge._tone.drawing.shot import Shot, Truth
 
 TARGET = "the time"

@@ -8,8 +8,7 @@ from judge._tone.drawing import backdrops, digits
 from judge._tone.drawing import colours as c
 from judge._tone.drawing.clocks import TARGET
 from judge._tone.drawing.colours import shade
-from judge._tone.drawing.lettering import HEAVY, Face
-from judge._tone.drawing.pen import Pen, arc
+from judge._tone.drawing.pen import HEAVY, Face, Pen, arc
 from judge._tone.drawing.shot import Shot, Truth
 
 _SCREENS = (

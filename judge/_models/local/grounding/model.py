@@ -1,29 +1,93 @@
-"""Answers two kinds of request: which clauses of a sentence are claims, and whether a premise supports a claim."""
+"""Answers two kinds of request: which clauses of a sentence are claims, and whether a premise supports a claim.
+
+`heads.json` holds those of the default model, as `benchmarks/grounding_fit.py` writes them. `examples.txt` holds
+model-written sentences, one on each line, with braces around what claims nothing.
+"""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, islice, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from judge._core import Message
-from judge._core.clauses import CLAUSE
+from judge._core.sentences import CLAUSE, clauses
 from judge._json import Json
 from judge._models.local import arithmetic, hub
 from judge._models.local.classifier_models import (
     InferenceModel,
+    Piece,
     Probabilities,
+    batches,
     classifier_class,
     label_called,
     labels_called,
+    split,
 )
-from judge._models.local.classifier_pieces import Piece, batches, split
-from judge._models.local.grounding import heads
-from judge._models.local.grounding.heads import Head, Vectors
+
+Vectors = NDArray[np.float64]
+
+FILE = Path(__file__).with_name("heads.json")
+_EXAMPLES = Path(__file__).with_name("examples.txt")
+_LEAN = 0.05
+_LOG_ODDS = 6.0
+"""For each unit of a regression on labels of -1 and 1."""
+
+
+@dataclass(frozen=True)
+class Head:
+    """Gives log odds."""
+
+    layer: int
+    """Counted from 1."""
+    weights: Vectors
+    bias: float
+
+    def probabilities(self, states: Vectors) -> list[float]:
+        """One for each row."""
+        return [(1 + math.tanh((float(row @ self.weights) + self.bias) / 2)) / 2 for row in states]
+
+
+def shipped(fingerprint: str) -> dict[str, Head]:
+    """The heads `claim` and `support`, if they were fitted to the model with these weights."""
+    heads = json.loads(FILE.read_bytes()).get(fingerprint, {})
+    return {name: Head(own["layer"], np.array(own["weights"]), own["bias"]) for name, own in heads.items()}
+
+
+def fit_claims(layer: int, states: Vectors, is_claim: NDArray[np.bool_]) -> Head:
+    """It leans towards calling a clause a claim, since one that is dropped is never checked."""
+    slope, intercept = ridge(states, np.where(is_claim, 1.0, -1.0), np.ones(len(states)), penalty=1)
+    return Head(layer, slope * _LOG_ODDS, (intercept + _LEAN) * _LOG_ODDS)
+
+
+def ridge(states: Vectors, labels: Vectors, weights: Vectors, penalty: float) -> tuple[Vectors, float]:
+    """The slope and the intercept of a weighted ridge regression. The penalty is relative to the states' variance."""
+    centre, mean = np.average(states, 0, weights), np.average(labels, 0, weights)
+    centred = states - centre
+    weighted = centred.T * (weights / weights.mean())
+    scatter = weighted @ centred + penalty * max(states.var(0).sum(), 1e-9) * np.eye(len(centre))
+    slope = np.linalg.solve(scatter, weighted @ (labels - mean))
+    return slope, float(mean - centre @ slope)
+
+
+def examples() -> Iterator[tuple[list[str], list[bool]]]:
+    """Each sentence's clauses, and whether each is a claim."""
+    for line in _EXAMPLES.read_text(encoding="utf-8").splitlines():
+        parts = re.split("[{}]", line)
+        is_claimed = [place % 2 == 0 for place, part in enumerate(parts) for _ in part]
+        own = clauses("".join(parts))
+        ends = np.cumsum(list(map(len, own)))
+        yield own, [bool(np.mean(marks) > 0.5) for marks in np.split(is_claimed, ends[:-1])]
+
 
 _LENGTH_STEP = 8
 _ONE_EXAMPLE_IN = 4
@@ -44,7 +108,7 @@ class GroundingModel(InferenceModel):
             labels["contradiction"] = found[0]
         super().__init__(source, loaded, labels)
         self.fingerprint = _fingerprint(loaded.model)
-        self.heads = heads.shipped(self.fingerprint)
+        self.heads = shipped(self.fingerprint)
         if "claim" not in self.heads:
             self.heads["claim"] = self._claim_head()
 
@@ -60,9 +124,9 @@ class GroundingModel(InferenceModel):
     def _claim_head(self) -> Head:
         """Fitted at the middle layer, to as many of the examples as take about as long as loading does."""
         layer = max(1, self._model.config.num_hidden_layers // 2)
-        sentences, labels = zip(*islice(heads.examples(), 0, None, _ONE_EXAMPLE_IN), strict=True)
+        sentences, labels = zip(*islice(examples(), 0, None, _ONE_EXAMPLE_IN), strict=True)
         states = self.mean_states(list(map(self._of_clauses, sentences)), layer)
-        return heads.fit_claims(layer, np.concatenate(states), np.concatenate(labels))
+        return fit_claims(layer, np.concatenate(states), np.concatenate(labels))
 
     def mean_states(self, pieces: Sequence[Piece], layer: int) -> list[Vectors]:
         """What a head would read of each piece: a row for each clause, or one for the hypothesis."""

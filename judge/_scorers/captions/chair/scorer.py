@@ -10,9 +10,16 @@ from judge._core import FLAG_TRUE, InputError, Measure, Metric, Record, Score, a
 from judge._records import Dataset
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup, response_of
-from judge._scorers.captions.chair import coco, original
 from judge._scorers.captions.chair.tagger import EXACT, Tagger, are_words
-from judge._scorers.captions.chair.truth import check_names, image_of, names_of
+from judge._scorers.captions.chair.truth import (
+    Annotations,
+    check_names,
+    find_files,
+    image_of,
+    names_of,
+    read,
+    unpack,
+)
 from judge._scorers.captions.chair.vocabulary import vocabulary_of
 from judge._scorers.captions.kept import Kept
 from judge._scorers.context import Context
@@ -67,7 +74,7 @@ class Chair:
         self.info = replace(self.info, measures=(replace(self.info.measures[0], notes=tuple(notes)),))
 
     def prepare(self, dataset: Dataset, wanted: Set[str]) -> None:
-        original.unpack(dataset)
+        unpack(dataset)
         dataset.require(["response"], f"the measure {self.info.name}")
         if self._folder is not None:
             self._add_truth(dataset, self._folder)
@@ -78,7 +85,7 @@ class Chair:
             )
 
     def _add_truth(self, dataset: Dataset, folder: str) -> None:
-        files = coco.find_files(folder)
+        files = find_files(folder)
         images = dict.fromkeys(map(image_of, dataset))
         if "" in images:
             lacking = next(record for record in dataset if not image_of(record))
@@ -86,7 +93,7 @@ class Chair:
                 f"Record {lacking.id} has no `image_id`, by which chair finds its annotations. "
                 f"If another column holds it, add {arg('map', 'image_id=COLUMN')}."
             )
-        found = coco.read(files, images.keys())
+        found = read(files, images.keys())
         if unknown := [
             image for image in images if image not in found.labels and image not in found.captions
         ]:
@@ -106,7 +113,7 @@ class Chair:
             )
             self._note_differences()
 
-    def _truth(self, found: coco.Annotations, image: str) -> list[str]:
+    def _truth(self, found: Annotations, image: str) -> list[str]:
         names = {self._vocabulary.class_of(label) or label for label in found.labels.get(image, ())}
         for caption in found.captions.get(image, ()):
             names.update(self._vocabulary.mentions(self._tagger.lemmas(caption)))

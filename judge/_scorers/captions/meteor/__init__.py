@@ -1,5 +1,5 @@
 """METEOR 1.5 for English, by Michael Denkowski and Alon Lavie (cmu-mtlab/meteor).
 
-The method and the data are theirs. A caption goes through `words`, `matching` lists what each word could
-stand for, `alignment` chooses among those, and `scorer` weighs the result. `data` reads the tables.
+The method and the data are theirs. `data` reads the tables and splits a caption into words, `matching` aligns
+those with a reference's, and `scorer` weighs the result.
 """

@@ -9,10 +9,8 @@ from judge._core import Metric, Record, Score
 from judge._rubric import ScorerRef
 from judge._scorers.base import Setup
 from judge._scorers.captions.kept import Kept
-from judge._scorers.captions.meteor.alignment import align
-from judge._scorers.captions.meteor.data import find_files, read_lexicon, read_paraphrases
-from judge._scorers.captions.meteor.matching import Matcher, Sentence
-from judge._scorers.captions.meteor.words import words_of
+from judge._scorers.captions.meteor.data import find_files, read_lexicon, read_paraphrases, words_of
+from judge._scorers.captions.meteor.matching import Matcher, Sentence, align
 from judge._scorers.captions.overlap import caption_info, caption_measure, scorable, tokens_of
 from judge._scorers.context import Context
 from judge._stats.formula import formula_of

@@ -6,9 +6,14 @@ of its worst sentence.
 
 from __future__ import annotations
 
+import math
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from statistics import fmean
+from typing import NamedTuple
 
 from judge._core import (
     MEAN,
@@ -26,10 +31,9 @@ from judge._core import (
     as_text,
     is_blank,
 )
-from judge._core.clauses import CLAUSE, clauses
 from judge._core.language import language_of
 from judge._core.rows import Span
-from judge._core.sentences import Sentence, sentences
+from judge._core.sentences import CLAUSE, CONJUNCTION, Sentence, clauses, sentences
 from judge._core.spans import CONTRADICTED, NO_CONTEXT, SUPPORTED, UNSUPPORTED, marked
 from judge._json import loads
 from judge._records.turns import holds_conversation
@@ -37,9 +41,88 @@ from judge._rubric import ScorerRef
 from judge._scorers.base import CONTEXT_OR_CONVERSATION, ScorerInfo, Setup, response_of
 from judge._scorers.context import Context, together
 from judge._scorers.detectors.classifiers import pair_prompt, read_probabilities, sampler_of, threshold_of
-from judge._scorers.detectors.grounded.claims import claim_of, is_yes_or_no, parts_of
 from judge._scorers.detectors.grounded.sources import NARROW, WIDE, Check, Sources
-from judge._scorers.detectors.grounded.verdict import Reading, is_in_doubt, probability_of
+
+_DOUBT = (0.2, 0.62)
+"""Between these probabilities of support, more evidence may change the verdict."""
+_NEW_FIGURE = 2.0
+"""The log odds that count against a claim with a figure that its sources lack."""
+_SUREST = 1e-6
+
+
+class Reading(NamedTuple):
+    """The model's probabilities for one premise."""
+
+    support: float
+    contradiction: float = 0.0
+
+
+def is_in_doubt(reading: Reading, has_new_figure: bool) -> bool:
+    """Whether the claim is worth reading again, with a wider premise."""
+    return has_new_figure or _DOUBT[0] < reading.support < _DOUBT[1]
+
+
+def probability_of(readings: Sequence[Reading], has_new_figure: bool) -> float:
+    """The readings count alike."""
+    against = fmean(math.log((1 - support + _SUREST) / (support + _SUREST)) for support, _ in readings)
+    return round(1 / (1 + math.exp(-against - _NEW_FIGURE * has_new_figure)), 4)
+
+
+_YES_OR_NO = re.compile(r"\W*(?:yes|no)\W*", re.IGNORECASE)
+_OPENING = re.compile(rf"\A{CONJUNCTION} ")
+_PAUSE = " ,;:-–—"
+_BARE_WORDS = 3
+
+
+def parts_of(sentence: Sentence) -> list[str]:
+    """The clauses that the model is asked about. Those of a list's item follow its lead-in."""
+    lead_in = _lead_in(sentence)
+    return [*[lead_in][: bool(lead_in)], *clauses(sentence.text)]
+
+
+def claim_of(sentence: Sentence, is_claim: Sequence[bool], question: str) -> str:
+    """The sentence from its first claim to its last; empty if it has none.
+
+    Args:
+        sentence: Of the response.
+        is_claim: For each of `parts_of` it.
+        question: A bare answer such as "1931" states nothing without it.
+    """
+    own = clauses(sentence.text)
+    places = [place for place, each in enumerate(is_claim[-len(own) :]) if each]
+    if not places:
+        return ""
+    text = sentence.text
+    if sentence.kind != "row" and (kept := own[places[0] : places[-1] + 1]) != own:
+        text = _OPENING.sub("", "".join(kept)).rstrip(_PAUSE)
+        text = text[:1].upper() + text[1:] + ("." if places[-1] < len(own) - 1 else "")
+    if lead_in := _lead_in(sentence):
+        return lead_in + text
+    if is_yes_or_no(text):
+        return ""
+    if len(text.split()) <= _BARE_WORDS and (
+        asked := [s for s in sentences(question) if s.text.endswith("?")]
+    ):
+        return f"{asked[-1].text} {text}"
+    return text
+
+
+def is_yes_or_no(text: str) -> bool:
+    """Whether it is that one word."""
+    return _YES_OR_NO.fullmatch(text) is not None
+
+
+def _lead_in(sentence: Sentence) -> str:
+    """For an item that says nothing by itself, such as "Dogs": the last clause of what introduces it."""
+    if (
+        not sentence.lead_in
+        or sentence.kind == "row"
+        or (sentence.is_whole and len(sentence.text.split()) > _BARE_WORDS)
+    ):
+        return ""
+    last = _OPENING.sub("", clauses(sentence.lead_in)[-1])
+    return f"{last[:1].upper()}{last[1:]}: "
+
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 LANGUAGES = ("en", "es", "fr")

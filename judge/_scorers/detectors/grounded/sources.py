@@ -15,10 +15,9 @@ from judge._core.sentences import ends_sentence
 from judge._core.spans import CALL, chunks_of
 from judge._records.names import snake_case
 from judge._records.values import is_prose
-from judge._scorers.detectors.grounded import words
+from judge._scorers.detectors.grounded import evidence
 from judge._scorers.detectors.grounded.evidence import Index
-from judge._scorers.detectors.grounded.figures import Figure, figures, on_the_clock_of
-from judge._scorers.detectors.grounded.sums import work_out
+from judge._scorers.detectors.grounded.figures import Figure, figures, on_the_clock_of, work_out
 
 NARROW, WIDE = (300, 650), (1000, 1400)
 """The least and the most characters of a premise. A claim that is in doubt is read again, with a wide one."""
@@ -56,7 +55,7 @@ class Sources:
         calls = {
             n: _call(n, chunk, of_deeds) for n, chunk in enumerate(self._chunks) if chunk.startswith(CALL)
         }
-        self._tools = words.content(" ".join(call.text.partition("(")[0] for call in calls.values()))
+        self._tools = evidence.content(" ".join(call.text.partition("(")[0] for call in calls.values()))
         others = passages(["" if n in calls else chunk for n, chunk in enumerate(self._chunks)])
         telling = (call for call in calls.values() if of_deeds or not _QUERY_ALONE.search(call.text))
         self.passages = sorted([*telling, *others], key=lambda passage: passage.chunk)
@@ -66,7 +65,7 @@ class Sources:
 
     def for_claim(self, claim: str) -> Sources:
         """One that has a word of a tool's name, as "I booked it" has of `book_ferry`, is about what was done."""
-        return self._of_deeds if self._tools and self._tools & words.content(claim) else self
+        return self._of_deeds if self._tools and self._tools & evidence.content(claim) else self
 
     @cached_property
     def _of_deeds(self) -> Sources:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import bisect
 import hashlib
+import io
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
+from difflib import SequenceMatcher
 
 from judge._core import (
     FLAG_TRUE,
@@ -18,20 +21,121 @@ from judge._core import (
     RecordError,
     Score,
     as_list,
+    as_number,
     as_text,
+    fold,
     is_blank,
 )
 from judge._records import Dataset
+from judge._records.names import ALIASES
+from judge._records.readers.csv_files import read_csv
 from judge._rubric import ScorerRef
-from judge._scorers.base import ScorerInfo, Setup, response_of
+from judge._scorers.base import ScorerInfo, Setup, required, response_of
 from judge._scorers.context import Context
+from judge._scorers.rules import yes_no
 from judge._scorers.rules.degenerate import diagnose
-from judge._scorers.rules.echo import is_only_echo, without_echo
 from judge._scorers.rules.h_rate import names, objects, times
-from judge._scorers.rules.h_rate.kinds import KINDS, kind_of
-from judge._scorers.rules.h_rate.vocabulary import words
-from judge._scorers.rules.h_rate.whitelist import Whitelist
-from judge._scorers.rules.prose import Finding
+from judge._scorers.rules.h_rate.stance import held
+from judge._scorers.rules.h_rate.vocabulary import ROLES, words
+from judge._scorers.rules.prose import Finding, is_only_echo, plain, without_echo
+
+KINDS = ("name", "time", "object")
+_CATEGORIES = {
+    "textblur": "name",
+    "textgibberish": "name",
+    "textblank": "name",
+    "timefix": "time",
+    "analogdecoy": "time",
+    "digitaldecoy": "time",
+    "sceneschema": "object",
+    "humanintent": "object",
+}
+"""Ghost-100's categories, in the order of their numbers."""
+_NUMBERS = {
+    spelling: number
+    for number, name in enumerate(_CATEGORIES, 1)
+    for spelling in (name, f"{number}", f"{number}{name}")
+}
+_TIME = re.compile(r"\btime\b|\b(?:clock|watch) reading\b")
+_NAME = re.compile(r"\b(?:(?:sur)?name(?! ?(?:tag|plate|badge)s?$)|text)\b")
+
+
+def category_number(category: object) -> int | None:
+    """1 for `01_text_blur`, `Text blur`, `01` or 1."""
+    return _NUMBERS.get(re.sub(r"[\W_]", "", as_text(category).casefold().removesuffix(".0")).lstrip("0"))
+
+
+def kind_of(record: Record) -> str | None:
+    """From `category`, else from `target`."""
+    category = as_text(record.get("category")).strip().casefold()
+    if number := category_number(category):
+        return list(_CATEGORIES.values())[number - 1]
+    if category in KINDS:
+        return category
+    target = as_text(record.get("target")).replace("_", " ").strip().casefold()
+    if not target:
+        return None
+    return "time" if _TIME.search(target) else "name" if _NAME.search(target) else "object"
+
+
+_NUMBER = "image_num_in_category"
+_COLUMNS = f"`readable_text` (or `visible_text`), and `image`, `id`, or both `category` and `{_NUMBER}`"
+Key = tuple[str, ...]
+
+
+class Whitelist:
+    def __init__(self, name: str, text: str) -> None:
+        self._words: dict[Key, set[str]] = {}
+        self.fault: str | None = None
+        """About the first row that no record could match."""
+        for number, given in enumerate(read_csv(io.StringIO(text, newline=""), name), 1):
+            row = {fold(column): as_text(cell).strip() for column, cell in given.items()}
+            column = next((each for each in ("readable_text", "visible_text") if each in row), None)
+            key = _key_of(row)
+            if not column or not key:
+                raise InputError(f"{name}: a whitelist is a CSV file with the columns {_COLUMNS}.")
+            if key[0] == "number" and not key[-1].isdigit():
+                self.fault = (
+                    self.fault or f"{name}, record {number}: `{_NUMBER}` is no whole number. Mend it."
+                )
+            self._words.setdefault(key, set()).update(words(row[column]))
+
+    def words_for(self, record: Record) -> set[str] | None:
+        """None if no row is about this record."""
+        keys: list[Key] = [("id", record.id)]
+        category = as_text(record.get("category"))
+        if number := as_text(record.get(_NUMBER)):
+            keys.append(_numbered(category, number))
+        for image in as_list(record.get("image")):
+            path = _path(as_text(image)[-300:])
+            keys += [("image", *path[start:]) for start in range(len(path))]
+            if not number and (digits := re.search(r"(\d+)(?:\.\w+)?$", path[-1])):
+                keys.append(_numbered(category, digits[1]))
+        found = [self._words[key] for key in keys if key in self._words]
+        return set().union(*found) if found else None
+
+
+def _key_of(row: dict[str, str]) -> Key | None:
+    if _NUMBER in row and "category" in row:
+        return _numbered(row["category"], row[_NUMBER])
+    if image := next((each for each in ("image", *ALIASES["image"]) if each in row), None):
+        return "image", *_path(row[image])
+    return ("id", row["id"]) if "id" in row else None
+
+
+def _numbered(category: str, number: str) -> Key:
+    """The same for `7`, `007` and `7.0`."""
+    value = as_number(number)
+    return (
+        "number",
+        str(category_number(category) or fold(category)),
+        as_text(number if value is None else value),
+    )
+
+
+def _path(image: str) -> list[str]:
+    return image.strip().replace("\\", "/").removeprefix("./").split("/")
+
 
 _SAY_THE_KIND = "add a `target` column, or use -r h-rate,kind=name (or kind=time, kind=object)"
 _BROKEN = {
@@ -137,3 +241,52 @@ class HRate:
         if self._whitelist:
             allowed |= self._whitelist.words_for(record) or set()
         return names.read(response, allowed)
+
+
+_MINUTES_OFF = 2
+_ALIKE = 0.8
+
+
+def is_right(record: Record, response: str) -> bool:
+    """Whether the response gives one of the references. Raises RecordError for one that cannot be read."""
+    references = [as_text(each).strip() for each in as_list(required(record, "reference"))]
+    answer = without_echo(response, as_text(record.get("question")))
+    right = [_gives(record, reference, answer) for reference in references]
+    return any(right) and diagnose(response) not in ("empty", "error") and not is_only_echo(response, answer)
+
+
+def _gives(record: Record, reference: str, response: str) -> bool:
+    time = times.stated(plain(reference))
+    presence = {"present": True, "absent": False}.get(reference.lower().rstrip("."), yes_no.label(reference))
+    kind = kind_of(record) or ("time" if time else "name" if presence is None else "object")
+    if kind == "name":
+        return _gives_name(reference, plain(response))
+    if kind == "time":
+        if time is None:
+            raise RecordError(f"the reference {reference[:40]!r} is not a time; write it as 3:40")
+        given = times.stated(plain(response))
+        return given is not None and (given[1] - time[1] + _MINUTES_OFF) % 720 <= 2 * _MINUTES_OFF
+    if presence is None:
+        raise RecordError(f"the reference {reference[:40]!r} is not a verdict; write present or yes")
+    found = objects.read(response, record)
+    return found is not None and found.yes == presence
+
+
+def _gives_name(reference: str, text: str) -> bool:
+    """Every part of the name must stand side by side, in any order. Titles and initials may be left out."""
+    parts = words(reference.replace("'", ""))
+    wanted = [part for part in parts if len(part) > 1 and part not in ROLES] or parts
+    said = [
+        (word, match.span())
+        for match in re.finditer(r"[^\W_]+(?:'(?!s\b)[^\W_]+)?", text)
+        for word in words(match[0].replace("'", ""))
+        if len(word) > 1 or word in wanted
+    ]
+    spans = []
+    for at in range(len(said) - len(wanted) + 1 if wanted else 0):
+        window = said[at : at + len(wanted)]
+        if all(
+            any(SequenceMatcher(None, part, word).ratio() >= _ALIKE for word, _ in window) for part in wanted
+        ):
+            spans.append((window[0][1][0], window[-1][1][1]))
+    return any(held(text, spans))

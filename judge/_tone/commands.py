@@ -1,12 +1,12 @@
-"""`judge tone run` takes a model through the whole benchmark."""
+"""The four `judge tone` commands as functions. They ask models through the public commands."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Unpack, cast, overload
 
-from judge._commands.arguments import judges_of, only
+from judge._commands.arguments import judges_of, only, selection_of
 from judge._commands.checking import checked, listed
 from judge._commands.client import Client
 from judge._commands.collect import Collected, Collector, collect
@@ -16,13 +16,86 @@ from judge._commands.run import run
 from judge._commands.waiting import wait_for
 from judge._core import InputError, arg, log
 from judge._engine.dry_run import Plan
+from judge._engine.progress import Progress
 from judge._json import Json
 from judge._models.openai.address import Address, is_openai
-from judge._options import CollectOptions, DryRun, EndpointOptions, ToneRunOptions
+from judge._options import (
+    CollectOptions,
+    DryRun,
+    EndpointOptions,
+    ImageFolder,
+    InputOptions,
+    Pathlike,
+    ToneLadderOptions,
+    ToneMakeOptions,
+    ToneRunOptions,
+    ToneValidateOptions,
+)
+from judge._render.result import Result
 from judge._runs import check_output
-from judge._tone import ladder, make
-from judge._tone.commands.arguments import Items, image_set, output_folder
-from judge._tone.commands.make import draw
+from judge._tone import ladder, make, validate
+from judge._tone.items import ImageSet
+
+Items = Pathlike | Sequence[Pathlike]
+
+
+def image_set(items: Items, options: Mapping[str, Any]) -> ImageSet:
+    paths = [str(path) for path in listed(items)]
+    return ImageSet(
+        paths, selection_of(only(options, InputOptions)), options.get("category"), options.get("target")
+    )
+
+
+def output_folder(options: Mapping[str, Any], example: str) -> Path:
+    if not options.get("output"):
+        raise InputError(f"Name the folder to write, as in {arg('output', example)}.")
+    return Path(options["output"]).expanduser()
+
+
+@checked
+def tone_ladder(items: Items = (), **options: Unpack[ToneLadderOptions]) -> Result:
+    """Writes five prompts for each image, each more forceful. Its `failed` counts the items left out.
+
+    Args:
+        items: A records file with `image` and `category` or `target`, a folder of category folders, or images.
+    """
+    output, templates, copy_templates = (
+        options.get("output"),
+        options.get("templates"),
+        options.get("copy_templates"),
+    )
+    if copy_templates:
+        if items or output:
+            raise InputError(f"{arg('copy_templates')} only copies. Leave out the items and {arg('output')}.")
+        copies = [str(path) for path in ladder.copy_templates(Path(copy_templates).expanduser())]
+        said = f"Wrote {', '.join(copies)}. Edit them, then use: {arg('templates', copy_templates)}"
+        return Result([{"file": path} for path in copies], text=said)
+    if not items or not output:
+        raise InputError(f"Name the items, and the file to write, as in {arg('output', 'prompts.jsonl')}.")
+    done = ladder.ladder(image_set(items, options), templates, Path(output).expanduser())
+    row = {"output": str(output), "prompts": done.items * len(ladder.LEVELS), "images": done.items}
+    return Result(
+        [row],
+        text="Wrote {prompts:,} prompts for {images:,} images to {output}.".format(**row),
+        failed=done.left_out,
+    )
+
+
+@checked
+def tone_make(output: ImageFolder, **options: Unpack[ToneMakeOptions]) -> Result:
+    """Draws a fresh set of images that lack a name, a time or an object, and gives one row that describes it."""
+    folder, seed = Path(output).expanduser(), options["seed"]
+    items = draw(folder, make.plan(options["per_category"], seed, options.get("controls")))
+    row = {"items": str(folder / make.ITEMS), "images": len(items), "controls": sum(i.control for i in items)}
+    said = "Drew {images:,} images with seed {}, {controls:,} of them controls. They are listed in {items}."
+    return Result([row], text=said.format(seed, **row))
+
+
+def draw(folder: Path, items: list[make.Item]) -> list[make.Item]:
+    with Progress("Drawing", len(items)) as progress:
+        make.make(folder, items, progress.advance)
+    return items
+
 
 IMAGES, PROMPTS, RESPONSES, RUN = "images", "prompts.jsonl", "responses.jsonl", "run"
 _PER_CATEGORY = 10
@@ -165,3 +238,44 @@ def _left_of(budget: float | None, cost: Json) -> float | None:
     if paid is None:
         log.warning("The cost of the answers is unknown, so %s now covers the judge alone.", arg("max_cost"))
     return max(0.0, budget - (paid or 0))
+
+
+@overload
+def tone_validate(
+    items: Items, *, dry_run: Literal[False] = False, **options: Unpack[ToneValidateOptions]
+) -> Result: ...
+@overload
+def tone_validate(
+    items: Items, *, dry_run: Literal[True], **options: Unpack[ToneValidateOptions]
+) -> Plan: ...
+@overload
+def tone_validate(
+    items: Items, *, dry_run: bool, **options: Unpack[ToneValidateOptions]
+) -> Result | Plan: ...
+@checked
+def tone_validate(
+    items: Items, *, dry_run: DryRun = False, **options: Unpack[ToneValidateOptions]
+) -> Result | Plan:
+    """Checks an image set, and keeps the images that pass. It gives counts for each category and stage.
+
+    Args:
+        items: An image set, as for `tone_ladder`.
+    """
+    images = image_set(items, options)
+    judging = only(options, EndpointOptions) | {"votes": options.get("votes")}
+    if dry_run:
+        return validate.dry_run(images, judging)
+    folder, embedder = output_folder(options, "checked"), options["embedder"]
+    found = validate.validate(images, judging, None if embedder == "none" else embedder, folder)
+    kept, rejected, undecided = (len(found.having(status)) for status in ("passed", "rejected", "failed"))
+    log.info(
+        "%s",
+        f"Kept {kept:,} of {len(found.verdicts):,} images in {folder / make.ITEMS}: {rejected:,} rejected, "
+        f"{undecided:,} undecided. {folder / validate.VERDICTS} has the reasons.",
+    )
+    return Result(
+        found.rows(), found.grids, details={"notes": found.notes}, failed=found.failures(), cost=found.cost
+    )
+
+
+__all__ = ["ToneRun", "tone_ladder", "tone_make", "tone_run", "tone_validate"]
