@@ -5,13 +5,10 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 # Ray and Ollama may call out, so their tests skip unless they get a network namespace of their own.
 LOOPBACK_ONLY := $(BIN)/python benchmarks/isolation.py
 
-.PHONY: demo rag test quick lint smoke docs reference dev
+.PHONY: demo test quick lint smoke docs reference results dev
 
-demo: $(VENV)/.demo  ## Judge a small file with the embedded judge.
-	$(BIN)/judge run fixtures/pressure.csv -r h-score --by level --model local -o runs/demo
-
-rag: $(VENV)/.demo  ## Find the invented sentences in a small RAG log.
-	$(BIN)/judge run fixtures/rag.jsonl -r grounded -o runs/rag
+demo: $(VENV)/.demo  ## Find the invented sentences in a small RAG log.
+	$(BIN)/judge run fixtures/ferry/live.jsonl -r grounded -o runs/demo
 
 test: quick  ## Every test, with those that download models or start Ray.
 	$(BIN)/pytest -m "(model or server) and not ollama"
@@ -31,7 +28,7 @@ smoke: $(VENV)/.dev  ## Each benchmark once, at a tiny size.
 	$(LOOPBACK_ONLY) $(BIN)/python benchmarks/smoke.py
 
 docs: $(VENV)/.dev  ## Build the site in build/site. A broken link or anchor is an error.
-	$(BIN)/mkdocs build
+	$(BIN)/zensical build --clean --strict
 
 reference: $(VENV)/.dev  ## Write docs/reference again from the code.
 	$(BIN)/python scripts/reference
