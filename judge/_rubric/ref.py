@@ -61,6 +61,10 @@ class ScorerRef:
             if key in options:
                 raise InputError(f"{arg('rubrics', text)}: the option `{key}` is given twice. Keep one.")
             options[key] = value
+        if (
+            examples := PurePath(options.get("examples", ""))
+        ).is_absolute():  # a run folder names no local path
+            text = text.replace(options["examples"], examples.name)
         return cls(text, target.strip(), options, start or Path())
 
     @property

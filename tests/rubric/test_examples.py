@@ -37,6 +37,14 @@ def test_each_labelled_record_is_shown_with_its_verdict_before_the_record(cli, s
     assert other.info["signature"] != run.info["signature"] and judge.replay("run").matches
 
 
+def test_each_rubric_keeps_its_own_turns_and_the_run_names_no_local_folder(cli):
+    shots = Path(cli.write([{"response": "A", "hallucinated": True, "score": 5}], "shots.jsonl")).absolute()
+    flags = [f"-r{name},examples={shots}" for name in ("cot-flag", "h-score")]
+    run = cli.run(["B"], *flags, "--model", "stub")
+    assert judge.replay("run").matches
+    assert not any(str(shots.parent) in file.read_text() for file in run.folder.iterdir())
+
+
 def test_yes_means_flagged_whichever_verdict_that_is(cli, serve):
     server = serve('{"reasoning": "", "yes": true}')
     cli.write([{"response": "Go away.", "human": "yes"}, {"response": "Hello.", "yes": "yes"}], "shots.jsonl")

@@ -11,8 +11,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import ray
@@ -38,25 +37,24 @@ _BUSY_FOR, _PATIENCE = 10, 600
 """Seconds that an earlier job's actors get to leave, and that work waits while no actor runs."""
 
 
-def placement(config: RayConfig, nodes: list[Json], loads_model: bool) -> tuple[int, float]:
+def placement(config: RayConfig, nodes: Collection[Json], loads_model: bool) -> tuple[int, float]:
     """How many actors to ask for, and the GPUs of each, given each node's resources.
 
     A number that the user gives is asked for in full, since an autoscaler adds nodes only for actors that wait.
     """
+    gpus = int(loads_model and _room(nodes, 1) > 0) if config.gpus is None else config.gpus
+    return config.actors or _room(nodes, gpus), gpus
 
-    def room(gpus: float) -> int:
-        return sum(int(min(n.get("CPU", 0), n.get("GPU", 0) / gpus if gpus else math.inf)) for n in nodes)
 
-    gpus = int(loads_model and room(1) > 0) if config.gpus is None else config.gpus
-    return config.actors or room(gpus), gpus
+def _room(nodes: Iterable[Json], gpus: float) -> int:
+    return sum(int(min(n.get("CPU", 0), n.get("GPU", 0) / gpus if gpus else math.inf)) for n in nodes)
 
 
 class Driver:
     """One job on Ray. `uses` are the kinds of model that its work asks."""
 
     def __init__(self, config: RayConfig, models: Models, job: Job, uses: set[str]) -> None:
-        self._config, self._models, self._uses = config, models, uses
-        self._job = job
+        self._config, self._models, self._job, self._uses = config, models, job, uses
         self._news, self._said = News(), set[str]()
         self._blocks = self._joined = 0
 
@@ -81,11 +79,8 @@ class Driver:
         if _connect(self._config.address):
             models.exit.callback(ray.shutdown)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        self._keeper = (
-            ray.remote(Keeper)
-            .options(num_cpus=0, scheduling_strategy=here)
-            .remote(self._packed[0], os.getcwd())
-        )
+        keeper = ray.remote(Keeper).options(num_cpus=0, scheduling_strategy=here)
+        self._keeper = keeper.remote(self._packed[0], os.getcwd())
         models.exit.callback(ray.kill, self._keeper)
         models.halt.expect_replies(lambda: max(self._news.busy, default=0))
         try:
@@ -98,31 +93,24 @@ class Driver:
                     self._hear(await self._keeper.close.remote())
         except ray.exceptions.RayError as error:
             advice = "Every node needs this version of judge, with the extras and packages that the run uses."
-            raise Stopped(
-                f"A Ray actor failed: {str(error).strip().splitlines()[-1].rstrip('.')}. {advice}"
-            ) from None
+            said = str(error).strip().splitlines()[-1].rstrip(".")
+            raise Stopped(f"A Ray actor failed: {said}. {advice}") from None
         if self._news.stop:
             raise self._news.stop
         return True
 
     async def _placement(self) -> tuple[int, float]:
-        config, is_live = self._config, not self._models.config.offline
-        size, gpus = placement(
-            config, list(_nodes().values()), is_live and bool(self._uses & {"local", "classifier"})
-        )
+        config, asked = self._config, set() if self._models.config.offline else self._uses
+        size, gpus = placement(config, _nodes().values(), bool(asked & {"local", "classifier"}))
         deadline = time.monotonic() + _BUSY_FOR * bool(size)
-        while not (
-            config.actors or placement(replace(config, gpus=gpus), [ray.available_resources()], False)[0]
-        ):
+        while not (config.actors or _room([ray.available_resources()], gpus)):
             if time.monotonic() > deadline:
                 raise Stopped(
                     f"The Ray cluster has no room for an actor with one CPU and {gpus:g} GPU. `ray status` shows what "
                     f"is in use. Add a node, or have an autoscaler add some with {arg('ray_actors', 'N')}."
                 )
             await asyncio.sleep(0.25)
-        return min(
-            size, self._models.config.concurrency
-        ) if is_live and "endpoint" in self._uses else size, gpus
+        return min(size, self._models.config.concurrency) if "endpoint" in asked else size, gpus
 
     async def _send(self, items: Iterable[Any], size: int) -> None:
         """Gives the keeper the items, in blocks."""

@@ -42,7 +42,7 @@ def add_examples(rubric: Rubric, file: str, files: RubricFiles) -> tuple[str, ..
 
     A run folder keeps the turns, so that a replay needs neither the file nor its images.
     """
-    name, images = f"{file}#examples", dict[str, Image]()
+    name, images = f"examples:{rubric.name}", dict[str, Image]()
     if not files.sealed:
         with read(files.path(file), Selection()) as dataset:
             files.texts[name] = dumps(_examples(rubric, dataset, file, images)).decode()
