@@ -34,7 +34,7 @@ _STEPS = 10
 
 
 class BandRow(TypedDict):
-    """One band, with what it costs and how often it is right. docs/topics/local.md explains the keys."""
+    """One band, with what it costs and how often it is right."""
 
     rubric: str
     judge: str | None

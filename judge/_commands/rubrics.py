@@ -145,11 +145,11 @@ def _rubric_facts(scorer: JudgedScorer) -> dict[str, str]:
         measure = next(measure for measure in scorer.info.measures if measure.rubric == key)
         scale = rubric.scales[name].describe()
         if front.scorer != "votes":
-            what = (
-                "samples that agree"
-                if front.scorer == "samples"
-                else f"{front.scorer} that are not supported"
-            )
+            what = f"{front.scorer} that are not supported"
+            if front.scorer == "samples":
+                what = "samples that agree"
+            elif front.of == "reference":
+                what = "the reference's sentences that are supported"
             scale = f"the share of {what}, 0 to 1; flagged if {measure.flag_rule}"
         scale += f"; {measure.better} is better" if measure.better else ""
         scales.append(f"{name}: {scale}" if len(scorer.keys) > 1 else scale)

@@ -121,6 +121,10 @@ def opening(summary: Summary) -> Iterator[str]:
     A benchmark's figure is its paper's, and is given for each system.
     """
     each_system = summary.pooling["rows"] if summary.pooling else []
+    if summary.pooling and not each_system:  # the run's own groups are the systems
+        each_system = [
+            row for row in summary.rows if row["group"] and row["rubric"] in summary.pooling["rubrics"]
+        ]
     for measure in (measure for measure in summary.measures if measure.judge is None):
         rows = [row for row in each_system if row["rubric"] == measure.name]
         rows = rows or [row for row in summary.overall if row["rubric"] == measure.name]

@@ -135,3 +135,16 @@ def test_a_bad_file_is_refused_with_its_line(cli, line, named):
     Path("eval.toml").write_text(f"rubrics = 'degenerate'\n{line}\n")
     said = cli("run", cli.write(["a"]), "--config", "eval.toml", code=2).err
     assert "eval.toml" in said and "line 2" in said and named in said and "sk-secret" not in said
+
+
+@pytest.mark.parametrize("by", [[], ["--by", "system"]])
+def test_a_benchmark_opens_with_each_systems_figure_and_not_their_pool(cli, by):
+    answers = [
+        {"system": system, "question": "Who?", "gold": "Ada", "response": "Ada", "verdict": verdict}
+        for system, verdict in (("old", "B"), ("new", "A"))
+    ]
+    out = cli.run(answers, "-r", "simpleqa,replies=verdict", *by).out
+    assert sorted(re.findall(r"is ([\d.]+), with 1 answer of (\w+)", out)) == [
+        ("0.0", "old"),
+        ("100.0", "new"),
+    ]

@@ -1,4 +1,4 @@
-"""Small imitations of other tools' files. docs/topics/input.md says which real files they follow."""
+"""Small imitations of other tools' files. docs/validation.md says which real files they follow."""
 
 import base64
 import json
