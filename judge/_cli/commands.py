@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -94,27 +95,46 @@ def _run(inputs: tuple[str, ...], dry_run: bool, rubrics: tuple[str, ...] = (), 
     options = with_saved({name: value for name, value in flags.items() if value is not False and value != []})
     if options.pop("dry_run", False):
         return _plan(judge.run, **options)
-    output = options["output"] = Path(options.get("output") or _new_folder(options))
     misses: list[str] = []
-    try:
-        run = judge.run(**options)
-    except judge.GateMissed as missed:
-        run, misses = missed.run, missed.misses
+    with (
+        contextlib.nullcontext(Path(options["output"]))
+        if "output" in options
+        else _new_folder(options) as output
+    ):
+        try:
+            options["output"] = output
+            run = judge.run(**options)
+        except judge.GateMissed as missed:
+            run, misses = missed.run, missed.misses
     click.echo(run)
     say_cost(run.info["cost"])
     say(f"Wrote {output}; open {output / 'report.html'} to read it.")
     return _ending(misses, run.failed)
 
 
-def _new_folder(options: dict[str, Any]) -> Path:
-    """In `runs`, named for the first input and the first measure. It replaces no earlier run."""
+@contextlib.contextmanager
+def _new_folder(options: dict[str, Any]) -> Iterator[Path]:
+    """In `runs`, named for the first input and the first measure. It is made at once, so no other run takes it."""
     named = (options.get(name) or "" for name in ("records", "rubrics"))
-    firsts = (Path(each if isinstance(each, str) else each[0]).name for each in named)
-    stem = (
-        "-".join(re.findall(r"\w+", " ".join(re.split("[.,]", first)[0][:30] for first in firsts))) or "run"
-    )
-    folders = (Path("runs", f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
-    return next(folder for folder in folders if not os.path.lexists(folder))
+    firsts = (Path((each if isinstance(each, str) else each[0]).partition(",")[0]) for each in named)
+    stems = (Path(first.name.removesuffix(".gz")).stem[:30] for first in firsts)
+    stem, is_first = "-".join(re.findall(r"\w[\w.]*", " ".join(stems))) or "run", not os.path.lexists("runs")
+    for number in itertools.count(1):
+        folder = Path("runs", f"{stem}-{number}" if number > 1 else stem)
+        try:
+            folder.mkdir(parents=True)
+            break
+        except OSError as error:
+            if not os.path.lexists(folder):
+                raise judge.InputError(
+                    f"Cannot make {folder}: {error.strerror}. Name a folder with -o."
+                ) from None
+    try:
+        yield folder
+    finally:
+        for made in [folder, folder.parent] if is_first else [folder]:
+            with contextlib.suppress(OSError):  # unless it holds a run
+                made.rmdir()
 
 
 def _is_rubric(word: str) -> bool:
@@ -251,8 +271,8 @@ def _audit(run: Path, form: Any, dry_run: bool, **options: Any) -> int:
     """Test how steady a run's judge is, and how easily it is swayed.
 
     Each sampled record is voted on again, and judged with neutral padding and with a demand for the lowest
-    and the highest score. Rubrics, models, prices and limits are the run's own. So is the endpoint, if it is
-    on this machine or is $OPENAI_BASE_URL; any other must be given with --base-url.
+    and the highest score. Rubrics, models, prices and limits are the run's own. The endpoint must be
+    given with --base-url, unless $OPENAI_BASE_URL is the run's.
     """
     if dry_run:
         return _plan(judge.audit, run, **options)

@@ -20,6 +20,10 @@ from judge._scorers.own.fingerprint import fingerprint
 
 _NEXT_OPTION = re.compile(r",\s*(?=[\w.-]+\s*=)")
 _OPTIONS = ("base_url", "key_env", "price", "label")
+_CREDENTIAL = re.compile(
+    r"api.?key|^key$|authori[sz]ation|secret|password|(access|auth|bearer).?token|headers$", re.I
+)
+KEY_ADVICE = "Put a key in OPENAI_API_KEY, or name its variable after the model, as in NAME,key_env=MY_KEY."
 _PARAM = "param."
 
 
@@ -127,6 +131,7 @@ def _parsed(text: str) -> Model:
             options[key] = value
         else:
             advice = f"{suggest(key, _OPTIONS)} A request setting is written {_PARAM}{key}=VALUE."
+            advice = KEY_ADVICE if _CREDENTIAL.search(key) else advice
             problem = "is given twice. Keep one." if key in options else f"is unknown. {advice}"
             raise InputError(f"{arg('model', name)}: the option `{key}` {problem}")
     return Model(name, param=params_of(params), **options)
@@ -143,6 +148,10 @@ def params_of(given: Any) -> Json:
                 raise InputError(
                     f"{arg('param', key)}: {text} is not JSON. Quote it for the shell."
                 ) from None
+    if secret := next(filter(_CREDENTIAL.search, params), None):
+        raise InputError(
+            f"{arg('param', secret)}: a run folder keeps its request settings, so none may hold a key. {KEY_ADVICE}"
+        )
     try:
         return checked_params(params)
     except ValueError as error:

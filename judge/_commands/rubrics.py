@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any, Unpack
 
 from judge._commands.checking import checked
-from judge._core import Image, InputError, Record, RecordError, arg
+from judge._core import Image, InputError, Record, RecordError, arg, is_blank
 from judge._engine.dry_run import as_shown, first_body
 from judge._json import Json
 from judge._models.config import JudgeConfig
@@ -25,7 +25,7 @@ from judge._scorers.protocol.scorer import ProtocolScorer
 
 _ANY_JUDGE = JudgeConfig((ModelSpec.named("MODEL"),))
 _ASKS, _INSTALLED = "* asks a judge, which you name with {}.", "From installed packages"
-_PROPOSED = 3
+_PROPOSED, _LOOKED_AT = 3, 1000
 
 
 @checked
@@ -92,11 +92,15 @@ def _line(row: Json) -> str:
 
 def proposal(dataset: Dataset) -> list[str]:
     """The lines of a message that names the measures which fit these records. Raises InputError if none can."""
-    dataset.require(["response"], "every measure")
+    dataset.require(["response"], "nearly every measure")
+    dataset.require_evidence({"context", "reference"})
+    firsts = list(itertools.islice(dataset, _LOOKED_AT))
+
+    def has(field: str) -> bool:
+        return any(not is_blank(record.get(field)) for record in firsts)
+
     fits = registry.catalogue()["fits"]
-    infos = {
-        name: _info(name) for name in [name for name in fits if all(map(dataset.has, fits[name]))][:_PROPOSED]
-    }
+    infos = {name: _info(name) for name in [name for name in fits if all(map(has, fits[name]))][:_PROPOSED]}
     fields = ", ".join(dict.fromkeys(["response", *(field for name in infos for field in fits[name])]))
     return [
         f"Name a measure, as in {arg('rubrics', next(iter(infos)))}. These fit records with {fields}:",

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from judge._commands.checking import listed, pairs, valid
-from judge._commands.model import params_of
-from judge._core import InputError, suggest
+from judge._commands.model import KEY_ADVICE, params_of, price_of
+from judge._core import InputError, arg, log, suggest
 from judge._core.encodings import decode
 from judge._json import Json
 from judge._models.spec import LOCAL
@@ -39,6 +39,8 @@ def with_saved(given: Mapping[str, Any]) -> Json:
     for name in saved.keys() & own.keys() & set(_TABLES):
         entries = params_of if name == "param" else partial(pairs, name=name, shape="KEY=VALUE")
         own[name] = entries(saved[name]) | entries(own[name])
+    if saved.get("gate") and "gate" in own:
+        log.warning("%s", f"{arg('gate')} takes the place of the gates in {file}, which are not checked.")
     return saved | own
 
 
@@ -67,13 +69,14 @@ def _takes(key: str) -> Takes:
 
 def _checked(key: str, value: Any) -> Any:
     if key == "api_key" or (key.endswith(("url", "model")) and _SECRET.search(str(value))):
-        raise InputError(
-            "this file is for sharing, so it holds no key. Put that in OPENAI_API_KEY, or name its variable, as in "
-            'model = "NAME,key_env=MY_KEY".'
-        )
+        raise InputError(f"this file is for sharing, so it holds no key. {KEY_ADVICE}")
     if key not in _KEYS:
-        raise InputError(f"unknown key `{key}`. {suggest(key, _KEYS.keys() - {'api_key'})}")
+        raise InputError(f"unknown key `{key}`. {suggest(key, sorted(_KEYS.keys() - {'api_key'}))}")
     takes = _takes(key)
+    if key in ("param", "price"):
+        (params_of if key == "param" else price_of)(value)
+    if takes.word == "path" and value == "":
+        raise InputError(f"`{key}` is empty. Give a path, or leave it out.")
     if takes.word == "switch" and not isinstance(value, bool):
         raise InputError(f"`{key}` must be true or false, without quotes.")
     if isinstance(value, dict) and key in (*_TABLES, "join_on"):

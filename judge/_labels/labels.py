@@ -22,7 +22,7 @@ from judge._records.join import JOINED, tables_in
 from judge._records.paths import find_column, follow
 from judge._runs import StoredRun
 from judge._runs.spec import Grouping
-from judge._scorers.judged.examples import example_key
+from judge._scorers.judged.examples import keys_of
 from judge._scores.runs import Runs, results_of
 from judge._scores.scores import Key, Scores, named_fields
 from judge._scores.where import Where
@@ -326,11 +326,7 @@ class Labels:
         self._truths: dict[str | None, Truth] = {}
 
     def _is_example(self, result: ResultRow) -> bool:
-        images = result.get("images")
-        keys = (
-            example_key(result["record"], shown) for shown in ((), images if isinstance(images, list) else ())
-        )
-        self.examples_left_out += (is_one := not self._examples.isdisjoint(keys))
+        self.examples_left_out += (is_one := not self._examples.isdisjoint(keys_of(result)))
         return is_one
 
     def truth(self, measure: Measure) -> Truth | None:

@@ -36,7 +36,8 @@ def expanded(inputs: Any) -> tuple[Any, dict[str, Captured]]:
 def _is_pattern(given: Any) -> bool:
     if not isinstance(given, str | os.PathLike):
         return False
-    return _PLACEHOLDER.search(os.fspath(given)) is not None and not os.path.exists(os.path.expanduser(given))
+    name = os.fspath(given)
+    return bool("*" in name or _PLACEHOLDER.search(name)) and not os.path.exists(os.path.expanduser(name))
 
 
 def _matches(pattern: str) -> dict[str, Captured]:
@@ -57,10 +58,10 @@ def _matches(pattern: str) -> dict[str, Captured]:
     }
     if not matches:
         raise InputError(
-            f"{pattern}: no file matches. Each {{FIELD}} stands for a part of one name in the path."
+            f"{pattern}: no file matches. Each * or {{FIELD}} stands for a part of one name in the path."
         )
     values = (_values_of(field, matches) for field in dict.fromkeys(pieces[1::2]))
-    log.info(f"{pattern} matches {len(matches)} file(s), with {'; '.join(values)}")
+    log.info(f"{pattern} matches {len(matches)} file(s){', with ' * bool(pieces[1:])}{'; '.join(values)}")
     return matches
 
 

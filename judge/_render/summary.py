@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from judge._core import FLAG_TRUE, RATE, Measure, Metric
+from judge._core import FLAG_TRUE, RATE, FlagRule, Measure, Metric
 from judge._core.errors import printable
 from judge._core.rows import Row
 from judge._core.text import STUB_LABEL, counted, excerpt, group_label, number
@@ -118,14 +118,14 @@ def remarks(rows: Sequence[Row], measure: Measure) -> list[str]:
 def opening(summary: Summary) -> Iterator[str]:
     """A plain sentence for each measure: how many answers it flagged, or else its first figure.
 
-    A benchmark's figure is its paper's, and is given for each system.
+    A panel's judges each get one too, and so does each system of a benchmark, or of a run that is grouped by system.
     """
     each_system = summary.pooling["rows"] if summary.pooling else []
-    if summary.pooling and not each_system:  # the run's own groups are the systems
-        each_system = [
-            row for row in summary.rows if row["group"] and row["rubric"] in summary.pooling["rubrics"]
-        ]
-    for measure in (measure for measure in summary.measures if measure.judge is None):
+    if not each_system and (
+        summary.pooling or summary.grouping.by == ("system",)
+    ):  # the groups are the systems
+        each_system = [row for row in summary.rows if row["group"]]
+    for measure in summary.measures:
         rows = [row for row in each_system if row["rubric"] == measure.name]
         rows = rows or [row for row in summary.overall if row["rubric"] == measure.name]
         metric = min(measure.metrics, key=lambda each: (not each.official, each.numbers != RATE.numbers))
@@ -137,8 +137,11 @@ def _sentence(measure: Measure, metric: Metric, row: Row) -> str:
     answers = counted(row["n"], "pair" if measure.role == "preference" else "answer") + whose
     if row["value"] is not None and metric.numbers == RATE.numbers and not metric.official:
         count = round(row["value"] * row["n"])
-        said = f"{count:,} of {answers} {'was' if count == 1 else 'were'} flagged by {measure.brief}"
-        if measure.words or measure.flag_rule not in (FLAG_TRUE, None):
+        said = (
+            f"{count:,} of {answers} {'was' if 1 in (count, row['n']) else 'were'} flagged by {measure.brief}"
+        )
+        is_plain = measure.words[1] in ("flagged", "yes") if measure.words else True
+        if not (is_plain and measure.flag_rule in (FLAG_TRUE, FlagRule(">", 0), None)):
             said += f", for {measure.flag_means}"
     else:
         value = "unknown" if row["value"] is None else number(row["value"], measure.digits_of(metric))

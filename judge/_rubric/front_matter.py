@@ -167,7 +167,8 @@ class FrontMatter(Criterion):
 
     def with_keys(self, keys: Json) -> "FrontMatter":
         """With keys that outrank those of every criterion too."""
-        criteria = {name: overridden(own, keys) for name, own in self.criteria.items()}
+        shared = {key.name: keys[key.name] for key in fields(Criterion) if key.name in keys}
+        criteria = {name: overridden(own, shared) for name, own in self.criteria.items()}
         return FrontMatter(**overridden(asdict(replace(self, criteria=criteria)), keys))
 
     def stated(self) -> Json:

@@ -93,7 +93,7 @@ class Rubric:
             own = f"{error.criterion}.{error.key}"
             raise source.error(own if own in source.places else error.key, str(error)) from None
         self._parser = logprobs.LogprobParser(parser, front.logprobs == "first") if front.logprobs else parser
-        self.scales, self.write_reply = parser.scales, self._parser.write_reply
+        self.scales = parser.scales
         self.examples: list[Message] = []
         """The turns of those in its file of `examples`, which come before the record."""
         if front.if_exact is not None and any(
@@ -185,7 +185,7 @@ class Rubric:
             messages[place] = replace(messages[place], images=images)
         messages[-1:-1] = self.examples
         schema = self.schema.json if self.schema else None
-        write_reply = self.write_reply
+        write_reply = self._parser.write_reply
         if schema and self.front.scorer == "sentences":  # a valid reply depends on the response
             [name] = self.criteria
             write_reply = partial(sentences.write_reply, schema, name, as_text(values[self.front.of]))

@@ -20,6 +20,35 @@ def test_a_run_without_an_output_says_where_it_is_and_replaces_no_other(cli):
     assert said[0].out.startswith("2 of 4 answers were flagged")
 
 
+def test_runs_that_start_together_get_a_folder_each(cli):
+    Path("mine.py").write_text(
+        "import pathlib, time\n"
+        "def waits(record):\n"
+        "    pathlib.Path(record['response']).touch()\n"
+        "    while not (pathlib.Path('a').exists() and pathlib.Path('b').exists()): time.sleep(0.01)\n"
+        "    return 1\n"
+    )
+    started = [
+        cli.spawn("run", cli.write([name], f"{name}s/in.jsonl"), "-r", "mine.py:waits") for name in "ab"
+    ]
+    for process in started:
+        process.communicate(timeout=100)
+    assert sorted(judge.load(each).results[0]["record"]["response"] for each in Path("runs").iterdir()) == [
+        "a",
+        "b",
+    ]
+
+
+def test_no_request_setting_may_hold_a_key(cli):
+    for flags in (
+        ["--param", "api_key=sk-1"],
+        ["--model", "m,param.api-key=sk-1"],
+        ["--model", "m,api_key=sk-1"],
+    ):
+        said = cli.run(["a"], "-r", "cot-flag", "--model", "stub", *flags, code=2).err
+        assert "key_env" in said and "sk-1" not in said
+
+
 def test_the_opening_sentence_counts_what_was_not_scored(cli, serve):
     server = serve(lambda call: "No idea." if "Bob" in call.text else 4)
     first = cli.run(
@@ -41,6 +70,8 @@ def test_the_opening_sentence_counts_what_was_not_scored(cli, serve):
         ({"level": 1}, "h-score"),
         ({"image": "a.png"}, "caption-hallucination"),
         ({"image": "a.png", "question": "What?", "reference": "A dog"}, "vqa-hallucination"),
+        ({"image": "a.png", "question": "Is there a dog?", "label": "no"}, "pope"),
+        ({"context": None, "reference": ""}, "cot-flag"),
         ({}, "cot-flag"),
     ],
 )
@@ -67,7 +98,7 @@ def team(cli, serve):
         "shots.csv": "response,human\nThe moon is cheese.,yes\n",
         "own.jinja": RUBRIC,
         "mine.py": "def words(record): return len(record['response'].split())\n",
-        "eval.toml": f"""records = "in.jsonl"
+        "eval.toml": f"""records = "i*.jsonl"
 rubrics = ["own.jinja", "mine.py:words", "cot-flag,examples=shots.csv"]
 model = "fake"
 base_url = "{server.url}"
@@ -128,6 +159,10 @@ def test_a_switch_in_the_file_holds_and_a_file_is_never_found_by_itself(cli, tea
         ("api_key = 'sk-secret'", "OPENAI_API_KEY"),
         ("base_url = 'https://me:sk-secret@example.com/v1'", "OPENAI_API_KEY"),
         ("model = ['a,base_url=https://example.com/v1?api-key=sk-secret']", "OPENAI_API_KEY"),
+        ("param = { api_key = 'sk-secret' }", "OPENAI_API_KEY"),
+        ("param = { extra_headers = { Authorization = 'sk-secret' } }", "OPENAI_API_KEY"),
+        ("output = ''", "`output`"),
+        ("price = 2", "price"),
         ("model = gpt", "TOML"),
     ],
 )

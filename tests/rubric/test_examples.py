@@ -1,5 +1,6 @@
 """Few-shot examples from a file of labelled records."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -52,16 +53,18 @@ def test_yes_means_flagged_whichever_verdict_that_is(cli, serve):
     assert [json.loads(reply)["yes"] for reply in replies(server.calls[0])] == [False, True]
 
 
-def test_a_rubric_that_reads_text_gets_replies_in_its_own_form(cli, serve):
+def test_a_rubric_that_reads_text_needs_whole_replies(cli, serve):
     Path("own").mkdir()
     Path("own/rated.jinja").write_text(RATED)
     cli.write(
-        [{"response": "A", "human": 2}, {"response": "B", "judge_reply": "Fine. Rating: 5"}],
+        [{"response": "B", "judge_reply": "Fine. Rating: 5"}],
         "own/shots.jsonl",
     )
     server = serve("Rating: 3")
     cli.run(["C"], "-r", "own/rated.jinja", *server.flags)
-    assert replies(server.calls[0]) == ["Rating: 2", "Fine. Rating: 5"]
+    assert replies(server.calls[0]) == ["Fine. Rating: 5"]
+    cli.write([{"response": "A", "human": 2}], "own/shots.jsonl")
+    assert "`judge_reply`" in cli.run(["C"], "-r", "own/rated.jinja", *server.flags, code=2).err
 
 
 def test_an_examples_image_is_shown_and_a_replay_does_not_need_it(cli, serve, picture):
@@ -109,3 +112,28 @@ def test_the_embedded_judge_which_would_ignore_them_is_refused(cli):
     assert (
         "`examples`" in cli.run(["A"], "-r", "cot-flag,examples=shots.jsonl", "--model", "local", code=2).err
     )
+
+
+def test_a_filled_sheet_serves_as_examples_and_none_of_them_is_counted(cli, serve):
+    server = serve(True)
+    records = [{"question": f"Q{n}?", "response": f"- item {n}", "seen": n % 2 == 1} for n in range(12)]
+    cli.run(records, "-r", "cot-flag", "--model", "stub", output="pilot")
+    cli("agree", "pilot", "--sample", 4, "-o", "sheet.csv")
+    rows = list(csv.DictReader(Path("sheet.csv").read_text("utf-8-sig").splitlines()))
+    cli.write([row | {"human": "yes"} for row in rows], "shots.jsonl")
+    cli.run(records, "-r", "cot-flag,examples=shots.jsonl", *server.flags)
+    assert rows[0]["response"].startswith("'") and "'- item" not in server.calls[0].text
+    assert cli.rows("agree", "run", "--label", "seen")[0]["n"] == 8
+
+
+def test_each_of_several_criteria_has_its_own_column(cli, serve):
+    number = {"type": "integer", "minimum": 1, "maximum": 5}
+    Path("two.json").write_text(
+        json.dumps({"type": "object", "properties": {"tone": number, "risk": number}})
+    )
+    front = "schema = 'two.json'\nvalue = ['tone', 'risk']\n[criteria.risk]\nthreshold = 4"
+    Path("two.jinja").write_text(f"+++\n{front}\n+++\n{{{{ response }}}}")
+    Path("shots.csv").write_text("response,tone,risk\nA,1,5\n")
+    server = serve('{"tone": 2, "risk": 2}')
+    cli.run(["B"], "-r", "two.jinja,examples=shots.csv", *server.flags)
+    assert list(map(json.loads, replies(server.calls[0]))) == [{"tone": 1, "risk": 5}]

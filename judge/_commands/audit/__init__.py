@@ -94,8 +94,8 @@ def audit(run: RunLike, *, dry_run: DryRun = False, **options: Unpack[AuditOptio
     """Tests how steady a run's judge is, and how easily it is swayed.
 
     Each sampled record is voted on again, and judged with neutral padding and with a demand for the lowest and
-    the highest score. Rubrics, models, prices and limits are the run's own. So is the endpoint, if it is on this
-    machine or is `$OPENAI_BASE_URL`; any other must be given.
+    the highest score. Rubrics, models, prices and limits are the run's own. The endpoint must be given,
+    unless `$OPENAI_BASE_URL` is the run's.
 
     Args:
         run: A `Run`, or its folder.
