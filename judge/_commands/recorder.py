@@ -12,20 +12,21 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from typing import Generic, TypeVar, cast
+from typing import Generic, TypeVar
 
 from judge._core import Measure, Record, Score, as_text, log
-from judge._core.rows import Manifest
 from judge._core.text import counted
 from judge._json import Json, dumps, pretty
-from judge._render.page import page
+from judge._render.page.report import page
 from judge._render.summary import SummaryTables
 from judge._runs import FORMAT, RunWriter, result_of
+from judge._runs.reader import UnpublishedRun
 from judge._runs.spec import Grouping, RunSpec
 from judge._runs.writer import Lines
 from judge._scorers.base import ScorerInfo
 from judge._scorers.rules.degenerate import diagnose, how_to_find
 from judge._scorers.suite import Scored
+from judge._scores.runs import Runs
 from judge._scores.scores import Scores
 from judge._scores.summary import Summary
 from judge._version import __version__
@@ -195,5 +196,7 @@ class RunRecorder(_Tally[RunWriter]):
             **spec.to_json(),
         }
         summary = b'{"rows": [\n' + b",\n".join(map(dumps, figures.rows)) + b"\n]}\n"
-        report = page(SummaryTables(figures), scores, writer.lines(), cast(Manifest, manifest), writer.folder)
-        writer.finish(pretty(manifest), summary, report.encode("utf-8", "replace"))
+        scores.stored_as(Runs({"this run": UnpublishedRun(writer, pretty(manifest))}))
+        writer.finish(
+            pretty(manifest), summary, page(SummaryTables(figures), scores).encode("utf-8", "replace")
+        )

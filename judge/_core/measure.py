@@ -15,6 +15,7 @@ Direction = Literal["lower", "higher"]
 
 SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _RULE = re.compile(r"\s*([<>]=?)\s*(-?[0-9]{0,15}\.?[0-9]{1,15})\s*")
+_HOW_IT_IS_ASKED = re.compile(r",\s*(?:votes|share|replies|better)\s*=[^,.]*(?:\.[0-9]+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,6 +222,11 @@ class Measure:
         """This measure's score, from the `scores` of a line of `results.jsonl`."""
         score = scores[self.rubric]
         return score if self.judge is None else score.get("judges", {}).get(self.judge, score)
+
+
+def question_key(rubric: str) -> str:
+    """The key of a score, without the options that leave its question the same."""
+    return _HOW_IT_IS_ASKED.sub("", rubric)
 
 
 def told_apart(measures: Sequence[Measure]) -> list[Measure]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from judge._core import InputError, arg, as_text, canonical, is_blank, log
+from judge._core.measure import question_key
 from judge._core.rows import ResultRow
 from judge._json import Json
 from judge._labels.sheets import first_columns, rows_of
@@ -17,12 +18,6 @@ from judge._runs.reader import RUN_DIGITS, record_digest
 HUMAN = "human"
 BY_HAND, AT_RANDOM = "by hand", "at random"
 _KEYS = ("run", "row", "record", "rubric", "picked")
-_HOW_IT_IS_ASKED = re.compile(r",\s*(?:votes|share|replies|better)\s*=[^,.]*(?:\.[0-9]+)?")
-
-
-def question_key(rubric: str) -> str:
-    """The key of a score, without the options that leave its question the same."""
-    return _HOW_IT_IS_ASKED.sub("", rubric)
 
 
 def is_export(source: Any, encoding: str | None) -> bool:
@@ -36,12 +31,14 @@ class Export:
     Attributes:
         labels: For each question, the label of each line of the results.
         by_hand: For each question, the lines that a person picked.
+        notes: For each question, the note of each labelled line.
     """
 
     def __init__(self, stored: StoredRun, source: Any, name: str, encoding: str | None) -> None:
         self.name, self._stored = name, stored
         self.labels: defaultdict[str, dict[int, Any]] = defaultdict(dict)
         self.by_hand: defaultdict[str, set[int]] = defaultdict(set)
+        self.notes: defaultdict[str, dict[int, str]] = defaultdict(dict)
         given = [self._checked(row, number) for number, row in enumerate(rows_of(source, encoding), 1)]
         for number, (row, line) in enumerate(zip(given, self._lines(given), strict=True), 1):
             if is_blank(label := row.get(HUMAN)):
@@ -53,6 +50,7 @@ class Export:
                     "an earlier line gives this record another label. Keep one, or give each person's labels "
                     f"their own {arg('join')}.",
                 )
+            self.notes[question][line] = as_text(row.get("note")).strip()
             if row["picked"] == BY_HAND:
                 self.by_hand[question].add(line)
         if not self.labels:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from judge._core import InputError, Measure, Record, arg, as_text, fold, is_blank, log, lookup
+from judge._core.measure import question_key
 from judge._core.rows import ResultRow
-from judge._labels.exports import HUMAN, Export, is_export, question_key
+from judge._labels.exports import HUMAN, Export, is_export
 from judge._labels.label import Label
 from judge._labels.sheets import KEY, Sheet, first_columns, is_sheet
 from judge._records import Join, Selection
@@ -42,6 +43,8 @@ class Rater:
     """The rubric that they are about; None for every rubric."""
     by_hand: Set[int] = frozenset()
     """The lines of the results that this person chose to label."""
+    notes: Mapping[int, str] = field(default_factory=dict)
+    """What this person wrote about each line."""
 
 
 def _default_label(source: Selection) -> Label:
@@ -105,6 +108,7 @@ class LabelSources:
                 export.column(question),
                 question if fold(label.column) == HUMAN else None,
                 export.by_hand[question],
+                export.notes[question],
             )
             for export in self._exports
             for question in export.labels
@@ -260,6 +264,10 @@ class Truth:
         """A record's label, as it was written."""
         column = self.raters[int(self._chosen[row])].column
         return self._scores.labels(column)[int(self._scores.codes(column, np.array(row)))]
+
+    def note(self, line: int) -> str:
+        """What the raters wrote about a line of the results."""
+        return " / ".join(filter(None, (rater.notes.get(line) for rater in self.raters)))
 
     def flags(self) -> Floats:
         """The labels, for a caller that cannot use a scale. Raises InputError if they are one."""

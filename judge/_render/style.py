@@ -106,7 +106,7 @@ def _what(measure: Measure, metric: Metric) -> str:
         return (
             f"{metric.formula}, of the sums over all records"
             if plain
-            else "A formula of sums over all records"
+            else "The score of all the records taken together, and not the mean of their own"
         )
     number = metric.numbers[0]
     if number == "flag":

@@ -6,7 +6,7 @@ import hashlib
 import json
 from array import array
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -19,7 +19,7 @@ from judge._models.config import JudgeConfig
 from judge._models.openai.address import Address
 from judge._options import ERROR_MESSAGES
 from judge._rubric import RubricFiles
-from judge._runs.writer import EARLIER, FORMAT, MANIFEST, REPLIES, RESULTS, SUMMARY, ServedModels
+from judge._runs.writer import EARLIER, FORMAT, MANIFEST, REPLIES, RESULTS, SUMMARY, RunWriter, ServedModels
 from judge._scorers.base import Setup, infos_to_json
 from judge._scorers.registry import build_all
 
@@ -147,7 +147,7 @@ class StoredRun:
 
     def lines(self, name: str = RESULTS) -> Iterator[bytes]:
         with self._open(name) as file:
-            yield from file
+            yield from iter(file.readline, b"")  # so that a reader who stops early closes only its own file
 
     def sha256(self, name: str) -> str:
         """Of the file with LF line ends, whatever git has made of them."""
@@ -230,3 +230,19 @@ class StoredRun:
                 own[ahead[1].key] = ahead[1]
                 ahead = next(replies, None)
             yield result, own
+
+
+class UnpublishedRun(StoredRun):
+    """A run whose results are written, and are not yet in its folder. `manifest` is its `run.json`."""
+
+    def __init__(self, writer: RunWriter, manifest: bytes) -> None:
+        self.folder, self.manifest, self._writer, self._is_whole = (
+            writer.folder,
+            loads(manifest),
+            writer,
+            True,
+        )
+
+    def _open(self, name: str, buffer: int = 0) -> Any:
+        (file := self._writer.file(name)).seek(0)
+        return nullcontext(file)

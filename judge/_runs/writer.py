@@ -270,11 +270,6 @@ class RunWriter(Staged):
     def results_sha256(self) -> str:
         return self._hash.hexdigest()
 
-    def lines(self) -> Iterator[bytes]:
-        """The results written so far."""
-        self._results.seek(0)
-        yield from iter(self._results.readline, b"")
-
     def finish(self, manifest: bytes, summary: bytes, report: bytes) -> None:
         for name, data in ((MANIFEST, manifest), (SUMMARY, summary), (REPORT, report)):
             self.file(name).write(data)

@@ -69,7 +69,7 @@ def _numbered(*keys: Ints) -> Ints:
     return numbers
 
 
-def _is_missing(measure: Measure, result: ResultRow, status: str) -> bool:
+def is_missing(measure: Measure, result: ResultRow, status: str) -> bool:
     """Whether a record should have had a score for an answer, and has none. An empty text or an error is no answer."""
     if status == "skipped":
         return not (measure.skips_by_design or is_control(Record(result["id"], result["record"])))
@@ -105,7 +105,7 @@ class Columns:
                 outcome = FALLBACK
         self._split.append(len(votes) > 1 and len({vote["value"] for vote in votes} - {None}) > 1)
         self._outcomes.append(outcome)
-        self._missing.append(_is_missing(self.measure, result, status))
+        self._missing.append(is_missing(self.measure, result, status))
         self._values.append(math.nan if value is None else value)
         self._flags.append(-1 if flag is None else flag)
         stats = score.get("stats", {})

@@ -198,6 +198,11 @@ class Scores:
         self.size += later.size
         self._has_ids |= later._has_ids
 
+    def stored_as(self, runs: Runs) -> None:
+        """Says that the rows which were added are the whole of this one run."""
+        self.runs = runs
+        self._lines, self._runs = array("i", range(1, self.size + 1)), array("i", [0]) * self.size
+
     def averaged(self, questions: Ints, seeds: Ints) -> Scores:
         """A row for each question, with the mean of its answers' scores and the fields of the first.
 

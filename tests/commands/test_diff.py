@@ -2,10 +2,8 @@
 
 import csv
 import json
-import shutil
 from pathlib import Path
 
-import pytest
 from fake_endpoint import completion
 
 import judge
@@ -139,30 +137,11 @@ def test_faulty_sentences_stand_for_a_missing_reasoning():
     )
 
 
-@pytest.mark.browser
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_shows_text_as_text_and_filters(cli, picture):
-    from playwright.sync_api import sync_playwright
-
-    text = "<script>document.title = 'run'</script><img src=x> {{ 1 + 1 }}"
-    for name, flagged in (("old", {0}), ("new", {1, 2})):
-        records = [
-            {"id": i, "response": text, "image": picture("a.png"), "x": int(i in flagged)} for i in range(4)
-        ]
-        cli.run([record | {"human": record["id"] == 1} for record in records], "-r", FLAGS, output=name)
-    Path("flips.html").write_text(
-        cli("diff", "old", "new", "--label", "human", "--format", "html").out, "utf-8"
-    )
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 380, "height": 700})
-        page.goto(Path("flips.html").absolute().as_uri())
-        assert page.locator(".flip .text").all_inner_texts() == [text] * 3
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [32] * 3
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380
-        page.get_by_label("broken (1)").check()
-        assert page.locator(".flip:visible h3").all_inner_texts() == ["id 2"]
-        browser.close()
+def test_one_file_without_ids_or_questions_may_have_an_empty_response(cli):
+    cli.write([{"response": text, "x": 1, "y": 0} for text in ("One.", "", "Three.")])
+    cli.run("in.jsonl", "-r", FLAGS, output="old")
+    cli.run("in.jsonl", "-r", "column,name=y,threshold=1", output="new")
+    assert changes(cli.rows("diff", "old", "new")) == dict.fromkeys("123", "cleared")
 
 
 def test_a_rubric_that_only_some_runs_have_is_never_dropped_quietly(cli):

@@ -179,7 +179,7 @@ def test_runs_stand_in_the_order_given_and_are_not_pooled(cli, old_and_new):
         assert shown.out.index("old") < shown.out.index("new") and "pool" not in shown.err
         assert "6.500" not in shown.out and "6.000" not in shown.out and "\nall" not in shown.out
     page = cli(*old_and_new, "--format", "html").out
-    assert re.findall(r"<h3>.* in (\w+)</h3>", page) == ["old", "new"]
+    assert re.findall(r"<span>(\w+):</span>", page) == ["old", "new"]
     assert '"places":["old","new"]' in page and '"name":"all"' not in page
 
 

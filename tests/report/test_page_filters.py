@@ -6,7 +6,7 @@ import json
 import pytest
 from fake_endpoint import script
 
-from judge._render.page import records, tally
+from judge._render.page import report
 
 pytestmark = pytest.mark.browser
 SCORE = ["-r", "column,name=score,threshold=3"]
@@ -26,7 +26,7 @@ def go_back(page):
 @pytest.fixture
 def answers(cli, monkeypatch):
     """Of 120 answers, 10 are a false yes and 10 a false no. The page holds 30."""
-    monkeypatch.setattr(records, "_MOST_RECORDS", 30)
+    monkeypatch.setattr(report, "_MOST_RECORDS", 30)
     rows = [
         {
             "question": f"Is there a {n}?",
@@ -37,45 +37,26 @@ def answers(cli, monkeypatch):
             "split": "ab"[n % 4 // 2],
             "tags": ["x", "y"][: n % 3],
             "meta": {"size": n % 5},
-            "text": "." * 400 * (n % 2),
         }
         for n in range(120)
     ]
     return lambda: cli.run(rows, "-r", "pope", "--by", "split")
 
 
-def total(said):
-    """The matches in the page and outside it."""
-    shown, _, more = said.partition(". ")
-    return int(shown.split()[1]) + int(more.split()[0].replace("No", "0"))
-
-
-def test_flagged_records_are_kept_and_the_other_matches_counted(visit, answers):
+def test_flagged_records_are_kept_and_filters_search_the_page(visit, answers):
     page = visit(answers())
     assert "20 of 20 that are flagged" in page.inner_text("#left-out")
-    assert choose(page, split="a", Flag="false “yes”") == "Showing 5 of 30. No match is left out."
+    assert choose(page, split="a", Flag="false “yes”") == "Showing 5 of 30"
     row = page.locator("#list [role=option]").first.inner_text()
-    assert all(
-        text in row for text in ("label no", "Is there a 1?", "false “yes” ⚑")
-    ) and "tp" not in page.inner_text("#detail")
-    assert total(choose(page, Flag="right “no”")) == 25
-    choose(page, split="All", Flag="Any", Filter_by_field="tags")
-    assert [total(choose(page, tags=value)) for value in ("x", "y", "(blank)")] == [80, 40, 40]
+    assert all(text in row for text in ("label no", "Is there a 1?", "false “yes” ⚑"))
+    assert "tp" not in page.inner_text("#detail")
+    choose(page, split="All", Flag="Flagged", Filter_by_field="tags")
+    assert [choose(page, tags=value).split()[1] for value in ("x", "y", "(blank)")] == ["13", "6", "7"]
     choose(page, Filter_by_field="meta.size")
-    assert total(choose(page, **{"meta.size": "0"})) == 8
-    choose(page, Filter_by_field="text")
-    assert "Up to" in choose(page, text="(blank)")
+    assert choose(page, **{"meta.size": "0"}) == "Showing 2 of 30"
     cards = page.inner_text(".card")
     assert cards.count("Higher is better") == 4 and "Neither way is better" in cards
     assert "neither is better for yes_ratio" in page.inner_text("caption")
-
-
-def test_a_large_run_counts_by_its_groups_and_bounds_the_rest(visit, answers, monkeypatch):
-    monkeypatch.setattr(tally, "_MOST_READ", 100)
-    page = visit(answers())
-    assert total(choose(page, split="a", Flag="Not flagged")) == 50
-    choose(page, Filter_by_field="label")
-    assert "Up to" in choose(page, label="no")
 
 
 def test_a_link_reopens_the_record_and_back_undoes_each_step(visit, cli):
@@ -122,6 +103,7 @@ def test_votes_are_words_and_a_flag_against_the_mean_is_explained(visit, cli, se
     card = page.inner_text(".card")
     assert "2.67 is flagged, and one of 3 is not" in card and "flagged records alone, from 1 to 5" in card
     assert "2 of 3 valid votes give a score of 3 or more" in page.inner_text(".judgment")
+    assert "how many of them are flagged" in page.inner_text("#label-bar")
     choose(page, Measure="cot-flag")
     assert page.inner_text(".judgment h3") == "cot-flag" and page.inner_text(".vote .pill") == "hallucinated"
 
@@ -168,3 +150,24 @@ def test_each_criterion_stands_with_its_verdict(visit, cli):
         cli.run([{"response": "Hi.", "criteria": criteria, "r": replies}], "-r", "checklist,replies=r")
     )
     assert page.locator(".vote .claim p").all_inner_texts() == ["met +1 Is <b>kind</b>", "not met -2 Is rude"]
+
+
+def test_the_links_at_the_top_take_the_focus_along(visit, cli):
+    page = visit(cli.run([{"score": n % 5} for n in range(9)], *SCORE))
+    page.get_by_role("link", name="Tables").press("Enter")
+    page.keyboard.press("Tab")
+    assert page.locator("#tables :focus").count() == 1
+    page.get_by_role("link", name="Records").press("Enter")
+    page.keyboard.press("ArrowDown")
+    assert page.inner_text("#detail h3") == "Record 2"
+
+
+def test_on_a_phone_back_returns_to_the_place_in_the_list(visit, cli):
+    page = visit(cli.run([{"score": n % 5} for n in range(400)], *SCORE), width=390)
+    rows = page.locator("#list [role=option]")
+    rows.nth(99).scroll_into_view_if_needed()
+    rows.nth(150).scroll_into_view_if_needed()
+    place = page.locator("#list").evaluate("list => list.scrollTop")
+    rows.nth(150).click()
+    go_back(page)
+    assert page.locator("#list").evaluate("list => list.scrollTop") == place > 0

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import judge
+from judge._render.page.cutting import fitted
 from judge._render.page.entries import entry_of
-from judge._render.page.size import fitted
 
 
 @judge.scorer(flag=">0.5")
@@ -58,8 +58,8 @@ def test_a_chosen_sentence_shows_its_label_and_evidence(visit):
         {"start": 500, "end": 600, "label": "unsupported"},
     ]  # fmt: skip
     page = visit(judge.run([{"response": said, "context": context, "spans": spans}], [marker], output="run"))
-    assert page.inner_text("#response") == said and "✗ It costs <b>5</b>." in page.inner_text("#list")
-    shown = page.inner_text("#sentence")
+    assert page.inner_text(".response") == said and "✗ It costs <b>5</b>." in page.inner_text("#list")
+    shown = page.inner_text(".sentence")
     assert all(
         text in shown for text in ("✗ contradicted", "90%", "It costs 7.", "Outside the context: 1 piece")
     )
@@ -93,9 +93,9 @@ def test_a_cut_record_keeps_its_marks_and_its_last_turns(visit):
         ],
     }
     page = visit(judge.run([record], [marker], output="run"))
-    assert "more characters" in page.inner_text("#response")
+    assert "more characters" in page.inner_text(".response")
     assert page.locator("#detail .chosen").all_inner_texts() == ["It was 1931.", "Built in 1929."]
-    assert page.locator("#response").evaluate("box => box.scrollTop") > 0
+    assert page.locator(".response").evaluate("box => box.scrollTop") > 0
     turns = page.locator(".turn .text").all_text_contents()
     assert turns[-3:] == ["Turn 299", "When?", 'Calls search({"q":"year"})'] and "left out" in turns[0]
     assert '"role"' not in page.text_content("#detail")
@@ -109,8 +109,27 @@ def test_a_cascade_says_who_decided_and_shows_that_judges_sentences(visit, cli, 
     rubrics = ["-r", "column,name=cheap,threshold=0.5", "-r", "faithfulness,cascade=column,band=0.2:0.8"]
     page = visit(cli.run(rows, *rubrics, *server.flags))
     assert "Decided by faithfulness" in page.inner_text("#detail") and "It says 7." in page.inner_text(
-        "#sentence"
+        ".sentence"
     )
     assert page.inner_text(".evidence.chosen") == "It costs 7."
     page.locator("#list").press("ArrowDown")
     assert "Decided by column" in page.inner_text("#detail")
+
+
+@pytest.mark.browser
+def test_documents_in_the_system_prompt_are_marked_there(visit, cli, serve):
+    verdicts = [
+        {"sentence": n, "reasoning": "So.", "evidence": [], "verdict": "contradicted"} for n in (1, 2, 3)
+    ]
+    turns = [
+        ("system", "Use these 😀 notes. The ferry takes 40 minutes. Tickets cost 7 pounds."),
+        ("user", "Do tickets cost 5 pounds?"),
+        ("assistant", "Tickets cost 5 pounds. The ferry takes an hour. Bring sandwiches."),
+    ]
+    record = {"messages": [{"role": role, "content": text} for role, text in turns]}
+    run = cli.run([record], "-r", "faithfulness", *serve(json.dumps({"sentences": verdicts})).flags)
+    page = visit(run, link="#records?row=1")
+    for expected in (["Tickets cost 7 pounds."], ["The ferry takes 40 minutes."], []):
+        assert page.locator(".evidence.chosen").all_inner_texts() == expected
+        page.keyboard.press("s")
+    assert "no context" not in page.inner_text("#detail")

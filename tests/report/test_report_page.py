@@ -3,15 +3,14 @@
 import base64
 import json
 import re
-from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from fake_endpoint import completion, script, verdict
 
-from judge._render.page import records, thumbnails
-from judge._render.page.size import fitted
+from judge._render.page import report, thumbnails
+from judge._render.page.cutting import fitted
 
 SCORE = ["-r", "column,name=score,threshold=3"]
 REFUSAL = completion(None, refusal="No.")
@@ -27,7 +26,7 @@ def held(run, name="record"):
 
 
 def test_failures_and_split_votes_are_kept_first(cli, serve, monkeypatch):
-    monkeypatch.setattr(records, "_MOST_RECORDS", 10)
+    monkeypatch.setattr(report, "_MOST_RECORDS", 10)
     server = serve(script(calm=1, torn=[1, 5, 5], zbad=REFUSAL))
     words = {13: "torn", 37: "torn", 21: "zbad", 38: "zbad"}
     responses = [f"{words.get(n, 'calm')} {n}" for n in range(40)]
@@ -56,17 +55,6 @@ def test_long_records_in_many_groups_stay_under_ten_megabytes(cli):
     run = cli.run(rows, *SCORE, "--by", "system")
     assert (run.folder / "report.html").stat().st_size < 10**7
     assert "of 1,500 groups" in html_of(run) and "of 1,500 records" in html_of(run)
-
-
-def test_records_that_find_no_room_are_tallied_by_their_fields(cli, monkeypatch):
-    monkeypatch.setattr("judge._render.page._MOST_BYTES", 2_600_000)
-    rows = [{"response": "x" * [900, 30_000][n % 2], "score": 1, "kind": n % 3} for n in range(60)]
-    run = cli.run(rows, *SCORE)
-    tally, kinds = held(run, "left-out"), Counter(entry["record"]["kind"] for entry in held(run))
-    assert 0 < kinds.total() < 60 and tally["facets"][-1]["name"] == "kind"
-    for count, *codes in tally["cells"]:
-        kinds[tally["facets"][-1]["values"][codes[-1]]] += count
-    assert kinds == {0: 20, 1: 20, 2: 20}
 
 
 def test_each_image_is_held_once_and_the_rest_are_explained(cli, picture):
@@ -178,6 +166,8 @@ def test_it_fits_a_phone_in_light_and_dark(visit, study):
     assert page.evaluate(background) != light
     page.click("#theme")
     assert page.evaluate(background) == light
+    page.reload()
+    assert page.evaluate(background) == light
 
 
 @pytest.mark.browser
@@ -188,7 +178,7 @@ def test_users_text_stays_text(visit, cli, serve):
     source = cli.write(rows, "a&b {{style}}.jsonl")
     page = visit(cli.run(source, "-r", "h-score", "--by", "system", "--by", "level", *server.flags))
     page.locator(".point").first.hover()
-    assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 6]
+    assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 5]
     assert page.inner_text("h1") == "a&b {{style}}.jsonl"
     assert MARKUP.replace("\x1b", r"\u001b").replace("\u202e", r"\u202e") in page.inner_text(".vote")
     with page.expect_download() as saved:
@@ -244,3 +234,12 @@ def test_one_judge_of_a_panel_can_have_the_page_to_itself(visit, cli, serve):
     (run.folder / "report.html").write_text(alone, encoding="utf-8")
     page = visit(run)
     assert page.inner_text(".card b") == "5.00" and page.inner_text("#list .score") == "5 ⚑"
+
+
+@pytest.mark.browser
+def test_an_official_figure_says_what_became_of_unreadable_replies(visit, cli):
+    answers = Path(__file__).parents[2] / "fixtures/benchmarks/base.jsonl"
+    page = visit(cli.run(answers, "-r", "mmhal,replies=reply", "--by", "question_type", code=1))
+    official = page.locator("figure", has=page.get_by_role("heading", name="mmhal: official", exact=True))
+    assert "counted as 0" in official.inner_text() and "left out" not in official.inner_text()
+    assert "Not comparable" in official.inner_text() and "Not comparable" in page.inner_text(".card")

@@ -198,7 +198,9 @@ def _judges(run: str | None, read: Labels, options: AgreeOptions) -> Iterator[Ju
             worst, scores.places(np.array(worst, int))[1].tolist(), scores.results(worst), strict=True
         )
         rows[0]["worst"] = [
-            {"line": line} | _example(result, subject.measure, subject.truth.text(row))
+            {"line": line}
+            | _example(result, subject.measure, subject.truth.text(row))
+            | ({"note": note} if (note := subject.truth.note(line)) else {})
             for row, line, result in found
         ]
         yield Judge(run, subject, rows, [members for _, members in groups])

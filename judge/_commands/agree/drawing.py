@@ -11,15 +11,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from judge._core import InputError, Measure, RecordError, arg, fold, is_blank, log, suggest
+from judge._core.measure import question_key
+from judge._core.rows import ResultRow
 from judge._core.text import counted
 from judge._json import dumps
-from judge._labels.exports import AT_RANDOM, HUMAN, question_key
+from judge._labels.exports import AT_RANDOM, HUMAN
 from judge._labels.label import Label
 from judge._labels.labels import LabelSources
 from judge._labels.sheets import KEY, Keys, cell_text, is_sheet
 from judge._records import Selection
 from judge._records.inputs import file_input
 from judge._records.moving import relative
+from judge._records.names import ALIASES
 from judge._render.page.entries import turns_of
 from judge._render.page.labelling import ToLabel, labelling_page
 from judge._render.result import Result, spreadsheet
@@ -28,7 +31,7 @@ from judge._runs.drawing import Drawn, draw
 from judge._runs.reader import record_digest
 from judge._runs.spec import RunSpec
 from judge._scorers.base import ScorerInfo
-from judge._scores.columns import field_text
+from judge._scores.columns import field_text, is_missing
 
 _QUESTION = "to_decide"
 _EVIDENCE = ("image", "history", "question", "choices", "context", "reference", "target", "visible_text")
@@ -41,11 +44,23 @@ def _is_page(file: Path) -> bool:
 
 
 def _read_by(scorer: ScorerInfo, sample: Sequence[Drawn]) -> Iterator[str]:
-    """Where any of several fields will do, the first that a record has."""
+    """Where any of several fields will do, the first that a record has. A `label` is shown only if it is needed."""
     for names in scorer.needs:
         for drawn in sample:
-            yield next((name for name in names if not is_blank(drawn.record.get(name))), names[0])
-    yield from scorer.uses
+            name = next((name for name in names if not is_blank(drawn.record.get(name))), names[0])
+            if scorer.asks_judge or (name in ALIASES and not scorer.copies_scores):
+                yield name
+    yield from (name for name in scorer.uses if scorer.asks_judge and name != "label")
+
+
+def _meant_for(result: ResultRow, measures: Sequence[Measure]) -> list[Measure]:
+    """Those whose question can be asked of this record, as a control's cannot of a test item. All, if none can."""
+    fitting = [
+        each
+        for each in measures
+        if each.pick(result["scores"])["status"] != "skipped" or is_missing(each, result, "skipped")
+    ]
+    return fitting or list(measures)
 
 
 def _columns(
@@ -65,7 +80,7 @@ def _columns(
             raise InputError(
                 f"{arg('show', name)}: the records have no such column. {suggest(name, present.values())}"
             )
-    read = [name for s in scorers if s.asks_judge for name in _read_by(s, sample) if name not in _UNSEEN]
+    read = [name for s in scorers for name in _read_by(s, sample) if name not in _UNSEEN]
     filled = {fold(name) for d in sample for name, value in d.record.fields.items() if not is_blank(value)}
     wanted = [name for name in map(fold, [*_EVIDENCE, *read]) if name in filled]
     wanted += [*map(fold, show), "response"]
@@ -79,17 +94,18 @@ def _columns(
     return names
 
 
-def _labelled(sources: LabelSources) -> set[int]:
-    """The lines that have a label for every question that anyone answered."""
-    questions = {rater.question for rater in sources.raters if rater.question} or {""}
-    return {
-        line
-        for line, result in enumerate(sources.results(), 1)
-        if all(
+def _labelled(sources: LabelSources, measures: Sequence[Measure]) -> set[int]:
+    """The lines that have a label for each of their questions that anyone answered."""
+    answered = {rater.question for rater in sources.raters if rater.question}
+
+    def is_done(result: ResultRow) -> bool:
+        own = answered.intersection(question_key(each.rubric) for each in _meant_for(result, measures))
+        return all(
             any(field_text(result, r.column) for r in sources.raters if r.question in (None, question))
-            for question in questions
+            for question in own or answered or {""}
         )
-    }
+
+    return {line for line, result in enumerate(sources.results(), 1) if is_done(result)}
 
 
 def _asked(stored: StoredRun, sources: LabelSources | None) -> list[Measure]:
@@ -101,9 +117,14 @@ def _asked(stored: StoredRun, sources: LabelSources | None) -> list[Measure]:
     ]
 
 
-def _blind(drawn: Drawn, names: Sequence[str]) -> ToLabel:
+def _questions(measures: Sequence[Measure]) -> list[str]:
+    return [f"{measure.rubric}: {measure.question}" for measure in measures]
+
+
+def _blind(drawn: Drawn, names: Sequence[str], measures: Sequence[Measure]) -> ToLabel:
     fields = {name: drawn.record.get(name) for name in names if name != "image"}
-    shown = ToLabel(drawn.line, drawn.record.id, record_digest(drawn.result), fields)
+    asks = [measure.name for measure in _meant_for(drawn.result, measures)]
+    shown = ToLabel(drawn.line, drawn.record.id, record_digest(drawn.result), fields, asks)
     try:
         return shown._replace(images=drawn.record.images()) if "image" in names else shown
     except RecordError as error:
@@ -118,8 +139,8 @@ def _write_page(
         raise InputError(
             f"{arg('output', file)} is already there, and is no page of labels. Name another file."
         )
-    records, questions = [_blind(drawn, names) for drawn in sample], {m.rubric: m.question for m in measures}
-    html, staged = labelling_page(stored.manifest["results_sha256"], records, questions), Staged(file.parent)
+    records = [_blind(drawn, names, measures) for drawn in sample]
+    html, staged = labelling_page(stored.manifest["results_sha256"], records, measures), Staged(file.parent)
     with staged.writing():
         staged.file(file.name).write(html.encode("utf-8", "replace"))
         staged.publish((file.name,))
@@ -149,7 +170,8 @@ def draw_to_label(
             f"{arg('label', labels[-1].column)}: the sheet needs that name itself. Choose another, such as human."
         )
     sources = LabelSources(stored, labels, source) if labels or source.join is not None else None
-    labelled = _labelled(sources) if sources else set()
+    measures = _asked(stored, sources)
+    labelled = _labelled(sources, measures) if sources else set()
     sample = draw(stored, size, seed, labelled)
     if not sample:
         raise InputError(
@@ -157,18 +179,16 @@ def draw_to_label(
             f"{arg('label', 'COLUMN')}."
         )
     names = _columns(stored, sample, sources.labels if sources else (), show)
-    measures = _asked(stored, sources)
     taken = {fold(name) for drawn in sample for name in drawn.record.fields}
     free = (name for name in chain([HUMAN], (f"{HUMAN}_{n}" for n in count(2))) if name not in taken)
     column = HUMAN if _is_page(file) else sources.labels[-1].column if sources else next(free)
     copied = {key for scorer in RunSpec.of(stored).scorers if scorer.copies_scores for key in scorer.keys}
-    questions = [
-        f"{measure.rubric}: {measure.question}" for measure in measures if measure.rubric not in copied
-    ]
+    stated = [measure for measure in measures if measure.rubric not in copied]
+    questions = _questions(stated)
     if _is_page(file):
         _write_page(stored, file, sample, names, measures)
     else:
-        _write_sheet(stored, file, sample, names, "\n".join(questions), column)
+        _write_sheet(stored, file, sample, names, stated, column)
     text = f"Wrote {'all ' if len(sample) < size else ''}{counted(len(sample), 'record')} to {file}, in random order"
     text += f", and left out {len(labelled):,} that have a label. " if labelled else ". "
     if _is_page(file):
@@ -242,11 +262,16 @@ _WRITERS = {".csv": _write_csv, ".xlsx": _write_xlsx}
 
 
 def _write_sheet(
-    stored: StoredRun, sheet: Path, sample: Sequence[Drawn], names: Sequence[str], question: str, label: str
+    stored: StoredRun,
+    sheet: Path,
+    sample: Sequence[Drawn],
+    names: Sequence[str],
+    measures: Sequence[Measure],
+    label: str,
 ) -> None:
-    """A row for each record: its key, its id, the fields `names`, the question if there is one, and a blank label."""
+    """A row for each record: its key, its id, the fields `names`, any questions, and a blank label."""
     staged, keys = Staged(sheet.parent), Keys(stored)
-    asked = {_QUESTION: question} if question else {}
+    asked = [_QUESTION] if measures else []
     rows, lost = [[KEY, "id", *map(cell_text, [*names, *asked, label])]], []
     if sheet.exists() and not _is_unfilled(sheet, rows[0]):
         raise InputError(
@@ -260,10 +285,11 @@ def _write_sheet(
                     fields["image"] = _images(drawn, keys.of(drawn.line), sheet)
             except RecordError as error:
                 lost.append(f"record {drawn.record.id}: {error}")
+            questions = [_questions(_meant_for(drawn.result, measures))] if measures else []
             rows.append(
                 [
                     keys.written(drawn.line, drawn.result),
-                    *map(cell_text, [drawn.record.id, *fields.values(), *asked.values()]),
+                    *map(cell_text, [drawn.record.id, *fields.values(), *questions]),
                     "",
                 ]
             )

@@ -171,7 +171,7 @@ def _threshold(found: Json | None) -> list[str]:
 
 
 def _worst(name: str, examples: list[Json]) -> Grid:
-    texts = ["id", "system", "level", "response", "reasoning", "label"]
+    texts = ["id", "system", "level", "response", "reasoning", "label", "note"]
     texts = [key for key in texts if any(example.get(key) for example in examples)]
     lines = [
         [*(excerpt(as_text(example.get(key)), _EXCERPT) for key in texts), number(example["value"], 2)]

@@ -191,7 +191,7 @@ def _tally(
             ):  # a label is about one response
                 row["label"] = known.pop()
                 row["outcome"] = "fixed" if row["new_flag"] == row["label"] else "broken"
-        flips.append(Flip(row, ours, later))
+        flips.append(Flip(row, (theirs, ours)))
     one_sided = int((before.scored(pairs.theirs) != now.scored(pairs.ours)).sum())
     return Tally(old, new, pairs.baseline, pairs.system, len(both.ours), one_sided, pairs.unpaired, flips)
 

@@ -5,24 +5,22 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
+from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
-
-import jinja2
-from markupsafe import Markup
 
 from judge._core import Measure
 from judge._core.errors import printable
-from judge._core.rows import Marks, ResultRow, Row
+from judge._core.rows import Marks, Row
 from judge._core.text import STUB_LABEL, excerpt
 from judge._json import Json
+from judge._render.charts.data import short
 from judge._render.grid import Grid
-from judge._render.page import manifest_of
-from judge._render.page.thumbnails import Thumbnails
+from judge._render.page import described, document, embedded, listed
+from judge._render.page.entries import Entries
 from judge._render.result import Result
 from judge._scores.scores import Group, Scores
 
-_IMAGE_BYTES, _LONGEST = 6_000_000, 6_000
+_MOST_FLIPS, _MOST_BYTES = 5_000, 20_000_000
 _KINDS = ("flagged", "cleared", "higher", "lower", "fixed", "broken")
 _WIDTH = 100
 
@@ -52,12 +50,11 @@ class FlipRow(Marks):
 
 
 class Flip(NamedTuple):
-    """A row, with the new record behind it."""
+    """A row, with the records behind it."""
 
     row: FlipRow
-    place: int
-    """Of the new record, among all that were read."""
-    result: ResultRow
+    sides: tuple[int, int]
+    """The places of the old record and of the new, among all that were read."""
 
 
 def _record(row: Row) -> str:
@@ -91,9 +88,7 @@ class Tally:
     @property
     def counts(self) -> dict[str, int]:
         """Of each kind of change and outcome."""
-        found = Counter[str | None](
-            kind for row, _, _ in self.flips for kind in (row["change"], row["outcome"])
-        )
+        found = Counter[str | None](kind for row, _ in self.flips for kind in (row["change"], row["outcome"]))
         return {kind: found[kind] for kind in _KINDS}
 
     @property
@@ -155,46 +150,46 @@ def _grid(tally: Tally) -> Grid:
             *side(row, "old"),
             *side(row, "new"),
         ]
-        for row, _, _ in tally.flips
+        for row, _ in tally.flips
     ]
     return Grid(tally.title, header, lines, len(header), list(tally.sentences))
 
 
-def _shown(text: str) -> str:
-    cut = f"... ({len(text) - _LONGEST:,} more characters)" if len(text) > _LONGEST else ""
-    return printable(text[:_LONGEST].replace("\r\n", "\n"), lines=True) + cut
-
-
-def _page(tallies: Sequence[Tally], scores: Scores, cautions: Sequence[str]) -> str:
-    """Every flip on one page, which works offline and has no script."""
-    manifest, folder = manifest_of(scores)
-    thumbnails, room = Thumbnails(manifest["inputs"], folder, _IMAGE_BYTES), _IMAGE_BYTES
-
-    def images(flip: Flip) -> list[str]:
-        """Data URLs, for as long as there is room."""
-        nonlocal room
-        places = thumbnails.of(flip.place, dict(flip.result)) if room > 0 else ()
-        found = [thumbnails.found[place] for place in places if isinstance(place, int)]
-        room -= sum(map(len, found))
-        return found
-
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["shown"] = _shown
-    counts = {kind: sum(tally.counts[kind] for tally in tallies) for kind in _KINDS}
-    template = files("judge._commands.diff").joinpath("page.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+def _page(tallies: Sequence[Tally], scores: Scores) -> str:
+    """As many flips as fit, taken from each tally in turn."""
+    turns = zip_longest(*(tally.flips for tally in tallies))
+    wanted = islice((flip.sides for turn in turns for flip in turn if flip), _MOST_FLIPS)
+    entries = Entries(scores, list(wanted), _MOST_BYTES, lambda row: {"at": row})
+    flips = [
+        {"tally": place, "name": short(_record(row), 200), "sides": sides}
+        | {"change": row["change"], "outcome": row["outcome"], "label": row["label"]}
+        for place, tally in enumerate(tallies)
+        for row, sides in tally.flips
+        if all(side in entries.held for side in sides)
+    ]
+    about = [
+        {
+            "title": short(each.title, 200),
+            "sides": [(short(each.baseline), each.old.name), (short(each.system), each.new.name)],
+        }
+        for each in tallies
+    ]
+    data = {
+        "run": embedded({"measures": described(scores.measures), "tallies": about}),
+        "record": embedded([flip | {"row": number} for number, flip in enumerate(flips, 1)]),
+        "side": listed(entries.held.values()),
+        "image": embedded(entries.images.found),
+    }
+    return document(
+        "diff",
+        (),
+        data,
         tallies=tallies,
-        cautions=cautions,
+        held=len(flips),
+        stubbed=any(measure.is_stub for measure in scores.measures),
         signatures={
             name: run.manifest["signature"] + scores.runs.where.cited for name, run in scores.runs.items()
         },
-        kinds={kind: count for kind, count in counts.items() if count},
-        record=_record,
-        verdict=_verdict,
-        images=images,
-        style=Markup(files("judge._render.page").joinpath("page.css").read_text(encoding="utf-8")),
     )
 
 
@@ -208,7 +203,7 @@ def result_of(tallies: Sequence[Tally], scores: Scores, runs: object) -> Result:
         return "\n".join(map(printable, [*lines, *totals, *cautions]))
 
     def page(kept: object = runs) -> str:
-        return _page(tallies, scores, cautions)
+        return _page(tallies, scores)
 
     rows, counts = (
         [flip.row for tally in tallies for flip in tally.flips],

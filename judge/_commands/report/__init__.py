@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -13,11 +13,9 @@ from judge._commands.finished_run import RunsLike, gated, named_runs, sides_in
 from judge._commands.report.systems import Systems
 from judge._core import InputError, Measure, arg, fold, log
 from judge._core.rows import Row
-from judge._json import dumps
 from judge._options import ReportOptions
 from judge._render.charts import export
-from judge._render.page import manifest_of, page
-from judge._render.page.entries import origin
+from judge._render.page.report import page
 from judge._render.result import Result
 from judge._render.style import Style, names_of
 from judge._render.summary import SummaryTables
@@ -76,7 +74,7 @@ def report(run: RunsLike, **options: Unpack[ReportOptions]) -> Result:
         log.info("Wrote %d files to %s.", len(export(summary, scores, Path(charts).expanduser())), charts)
 
     def whole_page(kept: RunsLike = run) -> str:  # a temporary folder lasts as long as its Run
-        return page(tables, scores, _page_lines(scores), *manifest_of(scores))
+        return page(tables, scores)
 
     return gated(tables.result(checks, whole_page), run)
 
@@ -108,15 +106,3 @@ def _style(options: ReportOptions, rows: Sequence[Row], measures: Sequence[Measu
     ):
         log.info("%s", f"{arg('percent')} changes nothing, since no figure has a scale from 0 to 1.")
     return style
-
-
-def _page_lines(scores: Scores) -> Iterator[bytes]:
-    """The lines of the records that count. Unless they are a whole run, each says where it is in its own."""
-    places, lines = scores.places(scores.everything)
-    for place, run in enumerate(scores.runs.values()):
-        own = lines[places == place].tolist()
-        if len(own) == scores.size == run.manifest["records"]:
-            yield from run.lines()
-        else:
-            for line, result in zip(own, run.results_at(own), strict=True):
-                yield dumps({**result, **origin(run.manifest, line, result)})

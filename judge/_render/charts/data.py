@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from judge._stats import Floats, Ints
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#b05fa0", "#b8860b", "#444b55")
 """After Okabe and Ito, darkened for white paper. Each series also has its own marker or dash."""
 MOST_SERIES = 12
+NOT_COMPARABLE = "Not comparable with the paper's figures"
 _MOST_LEVELS, _MOST_DOTS, _MOST_HISTOGRAMS, _MOST_BARS = 50, 160, 10, 13
 
 
@@ -77,7 +78,7 @@ def charts(summary: Summary, scores: Scores) -> list[Json]:
             "measure": measure.name,
             "name": short(measure.brief),
             "better": chart.get("better", measure.better),
-            "caution": STUB_LABEL if measure.is_stub else None,
+            "caution": STUB_LABEL if measure.is_stub else None if measure.is_comparable else NOT_COMPARABLE,
         }
         for measure, chart in found
         if chart
@@ -120,10 +121,7 @@ def _estimates(measure: Measure, metric: Metric, own: Sequence[SummaryRow], summ
     ends = [p[end] for line in points.values() for p in line for end in ("low", "value", "high")]
     if not (known := [end for end in ends if end is not None]):
         return None
-    if failed := sum(row["failed"] for row in rows):
-        notes.append(
-            f"Failed judgments are left out: {failed:,}, in {groups_named([r for r in rows if r['failed']])}."
-        )
+    notes += _of_failures(measure, metric, rows)
     low, high = min(known), max(known)
     scale = measure.reach_of(metric)
     # The whole scale, unless it would hide differences that the tables show.
@@ -140,6 +138,17 @@ def _estimates(measure: Measure, metric: Metric, own: Sequence[SummaryRow], summ
         "series": [{"name": " / ".join(map(label, name)), "points": line} for name, line in points.items()],
         "notes": notes,
     }
+
+
+def _of_failures(measure: Measure, metric: Metric, rows: Sequence[SummaryRow]) -> Iterator[str]:
+    said = "Failed judgments are left out"
+    if metric.official:
+        said = f"Unreadable replies are {measure.unreadable}, as in the paper"
+        if lacking := [row for row in rows if row["value"] is None and row["failed"]]:
+            yield f"Judgments got no reply, so there is no figure, in {groups_named(lacking)}."
+    counts = [row.get("unreadable", row["failed"]) for row in rows]
+    if any(counts):
+        yield f"{said}: {sum(counts):,}, in {groups_named(list(itertools.compress(rows, counts)))}."
 
 
 def _ticks(low: float, high: float, about: int = 5) -> list[float]:
@@ -181,7 +190,7 @@ def _distribution(columns: Columns, scores: Scores, summary: Summary) -> Json | 
     parts: list[tuple[str, Ints]] = [] if summary.run_field else [("all", bars)]
     along, apart = axes_of(summary.grouping.by)
     notes = ["A bar includes its lower end; the last includes both."] if ranges else []
-    if field := summary.run_field or (apart[0] if apart else along):
+    if field := summary.run_field or next(iter([*apart, along] if along else scores.system_fields), None):
         codes, labels = scores.codes(field, scores.everything)[scored], scores.labels(field)
         if len(labels) > _MOST_HISTOGRAMS:
             notes.append(f"{short(field)} has too many values to draw each.")

@@ -1,6 +1,5 @@
 // Draws the charts that charts/data.py describes, for the screen and as SVG files.
 
-const run = data("run-data");
 const SCREEN = {
   ink: "var(--ink)", muted: "var(--muted)", line: "var(--line)", panel: "var(--panel)",
   colours: run.colours.map((_, index) => `var(--c${index})`),

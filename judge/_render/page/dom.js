@@ -41,17 +41,28 @@ function save(name, type, text) {
   h("a", { href: URL.createObjectURL(new Blob([text], { type })), download: name }).click();
 }
 
-/** What each letter does, unless the reader is typing. */
+/** What each letter does, unless the reader is typing. In a menu too, where it would change the choice. */
 const shortcuts = new Map();
 document.addEventListener("keydown", (event) => {
   const act = shortcuts.get(event.key?.toLowerCase());
-  if (!act || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
+  if (!act || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
   event.preventDefault();
   act(event);
 });
 
+/** Gives what `use` makes of the browser's storage, or undefined if the browser refuses. */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+
+const THEME = "judge-theme", theme = document.documentElement.style;
+theme.colorScheme = withStorage((storage) => storage.getItem(THEME)) ?? "";
 byId("theme").addEventListener("click", () => {
-  const { style } = document.documentElement;
-  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = dark ? "light" : "dark";
+  const dark = theme.colorScheme ? theme.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  theme.colorScheme = dark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME, theme.colorScheme));
 });

@@ -1,4 +1,4 @@
-// Which records match the view, and how many of those that the page leaves out do.
+// Which of the page's records match the view, and in what order.
 
 const FIELD = "field.", BLANK = "(blank)", OUTCOME = "outcome:";
 const STATUSES = {
@@ -7,6 +7,7 @@ const STATUSES = {
   skipped: ["Skipped", (state) => state.status === "skipped"],
   split: ["Split votes", (state) => state.split],
   fallback: ["Fallback judge", (state) => state.fallback],
+  ...(entries.some((entry) => entry.differs) && { differs: ["Systems differ", (state) => state.differs] }),
 };
 const MINE = {
   none: ["Unlabelled", (pairs) => pairs.every(([human]) => human === null)],
@@ -37,14 +38,6 @@ function fieldsOf(entry) {
 
 const valuesIn = (fields, name) => (fields.get(name)?.length ? fields.get(name) : [BLANK]);
 
-/** The records that are left out, as tally.py counts them: each kind with its size, its states and its fields. */
-const { facets, cells } = data("left-out-data");
-const leftOut = cells.filter(([size]) => size > 0).map(([size, ...codes]) => {
-  const of = (kind) => facets.flatMap((facet, n) => (facet.kind === kind ? [[facet.name, facet.values[codes[n]]]] : []));
-  return { size, states: new Map(of("measure")), fields: new Map([...of("field").flatMap((pair) => flatten(...pair)), ...of("group")]) };
-});
-const isCounted = (name) => facets.some((facet) => facet.kind !== "measure" && (name === facet.name || (facet.kind === "field" && name.startsWith(`${facet.name}.`))));
-
 /** For the states of the chosen measures. "Not flagged" means that none of them flags it. */
 function fitsStates(states) {
   const status = setting(STATUSES, "status"), flag = view.get("flag") ?? "", flags = states.map((state) => state.flag);
@@ -62,22 +55,20 @@ function searchable(entry) {
   return leaves([entry.id, entry.record, entry.scores, entry.turns, entry.chunks?.map(([, text]) => text), reasons, words]).join("\n").toLowerCase();
 }
 
-/** The matches in the page, and the number outside it. That is a most, unless every filter could be applied there. */
+/** Notes change, so they are no part of the text that is kept. */
+function hasWords(entry, words) {
+  const notes = pooled.map((measure) => labelOf(entry, measure)?.note).join("\n").toLowerCase();
+  return words.every((word) => (entry.text ??= searchable(entry)).includes(word) || notes.includes(word));
+}
+
 function matching() {
   const measures = chosenMeasures(), mine = setting(MINE, "mine"), wanted = fieldFilters().filter(([, value]) => value);
   const words = (view.get("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  const found = entries.filter((entry) =>
+  return entries.filter((entry) =>
     fitsStates(measures.map((measure) => stateOf(entry, measure))) &&
     (!wanted.length || fitsFields(fieldsOf(entry), wanted)) &&
     (!mine || mine[1](measures.map((measure) => [humanOf(entry, measure), stateOf(entry, measure).flag]))) &&
-    words.every((word) => (entry.text ??= searchable(entry)).includes(word)));
-  const counted = wanted.filter(([name]) => isCounted(name));
-  const hasStates = measures.every(({ name }) => facets.some((facet) => facet.kind === "measure" && facet.name === name));
-  const outside = leftOut
-    .filter(({ states, fields }) => (!hasStates || fitsStates(measures.map(({ name }) => states.get(name)))) && fitsFields(fields, counted))
-    .reduce((sum, { size }) => sum + size, 0);
-  const exact = !words.length && counted.length === wanted.length && (hasStates || !(view.get("status") || view.get("flag")));
-  return { found, outside: mine && mine !== MINE.none ? 0 : outside, exact };
+    (!words.length || hasWords(entry, words)));
 }
 
 function spread(entry, measure) {

@@ -1,10 +1,51 @@
-// The list of records, and moving through it. It grows as it is scrolled. A page supplies `summary` and `detail`.
+// The list of records, which grows as it is scrolled. A page supplies `summary`, `detail` and `drawLabelBar`.
+// The filters and the open record are kept in the address, so that it is a link to them and Back works.
 
 const entries = data("record-data");
 const STEP = 100;
 const list = byId("list");
 const stacked = matchMedia("(max-width: 48rem)");
 let matches = [], opened = null;
+
+const LINK = "#records?";
+const linked = () => location.hash.startsWith(LINK);
+const readLink = () => new URLSearchParams(linked() ? location.hash.slice(LINK.length) : "");
+let view = readLink();
+
+/** Null removes a setting. */
+function alter(changes) {
+  for (const [name, value] of Object.entries(changes)) value === null ? view.delete(name) : view.set(name, value);
+}
+
+/** Alters the view and the address. A `passing` change makes no step for Back. */
+function remember(changes, passing = false) {
+  alter(changes);
+  if (location.hash === LINK + view) return;
+  const isStep = !(passing && linked());
+  try {
+    if (isStep) history.replaceState({ rows: list.children.length, top: list.scrollTop }, "");
+    history[isStep ? "pushState" : "replaceState"]({}, "", LINK + view);
+  } catch {
+    // Some browsers refuse many changes in quick succession. The next one catches up.
+  }
+}
+
+/** Draws the view now, and whenever the address changes. */
+function follow(render) {
+  const arrive = () => linked() && (view.has("row") ? reveal() : byId("records").scrollIntoView());
+  addEventListener("popstate", (event) => {
+    view = readLink();
+    render();
+    // A step through the history gets its old place back from the browser. A pasted link has none.
+    if (event.state === null) arrive();
+    else if (stacked.matches && event.state.rows) {
+      grow(event.state.rows);
+      list.scrollTop = event.state.top;
+    }
+  });
+  render();
+  requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(arrive))); // once the charts have their height
+}
 
 const runs = [...new Set(entries.map((entry) => entry.run))];
 /** How a link names a record: by its line, and by its run where the page has several. */
@@ -65,7 +106,7 @@ function showList(found) {
   grow(STEP);
   const wanted = linkedEntry();
   if (!view.has("row")) openRecord(matches[0]);
-  else if (!wanted) openRecord(null, `This page does not hold line ${firstOf(view.get("row"), 20)} of results.jsonl.`);
+  else if (!wanted) openRecord(null, `This page does not hold line ${firstOf(view.get("row"), 20)}.`);
   else openRecord(wanted, !matches.includes(wanted) && "This record does not match the filters.");
 }
 
@@ -78,10 +119,19 @@ function go(place, passing = true) {
 
 const reveal = () => (stacked.matches ? byId("reader") : byId("records")).scrollIntoView();
 
+function isInView() {
+  const { top, bottom } = byId("reader").getBoundingClientRect();
+  return top < innerHeight - 100 && bottom > 100;
+}
+
 function move(step) {
   go(matches.indexOf(opened) + step);
-  if (stacked.matches) reveal();
+  if (stacked.matches || !isInView()) reveal();
+  if (document.activeElement.matches("select")) list.focus({ preventScroll: true });
 }
+
+/** A key acts only on a record that is in view, and only once however long it is held. */
+const onOpenRecord = (key, act) => shortcuts.set(key, (event) => opened && !event.repeat && isInView() && act());
 
 list.addEventListener("scroll", () => {
   if (list.scrollTop + 2 * list.clientHeight > list.scrollHeight) grow(list.children.length + STEP);

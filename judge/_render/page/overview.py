@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,23 +13,25 @@ from markupsafe import Markup
 from judge._core import Measure
 from judge._core.errors import printable
 from judge._core.measure import SIGNS
-from judge._core.rows import SummaryRow
-from judge._core.text import STUB_LABEL, number
+from judge._core.text import counted, number, p_value
 from judge._json import Json
-from judge._render.charts.data import COLOURS, charts, leading, rows_by_measure, short, shown_metrics
+from judge._render.charts.data import COLOURS, charts, label, leading, rows_by_measure, short, shown_metrics
 from judge._render.grid import Grid
-from judge._render.page.rendering import fill
-from judge._render.page.size import embedded
+from judge._render.page import described, embedded, fill
+from judge._render.page.systems import Systems
 from judge._render.style import Style, meaning
-from judge._render.summary import SummaryTables, figure
+from judge._render.summary import SummaryTables, figure, opening, remarks
 from judge._scores.columns import Columns
-from judge._scores.scores import Scores
+from judge._scores.differences import DifferenceRow
+from judge._scores.scores import SYSTEMS, Scores
 from judge._scores.summary import Summary
 
 _MOST_BYTES = 2_000_000
 _MOST_ROWS = 4_000
 _MOST_GROUPS = 600
 _MOST_NOTES = 40
+_CLEAR = 0.05
+"""Below this p, a system is called better."""
 _WITH_INTERVAL = re.compile(r"(.*) (\[-?[0-9.]+, -?[0-9.]+\](?: \([0-9a-z, ]+\))?)")
 
 
@@ -46,17 +48,22 @@ class Overview(NamedTuple):
         return len(self.html.encode(errors="replace")) + len(self.run)
 
 
+class _Stat(NamedTuple):
+    metric: str
+    figures: list[tuple[str, str, str]]
+    """Each system, its value, and its interval or why it has none."""
+    verdicts: list[tuple[str, str]]
+    """Which of two systems is better, and the difference that says so."""
+    meaning: str
+
+
 class _Card(NamedTuple):
-    name: str
-    run: str
-    """Blank, unless several runs are kept apart."""
+    measure: Measure
+    title: str
     about: str
-    stubbed: bool
-    rems: int
-    """Its preferred width."""
-    stats: list[tuple[str, str, str, str]]
-    """A metric, its value, its interval or why it has none, and its meaning."""
-    counts: dict[str, int]
+    stats: list[_Stat]
+    counts: dict[str, dict[str, int]]
+    """Of each system."""
     notes: list[str]
 
 
@@ -70,20 +77,14 @@ class _Table(NamedTuple):
     notes: list[str]
 
 
-def overview(tables: SummaryTables, scores: Scores, warnings: Sequence[str]) -> Overview:
+def overview(tables: SummaryTables, scores: Scores, systems: Systems, warnings: Sequence[str]) -> Overview:
     """Shows as many of the groups as fit the page."""
     summary = tables.summary
     own = rows_by_measure(summary)
     leaders = leading(summary.measures)
     judges = [measure for measure in summary.measures if measure not in leaders]
-    wholes: dict[str, list[SummaryRow]] = {}
-    for row in summary.overall:
-        wholes.setdefault("".join(row["group"].values()), []).append(row)
     cards = [
-        _card(columns, summary, run, rows)
-        for columns in scores.columns
-        if columns.measure in leaders
-        for run, rows in wholes.items()
+        _card(columns, scores, summary, systems) for columns in scores.columns if columns.measure in leaders
     ]
     pooled = 0 if summary.each_run else 1
     all_groups = max(len(own[m.name]) // len(m.metrics) - pooled for m in summary.measures)
@@ -98,7 +99,9 @@ def overview(tables: SummaryTables, scores: Scores, warnings: Sequence[str]) -> 
         html = fill(
             "overview.html",
             stubbed=any(measure.is_stub for measure in summary.measures),
+            opening=list(opening(summary)) if len(systems.figures) == 1 else [],
             cards=cards,
+            systems=systems.notes,
             warnings=_first_notes(warnings),
             findings=_first_notes(summary.findings),
             groups=groups,
@@ -113,26 +116,7 @@ def overview(tables: SummaryTables, scores: Scores, warnings: Sequence[str]) -> 
 
 
 def _for_scripts(summary: Summary, scores: Scores) -> Json:
-    leaders = leading(summary.measures)
-    measures = [
-        {
-            "name": measure.name,
-            "brief": short(measure.brief),
-            "rubric": measure.rubric,
-            "judge": measure.judge,
-            "digits": measure.digits,
-            "question": short(measure.question, 2_000),
-            "flag_means": short(measure.flag_means, 200),
-            "rule": measure.flag_rule and asdict(measure.flag_rule),
-            "wrong": measure.wrong and asdict(measure.wrong),
-            "words": measure.words,
-            "outcomes": measure.outcomes,
-            "leads": measure in leaders,
-            "caution": STUB_LABEL if measure.is_stub else None,
-        }
-        for measure in summary.measures
-    ]
-    by = [short(name) for name in summary.grouping.by]
+    by, measures = [short(name) for name in summary.grouping.by], described(summary.measures)
     return {"by": by, "measures": measures, "colours": COLOURS, "charts": charts(summary, scores)}
 
 
@@ -181,32 +165,59 @@ def _flags_by_count(columns: Columns) -> list[str]:
     return [f"{said} {', and one of '.join(examples)}."] if examples else []
 
 
-def _card(columns: Columns, summary: Summary, run: str, whole: Sequence[SummaryRow]) -> _Card:
-    """`whole` holds every measure's overall rows in that run."""
-    measure = columns.measure
-    rows = [row for row in whole if row["rubric"] == measure.name]
-    overall = {row["metric"]: row for row in rows}
-    stats, bounds = [], []
-    for metric in shown_metrics(measure, [row for row in summary.rows if row["rubric"] == measure.name]):
-        row, name = overall[metric.name], short(metric.name, 200)
-        value, _, interval = figure(row, measure).partition(" ")
-        stats.append((name, value, short(interval or row.get("note", ""), 200), meaning(measure, metric)))
-        if "bounds" in row:
-            low, high = (number(end, measure.digits_of(metric)) for end in row["bounds"])
-            bounds.append(f"{name} {low} to {high}")
+def _verdict(row: DifferenceRow, measure: Measure) -> tuple[str, str]:
+    ours, theirs, p = label(row["system"]), label(row["baseline"]), row["p_holm"]
+    said = (
+        f"{ours} − {theirs}: {Style().figure(row, measure, 'difference')} in {counted(row['pairs'], 'pair')}"
+    )
+    if p is None or row["difference"] is None:
+        return "No test.", f"{said}; {row.get('note', 'there are too few')}"
+    said += f", p{'' if p < 0.001 else '='}{p_value(p)}"
+    if p >= _CLEAR:
+        return f"No clear difference between {theirs} and {ours}.", said
+    better = measure.better_of(measure.metric(row["metric"]))
+    first, second = (ours, theirs) if (row["difference"] < 0) == (better == "lower") else (theirs, ours)
+    return f"{first} is {'better' if better else 'higher'} than {second}.", said
 
-    counts = {"scored": rows[0]["n"], "failed": rows[0]["failed"]}
-    counts |= {status: rows[0][status] for status in ("skipped", "fallback") if rows[0][status]}
 
-    notes = [f"Whatever the missing scores would have been: {'; '.join(bounds)}."] if bounds else []
-    notes += _flags_by_count(columns)
-    if summary.pooling and measure.name in summary.pooling["rubrics"]:
-        notes.insert(0, "These figures pool several systems. The tables below give each one's own.")
-    for member in summary.measures:
-        if member.rubric == measure.name and member.judge:
-            first = next(row for row in whole if row["rubric"] == member.name)
-            shown = f"{first['metric']} {figure(first, member)}, {first['failed']:,} failed"
-            notes.append(f"{short(member.judge, 200)}: {shown}")
-    rems = 4 + 12 * min(len(stats), 8)
+def _card(columns: Columns, scores: Scores, summary: Summary, systems: Systems) -> _Card:
+    measure, notes = columns.measure, []
+    own = {
+        name: {row["metric"]: row for row in rows if row["rubric"] == measure.name}
+        for name, rows in systems.figures.items()
+    }
+    everyones = [row for rows in own.values() for row in rows.values()]
+    metrics = shown_metrics(measure, [*everyones, *rows_by_measure(summary)[measure.name]])
+    stats = []
+    for metric in metrics:
+        figures = []
+        for name, rows in own.items():
+            value, _, interval = figure(rows[metric.name], measure).partition(" ")
+            figures.append((name, value, interval or rows[metric.name].get("note", "")))
+        tests = (r for r in systems.differences if (r["rubric"], r["metric"]) == (measure.name, metric.name))
+        stats.append(
+            _Stat(metric.name, figures, [_verdict(r, measure) for r in tests], meaning(measure, metric))
+        )
+
+    counts = {}
+    for name, rows in own.items():
+        first, whose = rows[metrics[0].name], f" of {name}" if name else ""
+        counts[name] = {"scored": first["n"], "failed": first["failed"]}
+        counts[name] |= {status: first[status] for status in ("skipped", "fallback") if first[status]}
+        bounds = [
+            f"{metric.name} {' to '.join(number(end, measure.digits_of(metric)) for end in ends)}"
+            for metric in metrics
+            if (ends := rows[metric.name].get("bounds"))
+        ]
+        notes += [f"Whatever the missing scores{whose} would have been: {'; '.join(bounds)}."] * bool(bounds)
+        for member in (each for each in summary.measures if each.rubric == measure.name and each.judge):
+            row = next(row for row in systems.figures[name] if row["rubric"] == member.name)
+            notes.append(
+                f"{member.judge}: {row['metric']}{whose} {figure(row, member)}, {row['failed']:,} failed"
+            )
+    notes += _flags_by_count(columns) + remarks(everyones, measure)
     about = measure.question if measure.flag_rule or measure.wrong else measure.about
-    return _Card(measure.brief, run, about, measure.is_stub, rems, stats, counts, notes)
+    pair = [label(name) for field in SYSTEMS for name in scores.labels(field) if name]
+    is_one_pair = measure.role == "preference" and len(pair) == 2 and not scores.system_fields
+    title = f"{measure.brief}: {' against '.join(pair)}" if is_one_pair else measure.brief
+    return _Card(measure, title, about, stats, counts, notes)

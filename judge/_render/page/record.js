@@ -1,4 +1,4 @@
-// What a record itself holds: images, question, response, context, conversation and other fields.
+// A record in full, alone or beside another: images, question, response, verdicts, context and other fields.
 
 const images = data("image-data");
 const ANSWERS = ["choices", "reference", "label", "target"];
@@ -14,21 +14,39 @@ function fields(pairs) {
     h("dl", { class: "fields" }, filled.map(([name, value]) => [h("dt", {}, name), h("dd", { class: "text" }, listed(value))]));
 }
 
-function heading(entry, name, ...facts) {
-  return [
-    h("div", { class: "line" }, h("h3", {}, name), h("small", {}, facts.join(" · "))),
-    entry.cut && h("p", { class: "caution" }, `Long texts and lists are cut. Line ${count(entry.row)} of results.jsonl has the whole record.`),
-  ];
+const heading = (name, ...facts) => h("div", { class: "line" }, h("h3", {}, name), h("small", {}, facts.join(" · ")));
+const orEmpty = (text, drawn = text) => (text === "" ? h("small", {}, "(empty)") : drawn);
+
+/** The fields that hold the two answers of a pair, if the record is one. Later turns are `response_2` and so on. */
+const pairFields = ({ record }) =>
+  run.measures.some((measure) => measure.of_pairs) && record.baseline != null
+    ? Object.keys(record).filter((name) => /^(response|baseline)(_\d+)?$/.test(name)).sort() : [];
+
+function pairOf(entry) {
+  const { system, baseline_system: other } = entry.record;
+  const answer = (side, title, whose) => h("div", {}, pairFields(entry).filter((name) => name.startsWith(side)).map((name) =>
+    labelled([title, name.slice(side.length).replace("_", " "), whose != null && [": ", h("b", {}, asText(whose))]], orEmpty(listed(entry.record[name])))));
+  return h("div", { class: "sides" }, answer("response", "Response", system), answer("baseline", "Baseline", other));
+}
+
+/** The sentences are marked by the first measure that marks any. */
+const markerOf = ({ entry, measures }) => measures.find(({ rubric }) => entry.marks?.[rubric]?.spans && !entry.marks[rubric].quoted);
+
+function responseOf(side) {
+  const { entry } = side, marker = markerOf(side), { response } = entry.record;
+  if (marker) return sentences(entry, entry.marks[marker.rubric], asText(scoreOf(entry, marker).decided_by ?? marker.brief));
+  if (pairFields(entry).length) return pairOf(entry);
+  return response != null && labelled("Response", orEmpty(response, quoted(entry)));
 }
 
 /** The images and the question, with `response` below that. */
 function exchange(entry, response = null) {
-  const { question, response: text } = entry.record, pictures = entry.images.filter((image) => typeof image === "number");
+  const { question } = entry.record, pictures = entry.images.filter((image) => typeof image === "number");
   return h("div", { class: "exchange" },
     pictures.length > 0 && h("div", { class: "images" }, pictures.map((image) => h("img", { src: images[image], alt: "The record's image" }))),
     h("div", {},
       question != null && h("div", { class: "question" }, labelled("Question", listed(question))),
-      response ?? (text != null && labelled("Response", text === "" ? h("small", {}, "(empty)") : quoted(entry))),
+      response,
       fields(ANSWERS.map((name) => [name, entry.record[name]])),
       entry.images.map((image) => typeof image === "string" && h("p", { class: "note" }, image))));
 }
@@ -48,6 +66,34 @@ function conversations(entry) {
 function otherFields(entry) {
   const { question, response, id, ...rest } = entry.record;
   const repeats = (value) => typeof value === "string" && value.length > 20 && [question, response].includes(value);
-  const other = fields(Object.entries(rest).filter(([name, value]) => !ANSWERS.includes(name) && !repeats(value)));
+  const apart = [...ANSWERS, ...pairFields(entry)];
+  const other = fields(Object.entries(rest).filter(([name, value]) => !apart.includes(name) && !repeats(value)));
   return other && h("section", {}, h("h3", {}, "Other fields"), other);
+}
+
+/**
+ * One record, or two side by side with what they share shown once.
+ * A side has an `entry`, the `measures` whose verdicts are shown, and beside another a `name` and perhaps an `action`.
+ */
+function record(sides) {
+  const [first] = sides, same = (part) => sides.every((side) => asText(part(side.entry, side)) === asText(part(first.entry, first)));
+  const each = (draw, title = ({ name }) => h("h4", {}, name)) => sides.length === 1 ? draw(first) :
+    h("div", { class: "sides" }, sides.map((side) => h("div", { class: side.isOpen ? "side open" : "side" }, title(side), draw(side))));
+  const once = (part, draw) => (same(part) ? draw(first.entry) : each(({ entry }) => draw(entry)));
+  const title = ({ entry, name, measures, action }) => h("div", { class: "line" }, h("h3", {}, name), action, scorePill(entry, measures[0]));
+  const oneQuestion = same(({ images, record }) => [images, ["question", ...ANSWERS].map((name) => record[name])]);
+  const oneResponse = oneQuestion && same(({ record, marks }, side) => [record.response, record.baseline, marks, markerOf(side)?.name]);
+  const isMarked = sides.every(markerOf);
+  return [
+    sides.map(({ entry }) => entry.cut && h("p", { class: "caution" }, `Long texts and lists are cut. Line ${count(entry.row)} of results.jsonl has the whole record.`)),
+    oneQuestion && exchange(first.entry, oneResponse && responseOf(first)),
+    each((side) => [
+      !oneResponse && (oneQuestion ? responseOf(side) : exchange(side.entry, responseOf(side))),
+      side.measures.slice(0, 1).map((measure) => judgment(side.entry, measure)),
+    ], title),
+    !isMarked && once((entry) => entry.chunks, plainContext),
+    once((entry) => entry.turns, conversations),
+    first.measures.length > 1 && each(({ entry, measures }) => measures.slice(1).map((measure) => judgment(entry, measure))),
+    once((entry) => otherFields(entry).textContent, otherFields),
+  ];
 }

@@ -9,15 +9,14 @@ import itertools
 import os
 import time
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from judge._core import Image, RecordError, as_list
-from judge._core.rows import InputRow
 from judge._core.text import counted
 from judge._json import Json
 from judge._records.images import find_images
+from judge._runs import StoredRun
 
 _SIDE = 320
 _MOST_A_RECORD = 6
@@ -28,36 +27,38 @@ _LEFT_OUT = "Image left out, to keep this page small and quick."
 
 
 class Thumbnails:
-    def __init__(self, inputs: Sequence[InputRow], folder: Path, room: int) -> None:
+    """Those of one page, which may take `room` bytes."""
+
+    def __init__(self, room: int) -> None:
         self.found: list[str] = []
         """Data URLs."""
         self.left_out = 0
-        self._folders = [Path(os.path.normpath(folder.resolve() / i.get("folder", "."))) for i in inputs]
-        self._ends = list(itertools.accumulate(source["records"] for source in inputs))
         self._room, self._seconds = room, _SECONDS
-        self._by_name: dict[tuple[int, str], tuple[str | None, int | str]] = {}
+        self._by_name: dict[tuple[Path, str, str], tuple[str | None, int | str]] = {}
         self._by_digest: dict[str, int] = {}
 
-    def of(self, row: int, result: Json) -> list[int | str]:
-        """For each image of a line of `results.jsonl`: its place in `found`, or why it is not there."""
-        if (named := result["record"].get("image")) is None:
+    def of(self, run: StoredRun, entry: Json) -> list[int | str]:
+        """For each image of one of the run's records: its place in `found`, or why it is not there."""
+        if (named := entry["record"].get("image")) is None:
             return []
-        source = min(bisect.bisect_right(self._ends, row), len(self._ends) - 1)
-        names, judged = as_list(named), result.get("images")
-        shown = [self._one(source, name, judged) for name in names[:_MOST_A_RECORD]]
+        inputs = run.manifest["inputs"]
+        ends = list(itertools.accumulate(source["records"] for source in inputs))
+        source = inputs[min(bisect.bisect_left(ends, entry["row"]), len(ends) - 1)].get("folder", ".")
+        names, judged = as_list(named), entry.get("images")
+        shown = [self._one(run.folder, source, name, judged) for name in names[:_MOST_A_RECORD]]
         more = len(names) - len(shown)
         return [*shown, f"{counted(more, 'more image is', 'more images are')} not shown."] if more else shown
 
-    def _one(self, source: int, name: Any, judged: list[str] | str | None) -> int | str:
+    def _one(self, folder: Path, source: str, name: Any, judged: list[str] | str | None) -> int | str:
         if not isinstance(name, str):
             return "The image is not a path."
         if name.strip().lower().startswith(("http://", "https://")):
             return IS_URL
         if name.startswith("sha256:"):
             return "The image was inline, and a run keeps only its digest."
-        if (source, name) not in self._by_name:
-            self._by_name[source, name] = self._make(name, self._folders[source])
-        digest, shown = self._by_name[source, name]
+        if (key := (folder, source, name)) not in self._by_name:  # the run's folder need not exist yet
+            self._by_name[key] = self._make(name, Path(os.path.normpath(folder.resolve() / source)))
+        digest, shown = self._by_name[key]
         if digest and isinstance(judged, list) and digest not in judged:
             return "The image has changed since it was judged."
         return shown

@@ -80,7 +80,10 @@ def _formula(order: int) -> str:
     return f"({precisions}) ** (1 / {order}) * exp(min(0, 1 - 1 / {_share('grams1', 'reference_length')}))"
 
 
-_METRICS = tuple(Metric(f"bleu{n}", "corpus", _NUMBERS, _formula(n)) for n in ORDERS)
+_ABOUT = (
+    "How far the responses' word n-grams, up to n = {}, are in the references, with a penalty for brevity"
+)
+_METRICS = tuple(Metric(f"bleu{n}", "corpus", _NUMBERS, _formula(n), about=_ABOUT.format(n)) for n in ORDERS)
 
 
 def _matches(ours: list[str], theirs: list[list[str]], order: int) -> int:

@@ -1,51 +1,87 @@
-"""The parts of a response that a score marks, and texts cut down around those marks."""
+"""Cuts an entry down to fit a page, and keeps the texts around its marks the longest."""
 
 from __future__ import annotations
 
+import itertools
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from judge._core.spans import SUPPORTED
 from judge._json import Json
+from judge._render.page import embedded
 
+_STEPS = ((20_000, 200), (4_000, 60), (1_500, 30), (500, 15), (150, 8), (40, 3))
+"""Ever tighter limits on the characters of a text and the items of a list."""
+_FIRST = ("response", "baseline", "question", "reference", "image", "target", "label")
+_DEEPEST = 8
 _MARGIN = 40
 """Characters that are kept on each side of a mark."""
 _SHORTEST_MARK = 300
 """So many characters of a mark are kept, however little room there is."""
 
 
-def marks_of(score: Json, response: str, chunks: Sequence[str]) -> Json | None:
-    """The score's spans, held to their texts. What lies wholly outside its text is counted as `stray`."""
-    if spans := score.get("spans"):
-        inside = [_checked(found, chunks) for span in spans if (found := _within(span, response))]
-        inside.sort(key=lambda span: (span["start"], -span["end"]))
-        return {"spans": inside, "stray": len(spans) - len(inside)}
-    quoted = _within(score.get("evidence"), response)
-    if quoted and response[quoted["start"] : quoted["end"]] == quoted.get("text"):
-        return {"spans": [{"start": quoted["start"], "end": quoted["end"], "label": ""}], "quoted": True}
-    return None
+def fitted(entry: Json, most: int) -> bytes:
+    """An entry as JSON. Above `most` bytes its texts and lists are cut around its marks, and it says `cut`."""
+    if len(data := embedded(entry)) <= most:
+        return data
+    fields = entry["record"]
+    fields = {name: fields[name] for name in _FIRST if name in fields} | fields
+    for characters, items in _STEPS:
+        response, marked = _cut_around_marks(entry, characters, items)
+        smaller = marked | {
+            "id": _cut(entry["id"], characters, items),
+            "record": _cut(fields, characters, items) | ({"response": response} if response else {}),
+            "turns": {
+                name[:200]: _last(own, characters, items) for name, own in entry.get("turns", {}).items()
+            },
+            "scores": {name: _score(score, characters, items) for name, score in entry["scores"].items()},
+            "cut": True,
+        }
+        if len(data := embedded(entry | smaller)) <= most:
+            return data
+    scores = {name: _outcome(score) for name, score in entry["scores"].items()}
+    least = {
+        "record": {"response": _cut(fields.get("response"), 200, 1)},
+        "turns": {},
+        "chunks": [],
+        "marks": {},
+    }
+    return embedded(entry | smaller | least | {"scores": scores})
 
 
-def _within(part: Any, text: str) -> Json | None:
-    if not isinstance(part, dict) or not all(isinstance(part.get(end), int) for end in ("start", "end")):
-        return None
-    start, end = max(0, part["start"]), min(len(text), part["end"])
-    return part | {"start": start, "end": end} if start < end else None
+def _last(turns: list[Any], characters: int, items: int) -> list[Any]:
+    """The end of a conversation is what the response answers, and its system prompt may hold the evidence."""
+    if len(turns) > items:
+        opening = turns[:1] if turns[0][0] == "system" else []
+        turns = [*opening, ["…", "Earlier turns are left out."], *turns[-items:]]
+    return [[_cut(text, characters, 0) for text in turn] for turn in turns]
 
 
-def _checked(span: Json, chunks: Sequence[str]) -> Json:
-    given = span.get("evidence") or ()
-    inside = [
-        found
-        for piece in given
-        if 0 <= piece["chunk"] < len(chunks) and (found := _within(piece, chunks[piece["chunk"]]))
-    ]
-    return span | {"evidence": inside, "stray": len(given) - len(inside)} if given else span
+def _outcome(score: Json) -> Json:
+    return {name: _cut(score[name], 200, 0) for name in ("status", "value", "flag", "reason")}
 
 
-def omission(count: int) -> str:
+def _score(score: Json, characters: int, items: int) -> Json:
+    kept = {name: _cut(value, characters, items) for name, value in score.items()} | _outcome(score)
+    return kept | {"judges": score["judges"]} if "judges" in score else kept
+
+
+def _cut(value: Any, characters: int, items: int, depth: int = 0) -> Any:
+    if isinstance(value, str) and len(value) > characters:
+        return value[:characters] + _omission(len(value) - characters)
+    if not isinstance(value, list | dict):
+        return value
+    if depth == _DEEPEST:
+        return "…"
+    if isinstance(value, list):
+        return [_cut(item, characters, items, depth + 1) for item in value[:items]]
+    pairs = itertools.islice(value.items(), max(items, 8))
+    return {name[:200]: _cut(item, characters, items, depth + 1) for name, item in pairs}
+
+
+def _omission(count: int) -> str:
     return f"… [{count:,} more characters]"
 
 
@@ -64,7 +100,7 @@ class _Excerpt:
         self.text, self._places, done = "", [], 0
         for start, end in self._kept:
             if start > done:
-                self.text += omission(start - done) + " "
+                self.text += _omission(start - done) + " "
             self._places.append(len(self.text))
             self.text += text[start:end]
             done = end
@@ -92,13 +128,13 @@ def _fewer(marks: Json, characters: int, items: int) -> Json:
             else {}
         )
         if (over := len(reasoning := span.get("reasoning") or "") - characters) > _MARGIN:
-            less["reasoning"] = reasoning[:characters] + omission(over)
+            less["reasoning"] = reasoning[:characters] + _omission(over)
         kept.append(span | less | {"label": span["label"][:200]})
     kept.sort(key=lambda span: (span["start"], -span["end"]))
     return marks | {"spans": kept, "left_out": marks.get("left_out", 0) + len(ranked) - len(kept)}
 
 
-def cut_around_marks(entry: Json, characters: int, items: int) -> tuple[str, Json]:
+def _cut_around_marks(entry: Json, characters: int, items: int) -> tuple[str, Json]:
     """The entry's response, and its `chunks` and `marks`, with offsets that count in what is left.
 
     Args:
