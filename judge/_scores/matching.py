@@ -144,6 +144,7 @@ class Matching:
         fields: Further fields to keep.
         required: The fields that the records must have. The default is all that the user named.
         averages: If False, `seed` is added to the key instead, so that each answer keeps its verdict.
+        quiet: If True, nothing is logged about the records that are left out.
 
     Attributes:
         each: A row for each answer.
@@ -164,10 +165,11 @@ class Matching:
         fields: Sequence[str] = (),
         required: Sequence[str] | None = None,
         averages: bool = True,
+        quiet: bool = False,
     ) -> None:
         if system in grouping.fields or system in pair:
             raise InputError(f"`{system}` tells the systems apart, so it cannot also group or pair them.")
-        self.runs, self.system = runs, system
+        self.runs, self.system, self._quiet = runs, system, quiet
         self.key = tuple(pair) or tuple(name for name in ("id", "level") if name != fold(system))
         numbered = (
             name for name, run in runs.items() if any(each["numbered"] for each in run.manifest["inputs"])
@@ -185,9 +187,9 @@ class Matching:
             runs, measures, grouping, required=named, fields=fields, keys=keys
         )
         self.rows = {group[system]: rows for group, rows in self.each.cells([system])}
-        if "" in self.rows:
+        if (nameless := len(self.rows.pop("", ()))) and not quiet:
             said = f"record has no `{system}`, and is", f"records have no `{system}`, and are"
-            log.warning("%s left out.", counted(len(self.rows.pop("")), *said))
+            log.warning("%s left out.", counted(nameless, *said))
         self.answers: Ints = np.ones(self.each.size, np.int32)
         self._varying: str | None = None
 
@@ -345,7 +347,7 @@ class Matching:
                 f"have {ours}, and {theirs}). If other fields identify a record, name them, as in "
                 f"{arg('pair', 'question')}. {way_out}".rstrip()
             )
-        for pairs in (pairs for pairs in everyone if pairs.unpaired):
+        for pairs in (pairs for pairs in everyone if pairs.unpaired and not self._quiet):
             log.info(
                 "%s against %s: %s found no partner.",
                 pairs.system,

@@ -243,3 +243,8 @@ def test_an_official_figure_says_what_became_of_unreadable_replies(visit, cli):
     official = page.locator("figure", has=page.get_by_role("heading", name="mmhal: official", exact=True))
     assert "counted as 0" in official.inner_text() and "left out" not in official.inner_text()
     assert "Not comparable" in official.inner_text() and "Not comparable" in page.inner_text(".card")
+
+
+def test_bleu_is_explained_by_what_it_counts(cli):
+    run = cli.run([{"response": "A dog runs.", "reference": "A dog sits."}], "-r", "bleu")
+    assert "n-grams" in html_of(run)

@@ -32,8 +32,8 @@ def short(text: str, most: int = 60) -> str:
     return printable(text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}")
 
 
-def label(text: str) -> str:
-    return short(text) or BLANK
+def label(text: str, most: int = 60) -> str:
+    return short(text, most) or BLANK
 
 
 def leading(measures: Sequence[Measure]) -> list[Measure]:

@@ -166,7 +166,7 @@ def _flags_by_count(columns: Columns) -> list[str]:
 
 
 def _verdict(row: DifferenceRow, measure: Measure) -> tuple[str, str]:
-    ours, theirs, p = label(row["system"]), label(row["baseline"]), row["p_holm"]
+    ours, theirs, p = label(row["system"], 200), label(row["baseline"], 200), row["p_holm"]
     said = (
         f"{ours} − {theirs}: {Style().figure(row, measure, 'difference')} in {counted(row['pairs'], 'pair')}"
     )

@@ -51,7 +51,7 @@ def page(tables: SummaryTables, scores: Scores) -> str:
         found: Json = {"group": [list(map(label, members(value(name)))) for name in summary.grouping.by]}
         if systems.differing and (system := value(systems.field)):
             differs = [name for name, rows in systems.differing.items() if rows[row]]
-            found |= {"system": label(system), "asked": str(systems.questions[row]), "differs": differs}
+            found |= {"system": label(system, 200), "asked": str(systems.questions[row]), "differs": differs}
         return found
 
     entries = Entries(

@@ -8,7 +8,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from judge._core import InputError, Measure, arg, fold, log
+from judge._core import InputError, Measure, arg, fold
 from judge._core.rows import SummaryRow
 from judge._core.text import counted
 from judge._render.charts.data import label, leading
@@ -49,25 +49,20 @@ class Systems:
         if scores.system_fields and not summary.run_field:
             self.notes.append("Charts and tables pool several systems wherever they do not name one.")
         if summary.run_field or scores.system_fields == ["system"]:
-            quiet, log.disabled = log.disabled, True  # what there is to say is said on the page
             try:
                 self._pair(scores, leading(summary.measures))
             except InputError as error:
-                self.notes.append(
-                    f"The systems cannot be paired, so they are not compared. judge compare says: {error}"
-                )
-            finally:
-                log.disabled = quiet
+                self.notes.append(f"The systems cannot be paired. judge compare says: {error}")
 
     def _add_figures(self, scores: Scores, run_field: str | None) -> None:
         are_pairs = any(scores.labels("baseline_system"))
         fields = [*filter(None, [run_field]), *(SYSTEMS if are_pairs else scores.system_fields)]
         cells, self.figures = scores.cells(fields), {}
         for group, rows in sorted(islice(cells, _MOST_SYSTEMS), key=lambda cell: cell[1][0]):
-            names = [label(text) for text in group.values()]
+            names = [label(text, 200) for text in group.values()]
             name = " / ".join([*names[:-2], " against ".join(names[-2:])] if are_pairs else names)
             design = scores.design(rows)
-            self.figures[name + "′" * (name in self.figures)] = [
+            self.figures[name] = [
                 figure.row
                 for columns in scores.columns
                 for figure in figures_of(scores, columns, group, rows, design=design)
@@ -85,7 +80,7 @@ class Systems:
         is_numbered = any(each["numbered"] for run in runs.values() for each in run.manifest["inputs"])
         pair = list(filter(runs.have, _QUESTION)) if is_numbered and runs.have("question") else []
         matching = Matching(
-            runs, measures, replace(grouping, by=(), macro=macro), self.field, pair, required=()
+            runs, measures, replace(grouping, by=(), macro=macro), self.field, pair, required=(), quiet=True
         )
         names = sorted(islice(matching.rows, _MOST_SYSTEMS), key=lambda name: matching.rows[name][0])
         if len(names) < 2:
@@ -97,7 +92,7 @@ class Systems:
         for columns in matching.scores.columns:
             changed = np.concatenate([pairs.flipped(columns, columns)[1].ours for pairs in matched])
             self.differing[columns.measure.name] = np.isin(self.questions, matching.keys[changed])
-        given = [arg("baseline", label(names[0])), *([arg("pair", *pair)] if pair else [])]
+        given = [arg("baseline", label(names[0], 200)), *([arg("pair", *pair)] if pair else [])]
         self.notes.append(
             f"Differences are paired by {'+'.join(matching.key)}{matching.averaging}, as judge compare gives them "
             f"with {' '.join(given)}.{' Each p is adjusted by Holm’s method.' if len(everyone) > 1 else ''}"
