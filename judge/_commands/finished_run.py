@@ -173,7 +173,7 @@ class Run:
 
     def __repr__(self) -> str:
         quotes = quoted(self._stored.marked_results(), [measure.rubric for measure in self._summary.measures])
-        sentences = "\n".join(opening(self._summary))
+        sentences = "\n".join(opening(self._summary, self.info.get("systems", 1)))
         return f"{sentences}\n\n{SummaryTables(self._summary).result()}\n\n{quotes}".rstrip()
 
     def _repr_html_(self) -> str:

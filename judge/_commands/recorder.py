@@ -184,6 +184,7 @@ class RunRecorder(_Tally[RunWriter]):
             "versions": {"judge": __version__, "python": platform.python_version()},
             "signature": figures.signature,
             "records": writer.count,
+            "systems": max(1, len(scores.labels("system"))),
             "results_sha256": writer.results_sha256,
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 2),

@@ -195,8 +195,10 @@ class Manifest(TypedDict):
     """The line to cite beside the figures."""
     records: int
     """The number of lines in `results.jsonl`."""
+    systems: NotRequired[int]
+    """How many systems they are from."""
     results_sha256: str
-    """That file's checksum, by which lost lines and edits are noticed."""
+    """The checksum of `results.jsonl`, by which lost lines and edits are noticed."""
     started: str
     """When the run began."""
     seconds: float

@@ -115,7 +115,7 @@ def remarks(rows: Sequence[Row], measure: Measure) -> list[str]:
     return [said, *measure.notes] if count else list(measure.notes)
 
 
-def opening(summary: Summary) -> Iterator[str]:
+def opening(summary: Summary, systems: int) -> Iterator[str]:
     """A plain sentence for each measure: how many answers it flagged, or else its first figure.
 
     A panel's judges each get one too, and so does each system of a benchmark, or of a run that is grouped by system.
@@ -129,11 +129,13 @@ def opening(summary: Summary) -> Iterator[str]:
         rows = [row for row in each_system if row["rubric"] == measure.name]
         rows = rows or [row for row in summary.overall if row["rubric"] == measure.name]
         metric = min(measure.metrics, key=lambda each: (not each.official, each.numbers != RATE.numbers))
-        yield from (_sentence(measure, metric, row) for row in rows if row["metric"] == metric.name)
+        yield from (_sentence(measure, metric, row, systems) for row in rows if row["metric"] == metric.name)
 
 
-def _sentence(measure: Measure, metric: Metric, row: Row) -> str:
+def _sentence(measure: Measure, metric: Metric, row: Row, systems: int) -> str:
     whose = "".join(f" of {excerpt(group_label(name))}" for name in row["group"].values())
+    if not whose and systems > 1 and measure.role != "preference":
+        whose = f" of {systems:,} systems together"
     answers = counted(row["n"], "pair" if measure.role == "preference" else "answer") + whose
     if row["value"] is not None and metric.numbers == RATE.numbers and not metric.official:
         count = round(row["value"] * row["n"])

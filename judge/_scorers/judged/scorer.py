@@ -114,7 +114,10 @@ class JudgedScorer:
         if self.rubric.front.images == "optional" and not self._column and not record.seen_images:
             scores[0].warning = "had no image"
         elif values.get("context") == "" and "reference" not in values:
-            scores[0].warning = NO_CONTEXT
+            is_in_turns = record.get("context") is None
+            scores[0].warning = (
+                "had an empty context, so only their conversation is evidence" if is_in_turns else NO_CONTEXT
+            )
         return dict(zip(self.keys.values(), scores, strict=True)) | by_rule
 
     def _given(self, record: Record) -> Json:
