@@ -115,11 +115,13 @@ def remarks(rows: Sequence[Row], measure: Measure) -> list[str]:
     return [said, *measure.notes] if count else list(measure.notes)
 
 
-def opening(summary: Summary, systems: int) -> Iterator[str]:
+def opening(summary: Summary, systems: int = 1) -> Iterator[str]:
     """A plain sentence for each measure: how many answers it flagged, or else its first figure.
 
     A panel's judges each get one too, and so does each system of a benchmark, or of a run that is grouped by system.
     """
+    if summary.grouping.macro:  # its rate is no count over n
+        return
     each_system = summary.pooling["rows"] if summary.pooling else []
     if not each_system and (
         summary.pooling or summary.grouping.by == ("system",)
@@ -135,7 +137,7 @@ def opening(summary: Summary, systems: int) -> Iterator[str]:
 def _sentence(measure: Measure, metric: Metric, row: Row, systems: int) -> str:
     whose = "".join(f" of {excerpt(group_label(name))}" for name in row["group"].values())
     if not whose and systems > 1 and measure.role != "preference":
-        whose = f" of {systems:,} systems together"
+        whose = f" of {systems:,} systems"
     answers = counted(row["n"], "pair" if measure.role == "preference" else "answer") + whose
     if row["value"] is not None and metric.numbers == RATE.numbers and not metric.official:
         count = round(row["value"] * row["n"])
@@ -147,7 +149,7 @@ def _sentence(measure: Measure, metric: Metric, row: Row, systems: int) -> str:
             said += f", for {measure.flag_means}"
     else:
         value = "unknown" if row["value"] is None else number(row["value"], measure.digits_of(metric))
-        said = f"{measure.brief}: {metric.name} is {value}, with {answers} scored"
+        said = f"{measure.brief}: {metric.name} is {value}, over {answers}"
     missing = {"failed": row["failed"], "skipped": row["skipped"]}
     said += "".join(f"; {count:,} more {how}" for how, count in missing.items() if count)
     return printable(f"{said} ({STUB_LABEL})." if measure.is_stub else f"{said}.")

@@ -179,7 +179,7 @@ def test_a_benchmark_opens_with_each_systems_figure_and_not_their_pool(cli, by):
         for system, verdict in (("old", "B"), ("new", "A"))
     ]
     out = cli.run(answers, "-r", "simpleqa,replies=verdict", *by).out
-    assert sorted(re.findall(r"is ([\d.]+), with 1 answer of (\w+)", out)) == [
+    assert sorted(re.findall(r"is ([\d.]+), over 1 answer of (\w+)", out)) == [
         ("0.0", "old"),
         ("100.0", "new"),
     ]
