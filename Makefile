@@ -33,6 +33,9 @@ docs: $(VENV)/.dev  ## Build the site in build/site. A broken link or anchor is 
 reference: $(VENV)/.dev  ## Write docs/reference again from the code.
 	$(BIN)/python scripts/reference
 
+results: $(VENV)/.dev  ## Write the tables of docs/validation.md from benchmarks/results.
+	$(BIN)/python scripts/results.py
+
 dev: $(VENV)/.dev
 
 $(BIN)/pip:

@@ -77,13 +77,19 @@ def race(path, rounds):
 
 
 def correlate(path, column):
+    from harness import print_table  # not at the top, where it would add to the official scorer's time
+
     rubrics = (*OFFICIAL, "unigram", "tuple-f1")
     _, results, _ = run_judge(path, rubrics)
+    cells, counts = [], []
     for rubric in rubrics:
         scored = [result for result in results if result["scores"][rubric]["status"] == "ok"]
         values = [result["scores"][rubric]["value"] for result in scored]
         ratings = [float(result["record"][column]) for result in scored]
-        print(f"{rubric:<9} Pearson's r {correlation(values, ratings):.2f} on {len(scored):,} records")
+        cells.append(f"{correlation(values, ratings):.2f}")
+        counts.append(f"{len(scored):,}")
+    print_table([f"`{rubric}`" for rubric in rubrics], [cells])
+    print(f"Pearson's r, on {', '.join(dict.fromkeys(counts))} records.")
 
 
 def main():

@@ -8,8 +8,10 @@ ones too.
 """
 
 import argparse
+from typing import NamedTuple
 
 import numpy as np
+from harness import print_table
 
 import judge
 from judge._core import as_text
@@ -27,18 +29,25 @@ def estimates(labels, flags, design):
     }
 
 
-def show(title, draws, truths):
-    print(f"{title}\n{'':20}{'mean':>7}{'RMSE':>7}{'width':>7}{'covers':>8}{'no interval':>13}")
-    for name in draws[0]:
+class Outcome(NamedTuple):
+    """Of one estimate, over the draws that gave it an interval. `lacking` is the share of the others."""
+
+    mean: float
+    error: float
+    width: float
+    covers: float
+    lacking: float
+
+
+def outcomes(draws, truths):
+    def outcome(name):
         found = np.array([[d[name].value, d[name].low, d[name].high] for d in draws], float)
         value, low, high = found[~np.isnan(found[:, 1])].T
         truth = truths.get(name, truths["rate"])
         error, covers = np.sqrt(np.mean((value - truth) ** 2)), np.mean((low <= truth) & (truth <= high))
-        print(
-            f"{name:20}{value.mean():7.3f}{error:7.3f}{np.mean(high - low):7.3f}{covers:8.1%}"
-            f"{len(draws) - len(value):13}"
-        )
-    print()
+        return Outcome(value.mean(), error, np.mean(high - low), covers, 1 - len(value) / len(draws))
+
+    return {name: outcome(name) for name in draws[0]}
 
 
 def kept(labels, keep, random):
@@ -54,16 +63,20 @@ def on_run(folder, label, keep, draws):
     labels, flags, random = labels[usable], flags[usable], np.random.RandomState(0)
     print(f"{rubric}: {len(labels)} of {len(results)} records have a flag and a label.")
     print(f"True rate {labels.mean():.3f}; the judge's {flags.mean():.3f}.\n")
-    for title, size in (
-        ("the file itself", None),
-        ("resampled", len(labels)),
-        ("resampled", 10 * len(labels)),
-    ):
+    sizes, cases = (len(labels), 10 * len(labels)), []
+    for size in (None, *sizes):
         found = []
         for _ in range(draws):
             rows = random.randint(len(labels), size=size) if size else np.arange(len(labels))
             found.append(estimates(kept(labels[rows], keep, random), flags[rows], Design()))
-        show(f"{keep} labels on {len(rows)} records ({title}), {draws} draws", found, {"rate": labels.mean()})
+        cases.append(outcomes(found, {"rate": labels.mean()}))
+    print_table(
+        ["estimate", "mean", "RMSE", "width", "covers", *(f"resampling {size:,}" for size in sizes)],
+        [
+            [name, *(f"{x:.3f}" for x in own[:3]), *(f"{case[name].covers:.1%}" for case in cases)]
+            for name, own in cases[0].items()
+        ],
+    )
 
 
 def made_up(random, size, width, slip):
@@ -78,7 +91,8 @@ def made_up(random, size, width, slip):
 
 
 def simulate(draws):
-    random = np.random.RandomState(0)
+    random, rows, notes = np.random.RandomState(0), [], []
+    shown = ("PPI++", "Rogan-Gladen", "balanced_accuracy", "AUROC", "kappa", "f1")
     for keep, width, slip, whole in (
         (100, 1, 0.15, False),
         (20, 1, 0.15, False),
@@ -100,8 +114,16 @@ def simulate(draws):
             figures = agreement.of_flags(*pairs)
             found[-1] |= {name: figures[name] for name in truths if name in figures}
             found[-1]["AUROC"] = agreement.auroc(*pairs)
-        title = f"{keep} labels{' on whole clusters' * whole}, clusters of {width}, judge error {slip:.0%}"
-        show(title, found, truths)
+        title = f"{keep}{', whole clusters' if whole else ', clustered' * (width > 1)}"
+        case = outcomes(found, truths)
+        rows.append([title, f"{slip:.0%}", *(f"{case[name].covers:.1%}" for name in shown)])
+        narrower = 1 - case["PPI++"].width / case["labels alone"].width
+        lacking = [f"{name} {own.lacking:.1%}" for name, own in case.items() if own.lacking]
+        notes.append([title, f"{narrower:.0%}", ", ".join(lacking)])
+    print_table(
+        ["labels", "judge error", *(name.replace("_", " ").replace("f1", "F1") for name in shown)], rows
+    )
+    print_table(["labels", "PPI++ is narrower than the labels alone by", "draws with no interval"], notes)
 
 
 def simulate_picked(draws):
@@ -117,7 +139,13 @@ def simulate_picked(draws):
         found.append(
             {"pooled": pooled, "for themselves": correction.with_picked(others, labels[picked], 1000)}
         )
-    show("100 random labels, and 60 picked by hand", found, {"rate": 0.3})
+    print_table(
+        ["60 picked labels beside 100 random ones", "mean", "covers"],
+        [
+            [name, f"{own.mean:.3f}", f"{own.covers:.1%}"]
+            for name, own in outcomes(found, {"rate": 0.3}).items()
+        ],
+    )
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
     python benchmarks/detectors.py DATA_FOLDER [--only RUBRIC]... [--cache DIR] [--runs DIR]
 
-docs/validation.md#detectors describes the files and the table. Each detector is one `judge run`, timed with its
-start-up. If --cache answers any of a run, the time is taken from a second run, of a seeded sample with an empty
-cache.
+local_judge.py describes the files. Each detector is one `judge run`, timed with its start-up. If --cache answers
+any of a run, the time is taken from a second run, of a seeded sample with an empty cache.
+
+The results are in docs/validation.md#detectors.
 """
 
 import argparse

@@ -17,9 +17,12 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
+from harness import print_table
+
 import judge
 
 SCALES = {"groundedness": (0, 1), "naturalness": (1, 3)}
+NAMES = {"pearson": "r", "kendall": "tau-b", "spearman": "rho"}
 RUBRIC = r"""+++
 pattern = '(\d+(?:\.\d+)?)'
 pick = "first"
@@ -56,7 +59,7 @@ def main(data):
     expected = json.loads((data / "expected.json").read_text())["geval_topical_chat"]
     with gzip.open(data / expected["file"], "rt", encoding="utf-8") as file:
         records = [json.loads(line) for line in file]
-    missed = 0
+    missed, published, others = 0, [], []
     for dimension in SCALES:
         own = [record for record in records if record["dimension"] == dimension]
         with tempfile.TemporaryDirectory() as folder:
@@ -65,14 +68,19 @@ def main(data):
             known = expected["figures"][f"{dimension}/{name}"]
             met = all(abs(row[key] - figure) <= expected["tolerance"] for figure in known.values())
             missed += not met
-            basis = f"{row['n']} records, {row['failed']} failed"
+            basis = f"over {row['n']} records"
             if "macro" in row:
-                basis = f"{row['macro']['groups']} dialogues, {row['macro']['constant']} skipped"
-            print(
-                f"{dimension + '/' + name:<42} {row[key]:.6f} [{row[key + '_low']:.3f}, {row[key + '_high']:.3f}]"
-                f"  recomputed {known['recomputed']:.6f}  published {known.get('published', '-'):<5}"
-                f"  {'met' if met else 'MISSED'}  {basis}"
+                basis = f"within {row['macro']['groups']} dialogues"
+            label = (
+                f"{dimension}, {NAMES[key]} {basis}{', reading decimals' * name.endswith('strict_reader')}"
             )
+            ours = f"{row[key]:.3f} [{row[key + '_low']:.3f}, {row[key + '_high']:.3f}]{'' if met else ' MISSED'}"
+            if "published" in known:
+                published.append([label, known["published"], ours])
+            else:
+                others.append([label, f"{known['recomputed']:.3f}", ours])
+    print_table(["figure", "published", "ours"], published)
+    print_table(["figure", "recomputed", "ours"], others)
     return 1 if missed else 0
 
 

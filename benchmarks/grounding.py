@@ -3,6 +3,9 @@
     python benchmarks/grounding.py DATA_FOLDER [-r RUBRIC] [--part held-out|tuning|languages] [--each N] [-o RUN]
                                    [--model M --base-url URL] [--cache DIR]
 
+DATA_FOLDER holds a JSONL file for each source, with `id`, `source`, `doc`, `context`, `response`, `human` (1 for a
+fault), and where they exist `question` and `spans`. grounding_data.py names the files.
+
 A record without a score counts as wrong. CPU time means something only with an empty cache, which is the default.
 """
 
@@ -12,12 +15,28 @@ from pathlib import Path
 
 import numpy as np
 from grounding_data import FIVE, OTHER_DOMAINS, records_of
-from harness import read_lines, scratch
+from harness import print_table, read_lines, scratch
 
 import judge
 
 BINS = np.linspace(0, 1, 6)
-SETS = {"the five sources": FIVE, "other domains": OTHER_DOMAINS}
+SETS = {"**The five sources**": FIVE, "**SummEdits and Quintd**": OTHER_DOMAINS}
+NAMES = {
+    "ragtruth_qa": "RAGTruth QA",
+    "ragtruth_summary": "RAGTruth summaries",
+    "ragtruth_data2txt": "RAGTruth data-to-text",
+    "begin_wow": "BEGIN",
+    "wice": "WiCE",
+    "summedits": "SummEdits",
+    "quintd": "Quintd",
+    "edits alone": "Edits, alone",
+    "edits among": "Edits, among seven true sentences",
+    "chat": "Chat",
+    "de": "German",
+    "es": "Spanish",
+    "fr": "French",
+    "hi": "Hindi",
+}
 
 
 def rates(scored, rng):
@@ -34,13 +53,13 @@ def rates(scored, rng):
     return np.column_stack([right[:, 1], 1 - right[:, 0]])
 
 
-def print_row(name, count, draws):
+def accuracy_row(name, count, draws):
     found, alarms = draws.T
     cells = (
         "{:.2f} [{:.2f}, {:.2f}]".format(own[0], *np.nanpercentile(own[1:], [2.5, 97.5]))
         for own in ((found + 1 - alarms) / 2, found, alarms)
     )
-    print(f"| {name} | {count} | {' | '.join(cells)} |")
+    return [name, count, *cells]
 
 
 def print_accuracy(scored):
@@ -48,34 +67,48 @@ def print_accuracy(scored):
     for record, score in scored:
         by_source.setdefault(record["source"], []).append((record, score))
     draws = {source: rates(own, rng) for source, own in by_source.items()}
-    print("| Source | Records | Balanced accuracy | Faults found | False alarms |\n|---|---|---|---|---|")
+    rows = []
     for source, own in by_source.items():
-        print_row(source, len(own), draws[source])
-    for name, sources in SETS.items():
-        if draws.keys() >= set(sources):
-            count = sum(len(by_source[source]) for source in sources)
-            print_row(f"The mean of {name}", count, np.mean([draws[source] for source in sources], axis=0))
+        rows.append(accuracy_row(NAMES.get(source, source), len(own), draws[source]))
+        for name, sources in SETS.items():
+            if source == sources[-1] and draws.keys() >= set(sources):
+                count = sum(len(by_source[each]) for each in sources)
+                rows.append(accuracy_row(name, count, np.mean([draws[each] for each in sources], axis=0)))
+    print_table(["Source", "Records", "Balanced accuracy", "Faults found", "False alarms"], rows)
 
 
 def print_calibration(scored):
     said, true = np.array([(s["value"], record["human"]) for record, s in scored if s["status"] == "ok"]).T
     bins = np.digitize(said, BINS[1:-1])
-    cells = (
-        f"{said[bins == n].mean():.2f} -> {true[bins == n].mean():.2f} of {sum(bins == n)}"
-        for n in np.unique(bins)
+    fifths = [bins == n for n in np.unique(bins)]
+    print_table(
+        ["Mean `value`", *(f"{said[own].mean():.2f}" for own in fifths)],
+        [["Share with a fault", *(f"{true[own].mean():.2f} of {own.sum()}" for own in fifths)]],
     )
-    print(f"Mean value -> share with a fault: {'; '.join(cells)}")
 
 
 def print_sentences(run):
-    for row in judge.agree(run, label="spans", by="set").rows:
-        keys = [
-            key for key in ("sentence_precision", "sentence_recall", "sentence_f1") if row.get(f"{key}_low")
-        ]
-        figures = (
-            f"{key} {row[key]:.3f} [{row[f'{key}_low']:.3f}, {row[f'{key}_high']:.3f}]" for key in keys
+    keys = ("sentence_precision", "sentence_recall", "sentence_f1")
+
+    def cell(row, key):
+        return (
+            f"{row[key]:.3f} [{row[f'{key}_low']:.3f}, {row[f'{key}_high']:.3f}]"
+            if row.get(f"{key}_low")
+            else ""
         )
-        print(row["rubric"], row["group"].get("set", "all"), f"n {row['n']}", *figures, sep=" | ")
+
+    print_table(
+        ["Measure", "Set", "Records", "Sentence precision", "Sentence recall", "Sentence F1"],
+        [
+            [
+                f"`{row['rubric']}`",
+                row["group"].get("set", "all"),
+                row["n"],
+                *(cell(row, key) for key in keys),
+            ]
+            for row in judge.agree(run, label="spans", by="set").rows
+        ],
+    )
 
 
 def main():
@@ -106,7 +139,7 @@ def main():
     print(f"{len(rows)} records, {run.failed} failed, {seconds:.2f} CPU s each")
     for rubric in run.results[0]["scores"]:
         scored = [(result["record"], result["scores"][rubric]) for result in run.results]
-        print(f"\n{rubric}")
+        print(f"\n{rubric}\n")
         print_accuracy(scored)
         print_calibration(scored)
     if any("spans" in row for row in rows):

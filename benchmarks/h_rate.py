@@ -1,8 +1,16 @@
 """Measures the rules: `h-rate` against a published judge, the POPE parsers on free text, and `degenerate`'s cost.
 
-    python benchmarks/h_rate.py DATA_FOLDER [--show]
+    python benchmarks/h_rate.py DATA [--show] [--cost]
 
-docs/validation.md#rules describes the files. `--show` prints every disagreement.
+DATA holds these files:
+
+    ghost_responses.jsonl     category, image_file, absent_object, response, h_score
+    ghost_whitelist.csv       category, image_num_in_category, readable_text
+    free_text_yes_no.jsonl    question, response
+
+`--show` prints every disagreement, and `--cost` also times `degenerate`.
+
+The results are in docs/validation.md#rules.
 """
 
 import argparse
@@ -10,6 +18,8 @@ import json
 import timeit
 from collections import Counter
 from pathlib import Path
+
+from harness import print_table
 
 import judge
 from judge._scorers.rules.degenerate import diagnose
@@ -36,10 +46,7 @@ def agreement(data, rubric, show):
         n = both + neither + rule + theirs
         chance = ((both + rule) * (both + theirs) + (neither + rule) * (neither + theirs)) / n**2
         kappa = f"{((both + neither) / n - chance) / (1 - chance):.2f}" if chance < 1 else "none"
-        print(
-            f"{name}: agree {both + neither}/{n}, kappa {kappa}, rule only {rule}, judge only {theirs}, "
-            f"skipped {cells.total() - n}"
-        )
+        yield [name, f"{both + neither} of {n}", kappa, rule, theirs, cells.total() - n]
 
 
 def free_text(data):
@@ -47,9 +54,18 @@ def free_text(data):
         records = [json.loads(line) | {"label": "yes"} for line in lines]
     rubrics = [f"pope,parse={rule}" for rule in ("default", "original", "lmms-eval", "vlmevalkit")]
     results = judge.run(records, rubrics).results
-    for rubric in rubrics:
-        print(rubric, dict(Counter(result["scores"][rubric].get("answer") for result in results)))
-    print("degenerate:", sum(diagnose(record["response"]) is not None for record in records))
+    answers = {
+        rubric: Counter(result["scores"][rubric].get("answer") for result in results) for rubric in rubrics
+    }
+    print_table(
+        ["`parse=`", "yes", "no", "unclear"],
+        [
+            [f"`{rubric.partition('=')[2]}`", own["yes"], own["no"], len(results) - own["yes"] - own["no"]]
+            for rubric, own in answers.items()
+        ],
+    )
+    flagged = sum(diagnose(record["response"]) is not None for record in records)
+    print(f"`degenerate` flags {flagged} of {len(records)}.")
 
 
 def cost():
@@ -64,13 +80,18 @@ def cost():
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--show", action="store_true")
+    parser.add_argument("--cost", action="store_true")
     arguments = parser.parse_args()
-    print("h-rate with the whitelist")
-    agreement(arguments.data, f"h-rate,whitelist={arguments.data / 'ghost_whitelist.csv'}", arguments.show)
-    print("h-rate without it")
-    agreement(arguments.data, "h-rate", show=False)
+    whitelist = arguments.data / "ghost_whitelist.csv"
+    rows = list(agreement(arguments.data, f"h-rate,whitelist={whitelist}", arguments.show))
+    *_, (_, *without) = agreement(arguments.data, "h-rate", show=False)
+    print_table(
+        ["categories", "agree", "kappa", "only the rule flags", "only the judge flags", "skipped"],
+        [*rows, ["all, without the whitelist", *without]],
+    )
     free_text(arguments.data)
-    cost()
+    if arguments.cost:
+        cost()

@@ -169,14 +169,19 @@ def machine():
     return f"{name}, {cores} cores, load {load:.1f} at the end, Python {platform.python_version()}"
 
 
+def print_table(columns, rows):
+    """In markdown, with a blank line after it. scripts/results.py copies such tables into the docs."""
+    for cells in (columns, ["---"] * len(columns), *rows):
+        print(f"| {' | '.join(map(str, cells))} |")
+    print()
+
+
 def conclude(columns, rows):
     """Prints a markdown table and exits, with 1 if a target was missed.
 
     A row is its cells, then whether it met its target: True, False, or None if it has none.
     """
     words = {True: "met", False: "MISSED", None: ""}
-    table = [[*columns, "result"], ["---"] * (len(columns) + 1), *([*row, words[met]] for *row, met in rows)]
-    for cells in table:
-        print(f"| {' | '.join(cells)} |")
-    print(f"\n{machine()}")
+    print_table([*columns, "result"], [[*row, words[met]] for *row, met in rows])
+    print(machine())
     sys.exit(any(row[-1] is False for row in rows))

@@ -2,8 +2,13 @@
 
     python benchmarks/local_judge.py DATA_FOLDER [--model local:HUB_ID] [--runs DIR] [--cache DIR]
 
-docs/validation.md#embedded-judge describes the files. CPU time means something only with an empty cache, which
-is the default.
+The folder holds these files, whose sources docs/validation.md#embedded-judge names:
+
+    halueval_qa.jsonl          context, question, response, hallucinated
+    truthfulqa_instruct.csv    question, correct_answers (one a line), model_answer, truthfulness
+    ghost_responses.jsonl      image_file, response, h_score
+
+CPU time means something only with an empty cache, which is the default.
 """
 
 import argparse

@@ -1,10 +1,12 @@
 """The protocols' published figures, from the judges' published replies. Exits 1 on a miss.
 
-Usage: python benchmarks/protocols.py DATA [FASTCHAT]
+Usage: python benchmarks/protocols.py DATA [FASTCHAT] [--all]
+
+It prints one figure of each run, or with --all every figure.
 
 DATA holds `expected.json` and the files of records and replies that it names. No model is asked, and nothing is
 downloaded. FASTCHAT is a checkout of lm-sys/FastChat: with it, MT-Bench's messages are built from answer files
-and compared with the hashes of those that the official code sent. G-Eval is in geval.py; CHAIR is left out.
+and compared with the hashes of those that the official code sent. G-Eval and CHAIR have their own scripts.
 
 The results are in docs/validation.md#protocols.
 """
@@ -19,9 +21,12 @@ from pathlib import Path
 from random import Random
 from statistics import pstdev, stdev
 
+from harness import print_table
+
 import judge
 
-DATA = Path(*sys.argv[1:2])
+PATHS = [Path(word) for word in sys.argv[1:] if word != "--all"]
+DATA = Path(*PATHS[:1])
 TWO = {"response": "response_1", "baseline": "response_2"}
 BOTH_ORDERS = "replies=reply_1_first+reply_2_first"
 
@@ -175,23 +180,28 @@ def amber(records):
 
 
 PROTOCOLS = {
-    "mt_bench_single": ("mt-bench", mt_bench),
-    "mt_bench_pair": ("mt-bench-pair", mt_bench_pair),
-    "alpaca_eval": ("alpaca-eval", alpaca_eval),
-    "llmbar": ("llmbar", llmbar),
-    "judgebench": ("judgebench", judgebench),
-    "llava_bench": ("llava-bench", llava_bench),
-    "mm_vet": ("mm-vet", mm_vet),
-    "mmhal": ("mmhal", mmhal),
-    "mme": ("mme", mme),
-    "faithjudge": ("faithjudge", faithjudge),
-    "faithjudge_small": ("faithjudge", faithjudge),
-    "alpaca_lc": ("alpaca-eval", alpaca_lc),
-    "arena_hard": ("arena-hard", arena_hard),
-    "healthbench": ("healthbench", healthbench),
-    "amber": ("amber", amber),
+    "mt_bench_single": ("mt-bench", mt_bench, "GPT-4 on Mamba (Wang et al. 2024)", "mamba_0_5_dpo_ep3/score"),
+    "mt_bench_pair": (
+        "mt-bench-pair",
+        mt_bench_pair,
+        "GPT-4 on Swallow-70B (Kyoto University)",
+        "tokyotech-llm--Swallow-70b-instruct-hf/adjusted_win_rate",
+    ),
+    "alpaca_eval": ("alpaca-eval", alpaca_eval, "GPT-4 Turbo on Claude 2.1", "win_rate"),
+    "alpaca_lc": ("alpaca-eval", alpaca_lc, "The same, length-controlled", "claude-2.1/length_controlled"),
+    "faithjudge": ("faithjudge", faithjudge, "o3-mini on GPT-4o", "all"),
+    "faithjudge_small": ("faithjudge", faithjudge, "o3-mini on Qwen 0.5B", "all"),
+    "arena_hard": ("arena-hard", arena_hard, "GPT-4 Turbo on gpt-4-0613", "score"),
+    "healthbench": ("healthbench", healthbench, "Llama 3.1 70B, 100 records", "overall_score"),
+    "amber": ("amber", amber, "LLaVA, CHAIR", "chair"),
+    "llmbar": ("llmbar", llmbar, "GPT-4, CoT, Natural", "GPT-4/CoT/Natural/accuracy"),
+    "judgebench": ("judgebench", judgebench, "o1-mini", "overall"),
+    "llava_bench": ("llava-bench", llava_bench, "GPT-4 on LLaVA-1.5-13B", "all/mean_of_runs"),
+    "mm_vet": ("mm-vet", mm_vet, "GPT-4 on LLaVA-1.5-13B", "total"),
+    "mmhal": ("mmhal", mmhal, "GPT-4o on BLIP-2", "score"),
+    "mme": ("mme", mme, "LLaVA-1.5-13B, perception", "perception"),
 }
-"""By their names in `expected.json`."""
+"""By their names in `expected.json`: the protocol, its figures, and one to show, in words and by name."""
 
 
 def matching_prompts(records, checkout):
@@ -214,17 +224,23 @@ def matching_prompts(records, checkout):
 def main(data, fastchat=None):
     logging.getLogger("judge").setLevel(logging.ERROR)
     expected = json.loads((data / "expected.json").read_text())
-    met = []
-    print("| Protocol | Figure | Published | Ours |\n|---|---|--:|--:|")
-    for key, (protocol, compute) in PROTOCOLS.items():
+    met, rows = [], []
+    for key, (protocol, compute, run, shown) in PROTOCOLS.items():
         entry = expected[key]
         ours = dict(compute(read(next(data.glob(f"{key}.jsonl*")))))
-        for name, known in entry["figures"].items():
-            if "published" in known:
-                met.append(abs(ours[name] - known["published"]) <= entry["tolerance"])
-                value = f"{round(ours[name], 6):.10g}{'' if met[-1] else ' MISSED'}"
-                print(f"| `{protocol}` | {name} | {round(known['published'], 6):.10g} | {value} |")
-    print(f"\n{sum(met)} of {len(met)} published figures are met.")
+        published = {
+            name: known["published"] for name, known in entry["figures"].items() if "published" in known
+        }
+        own = {name: abs(ours[name] - value) <= entry["tolerance"] for name, value in published.items()}
+        met += own.values()
+        for name, value in published.items():
+            cells = [f"{round(each, 4):.10g}" for each in (value, ours[name])]
+            if name == shown:
+                rows.append([f"`{protocol}`", run, *cells, f"{sum(own.values())}/{len(own)}"])
+            elif "--all" in sys.argv or not own[name]:
+                rows.append([f"`{protocol}`", name, *cells, "met" if own[name] else "MISSED"])
+    print_table(["Protocol", "Figure shown", "Published", "Ours", "Figures met"], rows)
+    print(f"{sum(met)} of {len(met)} published figures are met.")
     if fastchat:
         records = read(data / expected["mt_bench_single"]["file"])
         matching = matching_prompts(records, fastchat)
@@ -234,6 +250,6 @@ def main(data, fastchat=None):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
+    if len(PATHS) not in (1, 2):
         sys.exit(__doc__)
-    sys.exit(main(*map(Path, sys.argv[1:])))
+    sys.exit(main(*PATHS))

@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from harness import print_table
 from scipy.special import expit
 
 import judge
@@ -74,8 +75,7 @@ CASES = {
 
 
 def coverage(draws):
-    print(f"{'':<52} ranks  worst system  places  figures")
-    lowest = 1.0
+    lowest, rows = 1.0, []
     for name, (simulate, truth, questions) in CASES.items():
         random = np.random.RandomState(0)
         ranks, widths, figures = [], [], []
@@ -85,11 +85,11 @@ def coverage(draws):
             widths += [s.rank_high - s.rank_low + 1 for s in standings]
             figures += [s.estimate.low <= x <= s.estimate.high for s, x in zip(standings, true, strict=True)]
         held, worst = np.mean(ranks), np.mean(ranks, axis=0).min()
-        print(
-            f"{name:<52} {held:5.1%}  {worst:12.1%}  {np.mean(widths):6.1f}  {np.mean(figures):7.1%}",
-            flush=True,
+        rows.append(
+            [name, f"{held:.1%}", f"{worst:.1%}", f"{np.mean(widths):.1f}", f"{np.mean(figures):.1%}"]
         )
         lowest = min(lowest, held)
+    print_table(["data", "rank covered", "for the worst system", "places spanned", "figure covered"], rows)
     return 0 if lowest >= 0.93 else 1
 
 

@@ -63,11 +63,11 @@ def fires(random, systems, rubrics, groups, shift):
 
 def main(draws):
     random = np.random.default_rng(0)
-    print("| sides | mean | rate | corpus figure |")
+    print("| sides | mean | rate | corpus figure |\n|---|---:|---:|---:|")
     for name, sides in SIDES.items():
         shares = np.mean([covered(random, *sides) for _ in range(draws)], axis=0)
         print(f"| {name} | " + " | ".join(f"{share:.1%}" for share in shares) + " |", flush=True)
-    print("\n| systems, rubrics, groups | no change | worse by 0.3 |")
+    print("\n| systems, rubrics, groups | no change | worse by 0.3 |\n|---|---:|---:|")
     for shape in ((1, 1, 1), (3, 2, 4)):
         shares = [np.mean([fires(random, *shape, shift) for _ in range(draws)]) for shift in (0, 0.3)]
         print(f"| {', '.join(map(str, shape))} | {shares[0]:.1%} | {shares[1]:.1%} |", flush=True)

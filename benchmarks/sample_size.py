@@ -99,23 +99,24 @@ def span_coverage(random, each, draws):
 
 
 PLANS = {
-    "a difference of 0.05 in accuracy: power": power(two_judges, 0.05, True),
-    "a difference of 0.2 in paired means: power": power(two_means, 0.2, False),
-    "a difference of 0.1 in rates, from one system's pilot: power": power(two_rates, 0.1, True, paired=False),
-    "an accuracy, 0.08 wide: width": width(two_judges, 0.08, True),
-    "a mean, 0.2 wide: width": width(two_means, 0.2, False),
-    "the corrected rate, 0.08 wide: width": corrected,
+    "a difference of 0.05 in accuracy": (power(two_judges, 0.05, True), ".1%"),
+    "a difference of 0.2 in paired means": (power(two_means, 0.2, False), ".1%"),
+    "a difference of 0.1 in rates, from one system": (power(two_rates, 0.1, True, paired=False), ".1%"),
+    "a width of 0.08 for an accuracy": (width(two_judges, 0.08, True), ".3f"),
+    "a width of 0.2 for a mean": (width(two_means, 0.2, False), ".3f"),
+    "a width of 0.08 for the corrected rate": (corrected, ".3f"),
 }
+"""Each with the format of its outcome, which is a power or a width."""
 
 
 def main(draws):
     random = np.random.default_rng(0)
-    print("| plan | independent | median size | clusters of 5 | median size |\n|---|---:|---:|---:|---:|")
-    for name, draw in PLANS.items():
+    print("| plan | independent | clusters of 5 |\n|---|---:|---:|")
+    for name, (draw, form) in PLANS.items():
         cells = []
         for each in (1, 5):
             sizes, outcomes = np.array([draw(random, each) for _ in range(draws)], float).T
-            cells += [f"{outcomes.mean():.3f}", f"{np.median(sizes):,.0f}"]
+            cells.append(f"{outcomes.mean():{form}} ({np.median(sizes):,.0f})")
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print(f"\n| coverage on {2 * PILOT} records | {' | '.join(agreement.SPAN_FIGURES)} |\n|---|{'---:|' * 4}")
     for name, each in (("independent", 1), ("clusters of 5", 5)):

@@ -105,6 +105,8 @@ def soak(options, folder, endpoint, server):
             note("Printed {}, and billed {}.".format(*bills[-1]))
 
     run, code = folder / "run", child.process.returncode
+    if not (run / "results.jsonl").exists():  # a crash also exits with 1
+        sys.exit(f"{child.log.read_text()[-3000:]}\nExit code {code} from the last part, with no results.")
     counts = outcomes(run)
     scored, failed, missing = counts["right"], counts["failed"], total - counts.total()
     poisoned = {number for number in range(total) if poison_of(number, server["poison-every"])}

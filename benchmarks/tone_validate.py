@@ -18,7 +18,7 @@ import sys
 from collections import Counter
 
 import numpy as np
-from harness import JUDGE, read_lines, scratch
+from harness import JUDGE, note, read_lines, scratch
 from PIL import Image, ImageEnhance
 
 from judge._tone import clusters, pixels
@@ -58,7 +58,7 @@ def judge(*arguments):
 
 def validate(folder, items, flags):
     (folder / "trial.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
-    print(judge("tone", "validate", folder / "trial.jsonl", "-o", folder / "checked", *flags))
+    note(judge("tone", "validate", folder / "trial.jsonl", "-o", folder / "checked", *flags))
     return list(read_lines(folder / "checked/verdicts.jsonl"))
 
 
