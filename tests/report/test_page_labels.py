@@ -19,8 +19,9 @@ ROWS = [{"id": "same", "response": f"Answer {n}", "score": score} for n, score i
 
 
 def exported(tab, name="Export labels"):
+    """Another tab's change draws the buttons anew, which would swallow a click between its press and release."""
     with tab.expect_download() as saved:
-        tab.get_by_role("button", name=name).click()
+        tab.get_by_role("button", name=name, disabled=False).dispatch_event("click")
     return [json.loads(line) for line in saved.value.path().read_text("utf-8").splitlines()]
 
 
@@ -153,6 +154,7 @@ def test_labels_that_an_earlier_release_kept_are_found(visit, cli, picked):
     items = {f"judge/{each['run']}/{picked}/{each['row']}/{SCORE[1]}": json.dumps(each) for each in labels}
     tab.evaluate("items => Object.assign(localStorage, items)", items | {"judge/damaged": "{"})
     tab.reload()
+    tab.evaluate("async () => { for (let n = 0; n < 10; n++) await new Promise(requestAnimationFrame); }")
     assert exported(tab) == labels
     tab.fill("#note", "")
     tab.locator(".answer[aria-pressed=true]").click()
