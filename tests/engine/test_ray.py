@@ -156,6 +156,25 @@ def test_the_first_reply_to_identical_requests_stands(cli, serve, cluster):
 
 
 @on_ray
+def test_a_scorer_that_asks_and_holds_a_lock_runs_its_own_files_on_the_actors(cli, serve, cluster):
+    Path("beside.py").write_text("def doubled(number): return 2 * number\n")
+    Path("mine.py").write_text(
+        "import threading\n"
+        "GUARD = threading.Lock()\n"
+        "def twice(record, ask):\n"
+        "    import beside\n"
+        "    with GUARD: text = record['response']\n"
+        "    return beside.doubled(ask(text, int))\n"
+    )
+    server = serve(lambda call: call.text[-1])
+    said = run(cli, cli.write(answers(9)), "-r", "mine.py:twice", *server.flags, "--ray", HEAD, "-o", "run")
+    assert "Starting 2 Ray actors" in said
+    assert [line["scores"]["twice"]["value"] for line in lines("run", "results.jsonl")] == list(
+        range(0, 18, 2)
+    )
+
+
+@on_ray
 def test_collect_runs_on_the_actors(cli, serve, picture, cluster):
     server = serve(lambda call: f"Number {by_text(call)}.")
     source = cli.write([{"question": f"What is {i}?", "image": picture(f"{i}.png", i)} for i in range(9)])

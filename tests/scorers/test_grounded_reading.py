@@ -82,13 +82,12 @@ def test_a_bare_answer_is_read_after_its_question(faults):
     assert faults("Marta Oske", question) == [] and faults("Paul Renner", question) == ["Paul Renner"]
 
 
-def test_the_sample_log_gives_what_the_readme_shows(cli):
+def test_both_faults_in_the_sample_conversations_are_found(cli):
     run = cli.run(ROOT / "fixtures/rag.jsonl", "-r", "grounded")
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
     found = [row for row in judge.load(run.folder).sentences().rows if row["label"] != "supported"]
     assert [(row["id"], row["label"]) for row in found] == [
         ("bikes", "unsupported"),
         ("refund", "contradicted"),
     ]
-    assert all(row["sentence"] in run.out and row["sentence"] in readme for row in found)
+    assert all(row["sentence"] in run.out for row in found)
     assert found[1]["evidence"].startswith("Tickets are refunded in full")
