@@ -12,6 +12,7 @@ import socket
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import ray
@@ -144,22 +145,26 @@ class Driver:
         data = data.map_batches(
             Worker, batch_size=1, fn_constructor_args=given, compute=pool, num_cpus=1, num_gpus=gpus
         )
-        batches = iter(data.iter_batches(batch_size=None, prefetch_batches=0))
-        joining = asyncio.ensure_future(self._join(batches, recorder))
-        try:
-            await self._watch(joining)
-        finally:
-            joining.cancel()
-            if data._current_executor:  # no public call ends a dataset that another thread reads
-                data._current_executor.shutdown(force=True)
+        # No public call ends a dataset that is being read, and a thread that outlives Ray ends the process.
+        execution = data._create_executor()
+        with ThreadPoolExecutor(1) as reader:
+            joining = asyncio.ensure_future(
+                self._join(iter(data._build_bundle_iterator(execution)), reader, recorder)
+            )
+            try:
+                await self._watch(joining)
+            finally:
+                joining.cancel()
+                execution.shutdown(force=True)
 
-    async def _join(self, batches: Iterator[Any], recorder: Recorder) -> None:
-        while batch := await asyncio.to_thread(next, batches, None):
-            for part in batch["part"]:
-                if not part:
-                    return
-                recorder.extend(pickle.loads(part))
-                self._joined += 1
+    async def _join(self, bundles: Iterator[Any], reader: ThreadPoolExecutor, recorder: Recorder) -> None:
+        while bundle := await asyncio.wrap_future(reader.submit(next, bundles, None)):
+            for table in await asyncio.gather(*bundle.block_refs):
+                for part in table["part"].to_pylist():
+                    if not part:
+                        return
+                    recorder.extend(pickle.loads(part))
+                    self._joined += 1
 
     async def _watch(self, joining: asyncio.Future[None]) -> None:
         """Passes on the news. After a stop, it returns once the workers have stored their last replies."""
