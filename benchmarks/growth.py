@@ -116,10 +116,10 @@ def with_images(count, pixels, latency):
 
 def images(options):
     few, many = max(1, options.images // 4), options.images
-    for latency in (0.5, 4):  # the slower keeps 64 in flight, which steadies the peak
+    for latency in (0.5, 4):  # the first keeps the CPU busy, and the second leaves it idle
         (small, _), (large, size) = (with_images(count, options.pixels, latency) for count in (few, many))
         label = f"peak memory, {few:,} to {many:,} images of {size / 1e6:.1f} MB, replies after {latency} s"
-        yield ratio_row(label, small.megabytes, large.megabytes, "MB", 1.5)
+        yield ratio_row(label, small.megabytes, large.megabytes, "MB", 1.2)
 
 
 PARTS = {"ratio": ratio, "million": million, "cache": cache, "images": images}

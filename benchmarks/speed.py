@@ -121,7 +121,7 @@ class Bench:
             shares[name] = count / seconds / (concurrency / latency)
             cells[name] = f"{shares[name]:.1%} ({count:,} records)"
         label = f"share of the limit, {concurrency} in flight at {latency * 1000:.0f} ms"
-        yield self.row(label, cells, "at least 88%", shares["judge"] >= 0.88)
+        yield self.row(label, cells, "at least 90%", shares["judge"] >= 0.9)
 
     def rate(self, rps=50):
         count = self.options.rate_records

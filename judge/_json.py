@@ -14,7 +14,8 @@ _LONG_INTEGER = re.compile(rb"[:,\[]-?[0-9]{19}")
 def dumps(value: Any) -> bytes:
     """One line of UTF-8, keys in their given order."""
     try:
-        return orjson.dumps(value)
+        # orjson's own result keeps its whole buffer: 4 KB at least, and 33 MB for a request with a 2 MB image.
+        return memoryview(orjson.dumps(value)).tobytes()
     except TypeError:  # a lone surrogate, or an integer past 64 bits
         return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
 
