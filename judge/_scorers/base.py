@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import pydantic
 
-from judge._core import Measure, Record, RecordError, Score, as_text, is_blank
+from judge._core import Measure, Record, RecordError, Score, arg, as_text, is_blank, suggest
 from judge._json import Json
 from judge._models.config import JudgeConfig
 from judge._records import Dataset
@@ -98,10 +98,6 @@ class ScorerInfo:
         """Its name without its options."""
         return self.name.partition(",")[0]
 
-    def short_key(self, measure: Measure) -> str:
-        """How another scorer's option names one of its measures: without options, which commas set off too."""
-        return self.stem + measure.rubric.removeprefix(self.name)
-
 
 @cache
 def _infos() -> pydantic.TypeAdapter[list[ScorerInfo]]:
@@ -162,6 +158,25 @@ class Setup:
     others: Sequence[ScorerInfo] = ()
     """For a scorer that comes `after`: the run's other scorers."""
     dry_run: bool = False
+
+    def flagging(self, ref: ScorerRef, name: str) -> list[Measure]:
+        """The others' measures that flag records, and that an option of `ref` means by this name. Raises InputError.
+
+        The name has no options, since commas set those off too. It is a scorer's or a measure's, or else a title.
+        """
+        named: dict[str, list[Measure]] = {}
+        titled: dict[str, list[Measure]] = {}
+        for info in self.others:
+            for measure in (measure for measure in info.measures if measure.flag_rule):
+                for own in dict.fromkeys([info.stem, info.stem + measure.rubric.removeprefix(info.name)]):
+                    named.setdefault(own, []).append(measure)
+                if measure.title:
+                    titled.setdefault(measure.title, []).append(measure)
+        known = titled | named
+        if name in known:
+            return known[name]
+        advice = suggest(name, known) if known else f"Add it with {arg('rubrics', name)}."
+        raise ref.error(f"this run has no other measure `{name}` that flags records. {advice}")
 
 
 class BuiltIn(Protocol):

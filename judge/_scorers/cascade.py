@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
-from judge._core import FLAG_TRUE, RATE, Measure, Metric, Record, Score, arg, as_number, suggest
+from judge._core import FLAG_TRUE, RATE, Measure, Metric, Record, Score, as_number
 from judge._records import Dataset
 from judge._rubric import ScorerRef
 from judge._scorers.base import Fits, Prepares, Scorer, Setup
@@ -115,15 +115,8 @@ def _band(ref: ScorerRef) -> tuple[float, float]:
 
 
 def _first(ref: ScorerRef, setup: Setup) -> Measure:
-    known: dict[str, list[Measure]] = {}
-    for info in setup.others:
-        for measure in info.measures:
-            if measure.flag_rule and measure.judge is None:
-                known.setdefault(info.short_key(measure), []).append(measure)
     name = ref.options[FIRST]
-    if name not in known:
-        advice = suggest(name, known) if known else f"Add it with {arg('rubrics', name)}."
-        raise ref.error(f"this run has no other measure `{name}` that flags records. {advice}")
-    if len(known[name]) > 1:
-        raise ref.error(f"this run has several measures called `{name}`. Keep one.")
-    return known[name][0]
+    first, *more = (measure for measure in setup.flagging(ref, name) if measure.judge is None)
+    if more:
+        raise ref.error(f"`{name}` means several measures of this run. Name one, or keep one.")
+    return first

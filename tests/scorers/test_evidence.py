@@ -99,6 +99,17 @@ def test_flags_combine_and_a_failure_counts_only_where_it_matters(cli):
     cli("replay", "run", "-o", "again", code=1)
 
 
+def test_a_column_is_named_as_tables_name_it(cli):
+    records = [{"a": 0, "b": 1, "c": 0}, {"a": 0, "b": 0, "c": 1}, {"a": 0.5, "b": 0, "c": 1}]
+    columns = [f"-rcolumn,name={name},threshold=0.5" for name in "abc"]
+    cascade = "column,name=c,threshold=1,cascade=a,band=0.4:0.6"
+    run = cli.run(records, *columns, "-r", "any,of=a+b", "-r", "any,of=column", "-r", cascade)
+    assert run.values("any,of=a+b") == [1, 0, 1]
+    assert run.values("any,of=column") == [1, 1, 1]
+    assert run.values(cascade) == [0, 0, 1]
+    cli.run(records, *columns, "-r", cascade.replace("cascade=a", "cascade=column"), code=2)
+
+
 def test_a_combination_names_its_members(cli):
     flags = ["-r", "degenerate", "-r", "h-score,hints=false", "-r", "cot-flag", "--model", "stub"]
     assert cli.run([""], *flags, "-r", "any,of=degenerate+h-score").values("any,of=degenerate+h-score") == [1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from judge._core import FLAG_TRUE, RATE, Measure, Record, Score, arg, suggest
+from judge._core import FLAG_TRUE, RATE, Measure, Record, Score, arg
 from judge._rubric import ScorerRef
 from judge._scorers.base import ScorerInfo, Setup
 from judge._scorers.context import Context
@@ -35,27 +35,15 @@ class Combined:
         measure = Measure(ref.name, (RATE,), "lower", (0, 1), 3, FLAG_TRUE, about=about, words=("no", "yes"))
         self.info = self.info.of(ref, measure)
         self._rule = _RULES[ref.target]
-        names = {
-            measure.rubric: (info.stem, info.short_key(measure))
-            for info in setup.others
-            for measure in info.measures
-            if measure.flag_rule
-        }
-        known = list(dict.fromkeys(name for own in names.values() for name in own))
-        wanted = [name.strip() for name in ref.options.get("of", "").split("+") if name.strip()]
-        for name in wanted:
-            if name not in known:
-                advice = suggest(name, known) if known else "Add it."
-                raise ref.error(f"this run has no measure `{name}` that flags records. {advice}")
-        self._members = [key for key, own in names.items() if not wanted or set(own) & set(wanted)]
+        measures = [measure for info in setup.others for measure in info.measures if measure.flag_rule]
+        names = [name.strip() for name in ref.options.get("of", "").split("+") if name.strip()]
+        wanted = [measure for name in names for measure in setup.flagging(ref, name)] or measures
+        self._members = list(dict.fromkeys(measure.rubric for measure in measures if measure in wanted))
         if len(self._members) < 2:
             raise ref.error(
                 f"it needs two or more other measures that flag records. Add them with {arg('rubrics')}."
             )
-        measures = (measure for info in setup.others for measure in info.measures)
-        self._backwards = {each.rubric for each in measures if _flags_the_good(each)}.intersection(
-            self._members
-        )
+        self._backwards = {measure.rubric for measure in wanted if _flags_the_good(measure)}
         """Of these, a record that is not flagged is the faulty one."""
         self.info = self.info.revised(2 if self._backwards else 1)
 
