@@ -214,7 +214,7 @@ def _job(records: Any, rubrics: Any, options: RunOptions, config: ClientConfig) 
         if _needs_controls_scored(suite, dataset):
             scorers = sorted([*suite.scorers, build("control", setup)], key=lambda scorer: scorer.info.after)
             suite = Suite(scorers, suite.allowed)
-        grouping = _with_defaults(grouping, suite, dataset, selection)
+        grouping = _with_defaults(grouping, suite, dataset, options)
         _require_fields(dataset, suite, grouping)
         dataset.require_evidence(suite.shown, read={*suite.read, *named_fields(grouping)})
         warnings = [*suite.fit(dataset), *dataset.cautions(several(options.get("by")))]
@@ -235,15 +235,13 @@ def _needs_controls_scored(suite: Suite, dataset: Dataset) -> bool:
     return dataset.has("control") and dataset.has("reference") and any(map(is_control, dataset))
 
 
-def _with_defaults(grouping: Grouping, suite: Suite, dataset: Dataset, selection: Selection) -> Grouping:
-    """Where the user names none, a scorer's own groups and clusters apply. `by` of "none" gives only the whole."""
+def _with_defaults(grouping: Grouping, suite: Suite, dataset: Dataset, options: RunOptions) -> Grouping:
+    """Where the user names none, a scorer's own groups and clusters apply."""
     by = next((own for info in suite.infos if (own := tuple(filter(dataset.has, info.by)))), ())
     cluster = next((info.cluster for info in suite.infos if info.cluster and dataset.has(info.cluster)), None)
-    if selection.each_turn:
+    if options.get("each_turn"):
         cluster = CONVERSATION
-    if grouping.by == ("none",) and not dataset.has("none"):
-        return replace(grouping, by=(), cluster=grouping.cluster or cluster)
-    return replace(grouping, by=grouping.by or by, cluster=grouping.cluster or cluster)
+    return replace(grouping, by=grouping.by if options.get("by") else by, cluster=grouping.cluster or cluster)
 
 
 def _require_fields(dataset: Dataset, suite: Suite, grouping: Grouping) -> None:

@@ -25,6 +25,12 @@ def records(**systems):
     ]
 
 
+@pytest.mark.parametrize("command", [COMPARE, ["rank", "run", "--system", "system"]])
+def test_by_none_gives_the_whole(cli, command):
+    cli.run(records(old=OLD, new=NEW), "-r", f"{SCORE},better=higher", "--by", "task")
+    assert cli.rows(*command, "--by", "none") == cli.rows(*command)
+
+
 def test_differences_are_paired_by_id_not_position(cli):
     cli.run(records(old=OLD) + records(new=NEW)[::-1], "-r", SCORE)
     [row], expected = cli.rows(*COMPARE), ttest_rel(NEW, OLD)

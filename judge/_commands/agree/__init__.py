@@ -97,7 +97,6 @@ def _checked(
 ) -> Result:
     """Every measure against the labels, the judges side by side, and the people against one another."""
     grouping, are_several = grouping_of(options), len(runs) > 1
-    grouping = replace(grouping, by=()) if grouping.by == ("none",) else grouping
     everyone: list[Judge] = []
     examples = 0
     for name, stored in runs.items():

@@ -90,7 +90,7 @@ def _grouping(runs: Runs, options: ReportOptions, apart: bool) -> Grouping:
         by = (runs.field, *by)
     grouping = replace(
         asked,
-        by=() if asked.by == ("none",) else asked.by or by,
+        by=asked.by if options.get("by") else by,
         bootstrap=asked.bootstrap or all(each.bootstrap for each in own),
         levels=own[0].levels,
     )
