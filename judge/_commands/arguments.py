@@ -70,7 +70,8 @@ def labels_of(options: LabelOptions) -> tuple[list[Label], Selection]:
 
 def grouping_of(options: Mapping[str, Any]) -> Grouping:
     """The groups, clusters and intervals that the user has asked for. `by` of "none" gives only the whole."""
-    by = tuple(name for name in several(options.get("by")) if name != "none")
+    named = several(options.get("by"))
+    by = () if named == ("none",) else named
     return Grouping(by, options.get("cluster"), options.get("bootstrap", False), options.get("macro"))
 
 

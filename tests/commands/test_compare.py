@@ -29,6 +29,7 @@ def records(**systems):
 def test_by_none_gives_the_whole(cli, command):
     cli.run(records(old=OLD, new=NEW), "-r", f"{SCORE},better=higher", "--by", "task")
     assert cli.rows(*command, "--by", "none") == cli.rows(*command)
+    cli(*command, "--by", "none", "--by", "task", code=2)
 
 
 def test_differences_are_paired_by_id_not_position(cli):
